@@ -1,0 +1,20 @@
+"""Options for this repository's own tests."""
+
+import pytest
+
+pytest_plugins = ["pytester"]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--live",
+        action="store_true",
+        help="run the tests that download the real CLIP weights or pay for a real critic call",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("live"):
+        for item in items:
+            if item.get_closest_marker("live"):
+                item.add_marker(pytest.mark.skip(reason="a live test; opt in with --live"))

@@ -1,0 +1,1 @@
+"""Tell a good generated image from a bad one."""

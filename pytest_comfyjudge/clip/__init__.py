@@ -1,0 +1,1 @@
+"""The CLIP backbone and the aesthetic head. The only importer of torch."""

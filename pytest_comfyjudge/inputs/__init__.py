@@ -1,0 +1,1 @@
+"""Files, arrays and metadata in; pixels and prompts out."""

@@ -1,0 +1,1 @@
+"""The judges. Each one scores; `voting` decides."""

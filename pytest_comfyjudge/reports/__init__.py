@@ -1,0 +1,1 @@
+"""Outputs. They read records and never call a judge."""

@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+TEST_DATA = os.environ.get("COMFYJUDGE_TEST_DATA")
+TEST_DATA = TEST_DATA and Path(TEST_DATA).resolve()
+SCRUBBED = ("ANTHROPIC_", "COMFYJUDGE_", "COMFYUI_", "AWS_", "GITHUB_", "HF_", "XDG_")
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, monkeypatch, tmp_path_factory):
+    """Keep credentials, proxies, the user's folders and the model hub away from every test."""
+    if request.node.get_closest_marker("live"):
+        return
+    for name in list(os.environ):
+        if name.startswith(SCRUBBED) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(home))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    # Nothing listens on this loopback port, so a test that forgets its server reaches no API.
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of outside test files, which are not part of the project."""
+    if not TEST_DATA:
+        pytest.skip("COMFYJUDGE_TEST_DATA does not name the folder of outside test files")
+    return TEST_DATA
