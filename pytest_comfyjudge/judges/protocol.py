@@ -1,0 +1,57 @@
+"""What a judge is, and what it answers."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+Vote = Literal["good", "bad", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """One judge's answer about one picture."""
+
+    vote: Vote
+    score: float | None = None
+    """From 0 to 10. Without one, a good vote enters the verdict's score as 10, a bad one as 0."""
+    reasons: Sequence[str] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Anything else worth reporting. It must be JSON data."""
+
+    def __post_init__(self) -> None:
+        if self.vote not in ("good", "bad", "failed", "skipped"):
+            raise ValueError(f"a vote is good, bad, failed or skipped, not {self.vote!r}")
+        if self.score is not None:
+            score = float(self.score)
+            if not (math.isfinite(score) and 0 <= score <= 10):
+                raise ValueError(f"a score is a number from 0 to 10, not {score}")
+            object.__setattr__(self, "score", score)
+        reasons = [self.reasons] if isinstance(self.reasons, str) else self.reasons
+        object.__setattr__(self, "reasons", tuple(map(str, reasons)))
+        # Checked here so that a stray NaN or array fails its judge, and not the run's reports.
+        details = json.loads(json.dumps(dict(self.details), allow_nan=False))
+        object.__setattr__(self, "details", details)
+
+    @property
+    def voted(self) -> bool:
+        return self.vote in ("good", "bad")
+
+
+@runtime_checkable
+class Judge(Protocol):
+    """A judge of your own. Whatever it raises becomes a failed vote.
+
+    Two attributes are optional. `needs_prompt = True` keeps it from being asked without a prompt.
+    `fingerprint`, a string that changes whenever its answers might, turns on the cache for it.
+    """
+
+    @property
+    def name(self) -> str:
+        """Lower case. The name of a built-in judge takes that judge's place."""
+
+    def judge(self, image: "Image.Image", prompt: str | None) -> Opinion: ...

@@ -1,0 +1,63 @@
+"""One run's spending, and whether the critic may go on. Under xdist it lives on the controller."""
+
+import math
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import Protocol
+
+FAILURES_IN_A_ROW = 3
+
+
+@dataclass
+class Usage:
+    llm_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_hits: int = 0
+
+
+class Accounts(Protocol):
+    """A ledger as a judge sees it. `service` stands for one address, model and key."""
+
+    def admit(self, service: str, cap: int | None) -> str | None:
+        """Count one request, or say why it may not be sent."""
+
+    def settle(self, service: str, fault: str | None, final: bool) -> None:
+        """Note how an image's requests ended. A `final` fault stops the service at once."""
+
+    def add(self, counter: str, amount: int) -> None:
+        """Add to a field of `Usage`."""
+
+
+class Ledger:
+    def __init__(self, retry_after: float = math.inf) -> None:
+        """A process that is no single run tries a stopped service again after `retry_after` s."""
+        self.usage = Usage()
+        self._retry_after = retry_after
+        self._failures: Counter[str] = Counter()
+        self._stopped: dict[str, tuple[float, str]] = {}
+        self._lock = threading.Lock()
+
+    def admit(self, service: str, cap: int | None) -> str | None:
+        with self._lock:
+            until, why = self._stopped.get(service, (-math.inf, None))
+            if time.monotonic() < until:
+                return why
+            if cap is not None and self.usage.llm_calls >= cap:
+                return f"max_llm_calls={cap} is used up"
+            self.usage.llm_calls += 1
+            return None
+
+    def settle(self, service: str, fault: str | None, final: bool) -> None:
+        with self._lock:
+            self._failures[service] = self._failures[service] + 1 if fault else 0
+            if final or self._failures[service] >= FAILURES_IN_A_ROW:
+                after = "" if final else f" after {FAILURES_IN_A_ROW} failures in a row"
+                why = f"{fault}; no more calls are made{after}"
+                self._stopped[service] = (time.monotonic() + self._retry_after, why)
+
+    def add(self, counter: str, amount: int) -> None:
+        with self._lock:
+            setattr(self.usage, counter, getattr(self.usage, counter) + amount)

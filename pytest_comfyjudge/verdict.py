@@ -1,0 +1,43 @@
+"""The panel's answer."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+KEYS = ("ok", "verdict", "score", "votes", "reasons", "error", "details")
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """True only when the image is good."""
+
+    ok: bool
+    """False when no verdict could be reached; `error` then says why."""
+    verdict: str
+    score: float
+    votes: dict[str, str]
+    reasons: list[str]
+    error: str | None
+    details: dict[str, Any]
+    summary: str = ""
+    """What decided it, such as `1 vote to 2`."""
+    notes: tuple[str, ...] = ()
+    name: str = "image"
+    prompt: str | None = None
+    prompt_source: str | None = None
+    index: int = 0
+    """Its place among the images that were handed over together."""
+    image: Any = field(default=None, compare=False)
+    """What was handed over for it: the path, the PIL image or the slice of the batch."""
+    items: tuple["Verdict", ...] = ()
+    """For a batch, every item's verdict. The other fields are then those of the worst item."""
+
+    def __bool__(self) -> bool:
+        return self.ok and self.verdict == "good"
+
+    def __repr__(self) -> str:
+        outcome = f"{self.verdict}, {self.summary}" if self.ok else f"not judged, {self.error}"
+        return f"<Verdict on {self.name}: {outcome}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: copy.deepcopy(getattr(self, key)) for key in KEYS}
