@@ -1,7 +1,122 @@
 """Advisory checks: faults that a good picture can also show on purpose."""
 
-from pytest_comfyjudge.judges.screen.picture import Picture
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from pytest_comfyjudge.judges.screen.picture import Picture, Pixels, planes
+
+Mask = NDArray[np.bool_]
+
+SMALLEST_SIDE = 64
+# Latent cells and transformer patches all divide this many pixels.
+GRID_TILE = 32
+GRID_LEVELS = 0.25
+BURNT_SHARE = 0.3
+DEAD_SHARE = 0.05
+BLUR_SHARPNESS = 0.07
 
 
 def find(picture: Picture) -> dict[str, str]:
-    return {}
+    if min(picture.image.size) < SMALLEST_SIDE:
+        return {}
+    phrases = {
+        "grid": _grid(picture),
+        "burnt": _burnt(picture),
+        "dead": _dead(picture.thumbnail),
+        "blur": _blur(picture.thumbnail),
+    }
+    return {name: phrase for name, phrase in phrases.items() if phrase}
+
+
+def _grid(picture: Picture) -> str | None:
+    """Stack the tiles of the fine detail: the picture averages away and a mesh stays."""
+    grey = planes(picture.centre(514).convert("L"))[0]
+    around = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]
+    # Clipped, so that one strong edge cannot outweigh a faint pattern.
+    detail = np.clip(grey[1:-1, 1:-1] - around / 4, -4, 4)
+    rows, columns = (length // (2 * GRID_TILE) for length in detail.shape)
+    if rows * columns < 4:
+        return None
+    detail = detail[: 2 * rows * GRID_TILE, : 2 * columns * GRID_TILE]
+    quarters = detail.reshape(2, rows, GRID_TILE, 2, columns, GRID_TILE).mean(1).mean(3)
+    quarters -= quarters.mean((1, 3), keepdims=True)
+    # Opposite quarters share no row or column, so a long straight edge is not in both.
+    pairs = [(quarters[0, :, side], quarters[1, :, 1 - side]) for side in (0, 1)]
+    if any((a * b).mean() < max(GRID_LEVELS**2, 0.2 * a.std() * b.std()) for a, b in pairs):
+        return None
+    pattern = quarters.mean((0, 2))
+    period = next(
+        shift
+        for shift in (2, 4, 8, 16, GRID_TILE)
+        if all((pattern * np.roll(pattern, shift, a)).mean() > 0.5 * pattern.var() for a in (0, 1))
+    )
+    return f"has a grid pattern that repeats every {period} pixels"
+
+
+def _burnt(picture: Picture) -> str | None:
+    """Colour driven to both ends of its range, in detail rather than in flat fills."""
+    colours = planes(picture.image.resize((128, 128), Image.Resampling.NEAREST))
+    clipped = (colours.max(0) >= 250) & (colours.min(0) <= 5)
+    varied = abs(np.diff(colours, axis=2)).max(0) > 2
+    share = clipped.mean()
+    if share < BURNT_SHARE or varied[clipped[:, 1:]].sum() < 0.25 * clipped.sum():
+        return None
+    return f"has burnt colour: {share:.0%} of it is fully saturated"
+
+
+def _dead(thumbnail: Pixels) -> str | None:
+    """A rectangle of one colour that cuts into the picture. A plain backdrop has no such edge."""
+    red, green, blue = thumbnail.astype(np.int32)
+    packed = red << 16 | green << 8 | blue
+    corner = packed[:-2:2, :-2:2]
+    flat = (corner == packed[2::2, :-2:2]) & (corner == packed[:-2:2, 2::2])
+    if flat.mean() < DEAD_SHARE / 2:
+        return None
+    colours, counts = np.unique(corner[flat], return_counts=True)
+    colour = int(colours[counts.argmax()]).to_bytes(3)
+    same = abs(thumbnail - np.array(list(colour), np.float32)[:, None, None]).max(0) <= 2
+    # Trying rows first finds a band across the picture, and columns first one down it.
+    share = max(_cut_out(same), _cut_out(same.T))
+    if share < DEAD_SHARE:
+        return None
+    return f"has a dead band or tile: {share:.0%} of it is a rectangle of #{colour.hex()}"
+
+
+def _cut_out(same: Mask) -> float:
+    """The share of the picture in the main rectangle of `same`, if it ends on every side."""
+    top, bottom = _longest_run(same.sum(1) >= 0.7 * same.sum(1).max())
+    left, right = _longest_run(same[top:bottom].mean(0) >= 0.95)
+    rectangle = same[top:bottom, left:right]
+    # Much more of the colour elsewhere means a backdrop, or the other bar of a letterbox.
+    if rectangle.sum() < 0.7 * same.sum():
+        return 0.0
+    sides = (
+        same[max(0, top - 3) : top, left:right],
+        same[bottom : bottom + 3, left:right],
+        same[top:bottom, max(0, left - 3) : left],
+        same[top:bottom, right : right + 3],
+    )
+    if any(side.size and side.mean() > 0.3 for side in sides):
+        return 0.0
+    # A line or a small mark on a plain ground also leaves a rectangle, but no picture beside it.
+    return rectangle.size / same.size if same.mean() < 0.85 else 0.0
+
+
+def _longest_run(flags: Mask) -> tuple[int, int]:
+    runs = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+    start, stop = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))
+    return start, stop
+
+
+def _blur(thumbnail: Pixels) -> str | None:
+    """Even the sharpest edges are soft. One sharp subject on a soft ground is not blur."""
+    grey = thumbnail.mean(0)
+    contrast = np.ptp(grey)
+    slopes = [np.diff(grey, axis=axis) for axis in (0, 1)]
+    # A plain gradient has no edges to be soft.
+    if contrast < 32 or max(abs(slope).max() for slope in slopes) < 0.012 * contrast + 1:
+        return None
+    bends = (abs(np.diff(slope, axis=axis)) for axis, slope in enumerate(slopes))
+    sharp = sum(np.count_nonzero(bend > BLUR_SHARPNESS * contrast) for bend in bends)
+    return "is heavily blurred" if sharp < 0.0002 * grey.size else None

@@ -9,6 +9,7 @@ from PIL import Image
 Pixels = NDArray[np.float32]
 
 THUMBNAIL_SIDE = 256
+LEVELS = np.arange(256)
 
 
 def planes(image: Image.Image) -> Pixels:
@@ -16,24 +17,40 @@ def planes(image: Image.Image) -> Pixels:
     return np.array([np.asarray(band) for band in image.split()], dtype=np.float32)
 
 
+def centred(values: Pixels) -> Pixels:
+    """Each channel less its mean."""
+    means: Pixels = values.mean((-2, -1), keepdims=True)
+    return values - means
+
+
 def blocks(values: Pixels, side: int) -> Pixels:
-    """The mean of each whole square of the last two axes."""
-    *rest, height, width = values.shape
-    rows, columns = height // side, width // side
-    bands = values[..., : rows * side, : columns * side].reshape(*rest, rows, side, -1).mean(-2)
-    means: Pixels = bands.reshape(*rest, rows, columns, side).mean(-1)
+    """The mean of each whole square of a plane."""
+    rows, columns = values.shape[0] // side, values.shape[1] // side
+    squares = values[: rows * side, : columns * side].reshape(rows, side, columns, side)
+    means: Pixels = squares.mean(1).mean(2)
     return means
 
 
 class Picture:
     def __init__(self, image: Image.Image) -> None:
         self.image = image if image.mode == "RGB" else image.convert("RGB")
+        self.area = image.width * image.height
 
     @cached_property
     def thumbnail(self) -> Pixels:
         """The whole picture, averaged down to about THUMBNAIL_SIDE each way."""
         across, down = (max(1, round(side / THUMBNAIL_SIDE)) for side in self.image.size)
         return planes(self.image.reduce((across, down)))
+
+    @cached_property
+    def histogram(self) -> NDArray[np.int64]:
+        """How many pixels have each level, for each channel."""
+        return np.array(self.image.histogram(), dtype=np.int64).reshape(3, 256)
+
+    def cells(self, side: int) -> Pixels:
+        """The mean colour of each whole square."""
+        width, height = (length // side * side for length in self.image.size)
+        return planes(self.image.reduce(side, (0, 0, width, height)))
 
     def centre(self, side: int) -> Image.Image:
         """The middle of the picture at full resolution."""
