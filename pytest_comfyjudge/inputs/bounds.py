@@ -1,0 +1,18 @@
+"""Refusing what is past the limits."""
+
+from ..limits import MAX_FRAMES, MAX_PIXELS
+from .streams import Unusable
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise Unusable(
+            f"{width}x{height} is too large: the limit is {MAX_PIXELS // 10**6} megapixels"
+        )
+    if not width or not height:
+        raise Unusable(f"the image is empty: it has {width}x{height} pixels")
+
+
+def check_frames(count: int) -> None:
+    if count > MAX_FRAMES:
+        raise Unusable(f"the animation is too long: the limit is {MAX_FRAMES:,} frames")

@@ -1,0 +1,1 @@
+"""Reading the prompt out of a ComfyUI graph, by its links."""

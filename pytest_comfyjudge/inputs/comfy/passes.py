@@ -1,0 +1,87 @@
+"""From a picture back to the last pass that made it from text."""
+
+import re
+from collections.abc import Generator
+from contextlib import suppress
+from typing import NamedTuple
+
+from .conditioning import NEITHER, PICTURE, Conditioning, Texts, carries_conditioning, merge
+from .graph import Graph, Link, Node, Undecided, Unreadable, Walk
+from .values import Values
+
+# Pictures that lend their colours, face or outline, and not their content.
+_SIDE_PICTURE = re.compile(r"(.*_)?(ref|reference|mask|style|face|control|pose|depth)(_.*)?")
+_CARRIER = re.compile(r"^context|^(to|from|edit).*pipe|^(easy|ttn)pipe(in|out|edit)")
+_BATCH = re.compile(r"batch|list")
+
+
+class Prompt(NamedTuple):
+    positive: Texts = ()
+    negative: Texts = ()
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.positive)
+
+
+class Passes:
+    def __init__(self, graph: Graph, values: Values, animated: bool) -> None:
+        self._graph = graph
+        self._values = values
+        self._animated = animated
+        self._conditioning = Conditioning(graph, values)
+        self._walk: Walk[str, Prompt] = Walk(self._behind, Prompt())
+
+    def behind(self, node: Node) -> Prompt:
+        return self._walk(node.id)
+
+    def _behind(self, key: str) -> Generator[str, Prompt, Prompt]:
+        node = self._graph[Link(key, 0)]
+        branches = self._values.branches(node)
+        own = Prompt() if branches is not None or _CARRIER.search(node.kind) else self._own(node)
+        if own.positive and not self._is_partial(node):
+            return own
+        found = []
+        for link in picture_links(node) if branches is None else branches:
+            found.append((yield link.node))
+        # Each item of a batch becomes a file of its own, with the same graph in it.
+        batched = _BATCH.search(node.kind) and not self._animated and not own.positive
+        if (branches is not None or batched) and len({p.positive for p in found}) > 1:
+            raise Undecided(
+                f"pictures with different prompts meet in {node}", (p.text for p in found)
+            )
+        found.append(own)
+        return Prompt(merge(p.positive for p in found), merge(p.negative for p in found))
+
+    def _own(self, node: Node) -> Prompt:
+        texts = self._conditioning.of_generator(node, positive=True)
+        positive = tuple(text for text in texts if text.strip())
+        negative: Texts = ()
+        # No judge needs the negative, so trouble with it must not cost the positive.
+        with suppress(Unreadable):
+            negative = self._conditioning.of_generator(node, positive=False) if positive else ()
+        # Some guiders are wired with the positive text as their baseline.
+        return Prompt(positive, tuple(text for text in negative if text not in positive))
+
+    def _is_partial(self, node: Node) -> bool:
+        """Whether it finishes another pass's denoising, as a refiner does, or repaints a detail."""
+        noise = node.inputs.get("noise")
+        return (
+            self._values.get(node, "add_noise") in ("disable", False)
+            or (isinstance(noise, Link) and self._graph[noise].kind == "disablenoise")
+            or "detailer" in node.kind
+        )
+
+
+def picture_links(node: Node) -> list[Link]:
+    """The inputs that the node's picture is made from."""
+    links = {name: link for name, link in node.links().items() if not _SIDE_PICTURE.fullmatch(name)}
+    if "faceswap" in node.kind:
+        links.pop("source_image", None)
+    if named := [link for name, link in links.items() if PICTURE.fullmatch(name)]:
+        return named
+    return [
+        link
+        for name, link in links.items()
+        if not NEITHER.fullmatch(name) and not carries_conditioning(name) and name != "guider"
+    ]

@@ -1,0 +1,96 @@
+"""A PNG as a list of chunks.
+
+Pillow refuses a valid picture over a large embedded workflow, and shows text that follows the
+pixels only after decoding them all. So the text is read here, and Pillow gets the rest.
+"""
+
+import io
+import struct
+import zlib
+from collections.abc import Collection, Iterator
+from typing import IO, NamedTuple
+
+from .bounds import check_frames, check_size
+from .streams import Truncated, Unusable
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt", b"comf")
+_MAX_TEXT_BYTES = 64 * 2**20
+
+
+class Chunk(NamedTuple):
+    kind: bytes
+    start: int
+    length: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.length + 12
+
+
+def chunks(stream: IO[bytes]) -> Iterator[Chunk]:
+    """Each chunk, with the stream at its data. Limits are checked as soon as they show."""
+    size = stream.seek(0, io.SEEK_END)
+    position = len(SIGNATURE)
+    while position + 12 <= size:
+        stream.seek(position)
+        length, kind = struct.unpack(">I4s", stream.read(8))
+        chunk = Chunk(kind, position, length)
+        if not kind.isalpha():
+            raise Unusable(f"the file is damaged at byte {position:,}")
+        if chunk.end > size:
+            break
+        if kind == b"IHDR" and length >= 8:
+            check_size(*struct.unpack(">II", stream.read(8)))
+        elif kind == b"acTL":
+            check_frames(int.from_bytes(stream.read(4)))
+        stream.seek(position + 8)
+        yield chunk
+        if kind == b"IEND":
+            return
+        position = chunk.end
+    raise Truncated
+
+
+def picture_ranges(stream: IO[bytes]) -> list[range]:
+    """The file without its text."""
+    ranges = [range(len(SIGNATURE))]
+    for chunk in chunks(stream):
+        if chunk.kind not in _TEXT_CHUNKS:
+            start = ranges.pop().start if ranges[-1].stop == chunk.start else chunk.start
+            ranges.append(range(start, chunk.end))
+    return ranges
+
+
+def texts(stream: IO[bytes], keys: Collection[str]) -> dict[str, str]:
+    """The text stored under any of these lower-case keys."""
+    found = {}
+    for chunk in chunks(stream):
+        if chunk.kind in _TEXT_CHUNKS:
+            name, _, body = stream.read(chunk.length).partition(b"\0")
+            key = name.decode("latin-1").lower()
+            if key in keys:
+                found[key] = _text(chunk.kind, body)
+    return found
+
+
+def exif(stream: IO[bytes]) -> bytes:
+    return next((stream.read(c.length) for c in chunks(stream) if c.kind == b"eXIf"), b"")
+
+
+def _text(kind: bytes, body: bytes) -> str:
+    if kind == b"iTXt":
+        # Two bytes on compression, then a language and a translated key.
+        text = body[2:].split(b"\0", 2)[-1]
+        return (_inflate(text) if body[:1] == b"\1" else text).decode("utf-8", "replace")
+    return (_inflate(body[1:]) if kind == b"zTXt" else body).decode("latin-1")
+
+
+def _inflate(data: bytes) -> bytes:
+    """The text, or nothing if it is damaged or absurdly large: the picture is still good."""
+    inflater = zlib.decompressobj()
+    try:
+        text = inflater.decompress(data, _MAX_TEXT_BYTES)
+    except zlib.error:
+        return b""
+    return text if inflater.eof else b""

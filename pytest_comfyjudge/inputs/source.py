@@ -1,0 +1,258 @@
+"""One still or animation, wherever its pixels are."""
+
+import io
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from PIL import Image, ImageFile
+
+from ..errors import InputError, PromptNotFound
+from . import arrays
+from .bounds import check_size
+from .files import decoding, frame_numbers, open_image, read_frames
+from .frame import Frame
+from .messages import file_label
+from .metadata import Metadata, file_metadata, image_metadata
+from .pixels import to_frame
+from .prompts import EmbeddedPrompt, find_prompt
+from .streams import Unusable, contents, open_path
+
+# A list may hold the same file object or Pillow image twice, and each has just one position.
+_CALLERS_OBJECTS = threading.RLock()
+_REOPENED = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "GIF", "BMP")
+
+
+class Source(ABC):
+    """Nothing is read until it is asked for. All trouble is an InputError that names the input."""
+
+    def __init__(
+        self, original: object, kind: str, name: str | None = None, path: Path | None = None
+    ) -> None:
+        self.original = original
+        """What the caller handed over; for a batch, the slice."""
+        self.name = name
+        """The file's name as given; None for pixels that were never in a named file."""
+        self.path = path
+        """Set only when the pixels are exactly that file's."""
+        self._label = kind if name is None else file_label(name)
+
+    def frame_count(self) -> int:
+        """Checks the limits, and decodes nothing."""
+        with self._naming_trouble():
+            return self._count()
+
+    def frames(self) -> Iterator[Frame]:
+        """Decodes one frame at a time."""
+        with self._naming_trouble():
+            yield from self._frames()
+
+    def embedded_prompt(self) -> EmbeddedPrompt:
+        """The prompt in the file's metadata, or in a `.txt` beside it."""
+        with self._naming_trouble():
+            metadata = self._metadata()
+        if metadata is None:
+            raise PromptNotFound(f"{self._label}: bare pixels carry no prompt; pass a prompt")
+        return find_prompt(metadata, self._label, self._location())
+
+    @abstractmethod
+    def _count(self) -> int: ...
+
+    @abstractmethod
+    def _frames(self) -> Iterator[Frame]: ...
+
+    def _metadata(self) -> Metadata | None:
+        return None
+
+    def _location(self) -> Path | None:
+        return self.path
+
+    @contextmanager
+    def _naming_trouble(self) -> Iterator[None]:
+        try:
+            with decoding():
+                yield
+        except Unusable as trouble:
+            raise InputError(f"{self._label}: {trouble}") from None
+
+    def __repr__(self) -> str:
+        return f"<Source {self._label}>"
+
+
+class Refused(Source):
+    """Holds the place of a list's unusable item, so that the others are still judged."""
+
+    def __init__(self, original: object, kind: str, reason: str) -> None:
+        super().__init__(original, kind)
+        self._reason = reason
+
+    def _count(self) -> int:
+        raise Unusable(self._reason)
+
+    def _frames(self) -> Iterator[Frame]:
+        raise Unusable(self._reason)
+
+    def _metadata(self) -> Metadata:
+        raise Unusable(self._reason)
+
+
+class ArraySource(Source):
+    def __init__(self, picture: Any, channels_first: bool) -> None:
+        super().__init__(picture, arrays.describe(picture))
+        self._channels_first = channels_first
+
+    def _count(self) -> int:
+        check_size(*arrays.picture_size(self.original, self._channels_first))
+        return 1
+
+    def _frames(self) -> Iterator[Frame]:
+        self._count()
+        yield arrays.array_frame(self.original, self._channels_first)
+
+
+class _Encoded(Source):
+    """An image file's bytes."""
+
+    @abstractmethod
+    def _open(self) -> IO[bytes]:
+        """A stream that nobody else reads."""
+
+    def _count(self) -> int:
+        with self._open() as stream:
+            return len(frame_numbers(open_image(stream)))
+
+    def _frames(self) -> Iterator[Frame]:
+        with self._open() as stream:
+            yield from read_frames(stream)
+
+    def _metadata(self) -> Metadata:
+        with self._open() as stream:
+            return file_metadata(stream)
+
+
+class PathSource(_Encoded):
+    def __init__(self, path: "str | os.PathLike[Any]", original: object = None) -> None:
+        name = os.fsdecode(path)
+        # Unlike Path.expanduser, this leaves a file called "~draft.png" alone.
+        self._file = Path(os.path.expanduser(name))  # noqa: PTH111
+        super().__init__(path if original is None else original, "file", name, self._file)
+
+    def _open(self) -> IO[bytes]:
+        if self._label.startswith(("http://", "https://", "data:")):
+            raise Unusable("this is a URL, not a file; pass the image's bytes")
+        if not self.name:
+            raise Unusable("the path is empty")
+        return open_path(self._file)
+
+
+class BytesSource(_Encoded):
+    def __init__(self, data: bytes | bytearray | memoryview) -> None:
+        super().__init__(data, "image bytes")
+        self._data = data
+
+    def _open(self) -> IO[bytes]:
+        return io.BytesIO(bytes(self._data))
+
+
+class StreamSource(_Encoded):
+    def __init__(self, file: object, original: object = None) -> None:
+        name = _file_name(getattr(file, "name", None))
+        # A member of an archive has a name too, but no file of that name holds its bytes.
+        on_disk = name and isinstance(getattr(file, "raw", file), io.FileIO)
+        super().__init__(
+            file if original is None else original,
+            f"{type(file if original is None else original).__name__} object",
+            name,
+            Path(name) if name and on_disk else None,
+        )
+        self._file = file
+        self._data: bytes | None = None
+
+    def _open(self) -> IO[bytes]:
+        # Kept, because a pipe or an HTTP response can be read only once.
+        with _CALLERS_OBJECTS:
+            if self._data is None:
+                self._data = contents(self._file)
+        return io.BytesIO(self._data)
+
+
+class PillowSource(Source):
+    """An image that lives in memory, where it may have been edited since it was opened."""
+
+    def __init__(self, image: Image.Image) -> None:
+        super().__init__(image, "PIL image", _file_name(getattr(image, "filename", None)))
+        self._image = image
+
+    def _count(self) -> int:
+        check_size(*self._image.size)
+        with _CALLERS_OBJECTS:
+            return len(frame_numbers(self._image))
+
+    def _frames(self) -> Iterator[Frame]:
+        image = self._image
+        if self._count() > 1:
+            for number in frame_numbers(image):
+                yield to_frame(self._borrow(number), take=True)
+            return
+        with _CALLERS_OBJECTS:
+            if _is_closed(image):
+                raise Unusable("the image has been closed")
+            image.load()
+        yield to_frame(image)
+
+    def _borrow(self, number: int) -> Image.Image:
+        """A frame of a WebP or AVIF whose file is gone. Seeking in these decodes nothing."""
+        image = self._image
+        with _CALLERS_OBJECTS:
+            position, info = image.tell(), image.info.copy()
+            try:
+                image.seek(number)
+                return image.copy()
+            finally:
+                image.seek(position)
+                image.info = info
+
+    def _metadata(self) -> Metadata:
+        return image_metadata(self._image)
+
+    def _location(self) -> Path | None:
+        return Path(self.name) if self.name else None
+
+
+def pillow_source(image: Image.Image) -> Source:
+    """Reads the image's file afresh where it can, so that the image is not loaded or moved."""
+    if not isinstance(image, ImageFile.ImageFile) or image.format not in _REOPENED:
+        return PillowSource(image)
+    untouched = image._im is None and not getattr(image, "decoderconfig", ())
+    if not untouched and not _is_animation(image):
+        return PillowSource(image)
+    # Once loaded, a WebP or AVIF has raw pixels in `fp`.
+    file = image.fp if untouched else vars(image).get("_fp")
+    if isinstance(file, io.IOBase) and not file.closed:
+        return StreamSource(file, image)
+    if (name := _file_name(image.filename)) and Path(name).is_file():
+        return PathSource(name, image)
+    return PillowSource(image)
+
+
+def _is_animation(image: Image.Image) -> bool:
+    with _CALLERS_OBJECTS:
+        try:
+            return bool(getattr(image, "is_animated", False))
+        except (OSError, ValueError):
+            return False
+
+
+def _is_closed(image: Image.Image) -> bool:
+    if image._im is None:
+        return getattr(image, "fp", None) is None and image.format not in ("WEBP", "AVIF")
+    # Closing replaces the pixels with an object that raises when it is used.
+    return type(image._im).__name__ == "DeferredError"
+
+
+def _file_name(name: object) -> str | None:
+    return os.fsdecode(name) if name and isinstance(name, str | bytes | os.PathLike) else None

@@ -1,0 +1,156 @@
+"""Whatever a pipeline hands over, as a flat list of stills and animations."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Number
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageSequence
+
+from ..errors import InputError
+from . import arrays
+from .files import SUFFIXES
+from .messages import cause, file_label, shorten
+from .source import (
+    ArraySource,
+    BytesSource,
+    PathSource,
+    Refused,
+    Source,
+    StreamSource,
+    pillow_source,
+)
+from .streams import Unusable
+
+__all__ = ["Source", "find_images", "split"]
+
+_MAX_NESTING = 8
+_ACCEPTED = "pass a path, bytes, a file object, a PIL image, an array, a tensor or a list of them"
+
+
+def split(images: object) -> list[Source]:
+    """One Source per still or animation. Opens no file and converts no pixels."""
+    sources = _flatten(images, ())
+    if all(isinstance(source, Refused) for source in sources):
+        sources[0].frame_count()
+    return sources
+
+
+def find_images(folder: Path) -> list[Path]:
+    """The image files in a folder and below it, leaving out hidden files and folders."""
+
+    def refuse(error: OSError) -> None:
+        # Passing over a folder in silence would leave its images unjudged.
+        name = file_label(str(error.filename))
+        raise InputError(f"{name}: the folder cannot be read ({cause(error)})") from None
+
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += (Path(parent, n) for n in names if _is_image_name(n) and not n.startswith("."))
+    return sorted(found)
+
+
+def _flatten(value: Any, parents: tuple[object, ...]) -> list[Source]:
+    try:
+        if sources := _as_pictures(value):
+            return sources
+        if len(parents) > _MAX_NESTING or any(value is parent for parent in parents):
+            raise Unusable("it is nested too deeply")
+        items = _items(value)
+    except Unusable as trouble:
+        return [Refused(value, _describe(value), str(trouble))]
+    return [source for item in items for source in _flatten(item, (*parents, value))]
+
+
+def _as_pictures(value: Any) -> list[Source]:
+    """Nothing if the value is not itself an image or a batch."""
+    if isinstance(value, str | os.PathLike):
+        return [PathSource(value)]
+    if isinstance(value, bytes | bytearray | memoryview):
+        return [BytesSource(value)]
+    if isinstance(value, Image.Image):
+        return [pillow_source(value)]
+    if isinstance(value, ImageSequence.Iterator):
+        # It yields one image over and over, moved to the next frame each time.
+        return [pillow_source(value.im)]
+    if arrays.is_array(value) and not _holds_objects(value):
+        pictures, channels_first = arrays.pictures(value)
+        return [ArraySource(picture, channels_first) for picture in pictures]
+    if callable(getattr(value, "read", None)):
+        return [StreamSource(value)]
+    return []
+
+
+def _items(value: Any) -> list[object]:
+    if value is None:
+        raise Unusable("there is no image; did the pipeline return its result?")
+    if hasattr(value, "images"):
+        return [value.images]
+    if isinstance(value, Mapping):
+        return [_from_mapping(value)]
+    if isinstance(getattr(value, "result", None), tuple):
+        return [value.result]
+    if isinstance(value, set | frozenset):
+        raise Unusable("a set has no order to report its images in; pass a sorted list")
+    if not isinstance(value, Iterable):
+        raise Unusable(f"this is not an image; {_ACCEPTED}")
+    items = list(_image_outputs(value) if isinstance(value, tuple) else value)
+    if not items:
+        raise Unusable("the batch is empty")
+    if all(isinstance(item, Number) for item in items):
+        raise Unusable(f"it holds numbers, not images; {_ACCEPTED}")
+    return items
+
+
+def _from_mapping(value: Mapping[Any, object]) -> object:
+    if "samples" in value:
+        raise Unusable(arrays.LATENT)
+    # An output node returns {"ui": ..., "result": (...)}.
+    for key in ("images", "result"):
+        if key in value:
+            return value[key]
+    keys = shorten(", ".join(map(str, value))) or "none"
+    raise Unusable(f"it has no 'images' key (keys: {keys}); {_ACCEPTED}")
+
+
+def _image_outputs(outputs: tuple[Any, ...]) -> Iterator[object]:
+    """A node's IMAGE outputs, without the masks, latents, numbers and text beside them."""
+    batches = {tuple(o.shape[:3]) for o in outputs if arrays.is_array(o) and len(o.shape) == 4}
+    # LoadImage gives a 64x64 mask to a picture without alpha.
+    masks = {*batches, *(shape[1:] for shape in batches), (1, 64, 64), (64, 64)}
+    from_pipeline = bool(batches) or (len(outputs) == 2 and isinstance(outputs[0], list))
+    for output in outputs:
+        if not from_pipeline:
+            beside = False
+        elif arrays.is_array(output):
+            beside = bool(batches) and tuple(output.shape) in masks
+        elif isinstance(output, str):
+            beside = not _is_image_name(output)
+        elif isinstance(output, list):
+            # The flags of diffusers' safety checker.
+            beside = bool(output) and all(isinstance(flag, bool) for flag in output)
+        else:
+            latent = isinstance(output, dict) and "samples" in output
+            beside = latent or output is None or isinstance(output, Number)
+        if not beside:
+            yield output
+
+
+def _holds_objects(array: Any) -> bool:
+    """Such as a numpy array of paths."""
+    return len(array.shape) == 1 and getattr(getattr(array, "dtype", None), "kind", "") in (
+        "O",
+        "U",
+    )
+
+
+def _is_image_name(name: str) -> bool:
+    return name.lower().endswith(tuple(SUFFIXES))
+
+
+def _describe(value: object) -> str:
+    if arrays.is_array(value):
+        return arrays.describe(value)
+    return "None" if value is None else f"{type(value).__name__} object"
