@@ -8,8 +8,19 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from pytest_comfyjudge.inputs.frame import Frame
+from pytest_comfyjudge.judges.screen import Screen
+
 SMOOTH = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
 SIZES = ((256, 256), (512, 512), (512, 768), (640, 360), (333, 517), (1024, 1024))
+
+
+def screened(*frames):
+    """The screen's findings on a still or an animation, given as images or frames."""
+    screen = Screen(len(frames))
+    for frame in frames:
+        screen.look(frame if isinstance(frame, Frame) else Frame(frame))
+    return screen.findings()
 
 
 def to_image(values):
@@ -214,6 +225,24 @@ def fur(rng, size):
     return to_image(np.asarray(hairs.resize(size)) * np.array([1, 0.8, 0.6]))
 
 
+def short_fur(rng, size):
+    """Streaks no longer than a blotch, at any slant."""
+    hairs, slant = field(rng, size), ((0, 1), (1, 0), (1, 1), (1, -1))[rng.integers(4)]
+    streaks = sum(np.roll(hairs, np.multiply(slant, step), (0, 1)) for step in range(9))
+    return to_image((128 + 12 * streaks) * np.array([1, 0.8, 0.6]))
+
+
+def gravel(rng, size):
+    """Evenly strewn stones, each with a shadow, under even light."""
+    image = Image.new("L", size, 90)
+    draw, count = ImageDraw.Draw(image), size[0] * size[1] // 40
+    stones = rng.uniform((0, 0, 2, 90), (*size, 5, 220), (count, 4)).tolist()
+    for x, y, radius, tone in stones:
+        draw.circle((x + 1, y + 1), radius, int(tone / 3))
+        draw.circle((x, y), radius, int(tone))
+    return image.filter(ImageFilter.GaussianBlur(0.6)).convert("RGB")
+
+
 GOOD = (
     scene,
     night,
@@ -231,6 +260,8 @@ GOOD = (
     fabric,
     sand,
     fur,
+    short_fur,
+    gravel,
 )
 
 

@@ -11,9 +11,12 @@ Mask = NDArray[np.bool_]
 SMALLEST_SIDE = 64
 # Latent cells and transformer patches all divide this many pixels.
 GRID_TILE = 32
+# The faintest mesh reported, as the root mean square of its detail in levels.
 GRID_LEVELS = 0.25
-BURNT_SHARE = 0.3
+# The share of the detail that is clipped.
+BURNT_SHARE = 0.35
 DEAD_SHARE = 0.05
+# The bend in brightness, relative to contrast, of an edge blurred over about 1% of the picture.
 BLUR_SHARPNESS = 0.07
 
 
@@ -31,10 +34,11 @@ def find(picture: Picture) -> dict[str, str]:
 
 def _grid(picture: Picture) -> str | None:
     """Stack the tiles of the fine detail: the picture averages away and a mesh stays."""
-    grey = planes(picture.centre(514).convert("L"))[0]
-    around = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]
+    grey = planes(picture.centre(518).convert("L"))[0]
+    # Neighbours three pixels away show up a soft ripple as well as a one-pixel checkerboard.
+    around = grey[:-6, 3:-3] + grey[6:, 3:-3] + grey[3:-3, :-6] + grey[3:-3, 6:]
     # Clipped, so that one strong edge cannot outweigh a faint pattern.
-    detail = np.clip(grey[1:-1, 1:-1] - around / 4, -4, 4)
+    detail = np.clip(grey[3:-3, 3:-3] - around / 4, -4, 4)
     rows, columns = (length // (2 * GRID_TILE) for length in detail.shape)
     if rows * columns < 4:
         return None
@@ -45,24 +49,29 @@ def _grid(picture: Picture) -> str | None:
     pairs = [(quarters[0, :, side], quarters[1, :, 1 - side]) for side in (0, 1)]
     if any((a * b).mean() < max(GRID_LEVELS**2, 0.2 * a.std() * b.std()) for a, b in pairs):
         return None
-    pattern = quarters.mean((0, 2))
-    period = next(
-        shift
-        for shift in (2, 4, 8, 16, GRID_TILE)
-        if all((pattern * np.roll(pattern, shift, a)).mean() > 0.5 * pattern.var() for a in (0, 1))
-    )
-    return f"has a grid pattern that repeats every {period} pixels"
+    return f"has a grid pattern that repeats every {_period(quarters.mean((0, 2)))} pixels"
+
+
+def _period(tile: Pixels) -> int:
+    """The shortest shift after which a tile comes back into step with itself."""
+
+    def match(shift: int) -> float:
+        return min(float((tile * np.roll(tile, shift, axis)).mean()) for axis in (0, 1))
+
+    in_step = (n for n in (2, 4, 8, 16) if match(n) > max(match(0) / 2, match(n // 2)))
+    return next(in_step, GRID_TILE)
 
 
 def _burnt(picture: Picture) -> str | None:
-    """Colour driven to both ends of its range, in detail rather than in flat fills."""
+    """Strong colour driven to the end of its range, in the detail rather than in flat fills."""
     colours = planes(picture.image.resize((128, 128), Image.Resampling.NEAREST))
-    clipped = (colours.max(0) >= 250) & (colours.min(0) <= 5)
-    varied = abs(np.diff(colours, axis=2)).max(0) > 2
-    share = clipped.mean()
-    if share < BURNT_SHARE or varied[clipped[:, 1:]].sum() < 0.25 * clipped.sum():
+    high, low = colours.max(0), colours.min(0)
+    clipped = ((high >= 253) | (low <= 2)) & (high - low >= 64)
+    detail = abs(colours - np.roll(colours, 1, 2)).max(0) > 2
+    # The floor keeps a few pure strokes on a plain ground, such as a pose map, from counting.
+    if (clipped & detail).mean() < BURNT_SHARE * max(detail.mean(), 0.25):
         return None
-    return f"has burnt colour: {share:.0%} of it is fully saturated"
+    return f"has burnt colour: {clipped.mean():.0%} of it is oversaturated and clipped"
 
 
 def _dead(thumbnail: Pixels) -> str | None:
@@ -75,16 +84,17 @@ def _dead(thumbnail: Pixels) -> str | None:
         return None
     colours, counts = np.unique(corner[flat], return_counts=True)
     colour = int(colours[counts.argmax()]).to_bytes(3)
-    same = abs(thumbnail - np.array(list(colour), np.float32)[:, None, None]).max(0) <= 2
+    distance = abs(thumbnail - np.array(list(colour), np.float32)[:, None, None]).max(0)
     # Trying rows first finds a band across the picture, and columns first one down it.
-    share = max(_cut_out(same), _cut_out(same.T))
+    share = max(_cut_out(distance), _cut_out(distance.T))
     if share < DEAD_SHARE:
         return None
     return f"has a dead band or tile: {share:.0%} of it is a rectangle of #{colour.hex()}"
 
 
-def _cut_out(same: Mask) -> float:
-    """The share of the picture in the main rectangle of `same`, if it ends on every side."""
+def _cut_out(distance: Pixels) -> float:
+    """The share of the picture in a colour's main rectangle, if it ends sharply on every side."""
+    same, similar = distance <= 2, distance <= 6
     top, bottom = _longest_run(same.sum(1) >= 0.7 * same.sum(1).max())
     left, right = _longest_run(same[top:bottom].mean(0) >= 0.95)
     rectangle = same[top:bottom, left:right]
@@ -92,12 +102,12 @@ def _cut_out(same: Mask) -> float:
     if rectangle.sum() < 0.7 * same.sum():
         return 0.0
     sides = (
-        same[max(0, top - 3) : top, left:right],
-        same[bottom : bottom + 3, left:right],
-        same[top:bottom, max(0, left - 3) : left],
-        same[top:bottom, right : right + 3],
+        similar[max(0, top - 3) : top, left:right],
+        similar[bottom : bottom + 3, left:right],
+        similar[top:bottom, max(0, left - 3) : left],
+        similar[top:bottom, right : right + 3],
     )
-    if any(side.size and side.mean() > 0.3 for side in sides):
+    if any(side.size and side.mean() > 0.4 for side in sides):
         return 0.0
     # A line or a small mark on a plain ground also leaves a rectangle, but no picture beside it.
     return rectangle.size / same.size if same.mean() < 0.85 else 0.0
@@ -113,10 +123,10 @@ def _blur(thumbnail: Pixels) -> str | None:
     """Even the sharpest edges are soft. One sharp subject on a soft ground is not blur."""
     grey = thumbnail.mean(0)
     contrast = np.ptp(grey)
-    slopes = [np.diff(grey, axis=axis) for axis in (0, 1)]
-    # A plain gradient has no edges to be soft.
-    if contrast < 32 or max(abs(slope).max() for slope in slopes) < 0.012 * contrast + 1:
+    steepest = max(abs(grey[4:] - grey[:-4]).max(), abs(grey[:, 4:] - grey[:, :-4]).max())
+    # Neither a near-empty picture nor a plain gradient has edges to be soft.
+    if grey.std() < 6 or steepest < 0.05 * contrast + 3:
         return None
-    bends = (abs(np.diff(slope, axis=axis)) for axis, slope in enumerate(slopes))
+    bends = (abs(np.diff(grey, 2, axis)) for axis in (0, 1))
     sharp = sum(np.count_nonzero(bend > BLUR_SHARPNESS * contrast) for bend in bends)
     return "is heavily blurred" if sharp < 0.0002 * grey.size else None

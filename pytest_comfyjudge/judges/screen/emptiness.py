@@ -1,31 +1,43 @@
 """Frames that show nothing: one colour, faint grain or noise."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_comfyjudge.judges.screen import noise
-from pytest_comfyjudge.judges.screen.picture import LEVELS, Picture
+from pytest_comfyjudge.judges.screen.picture import Picture
 
 # The span of levels that still counts as one colour, and the span that no eye can see into.
 BLANK_SPAN = 2
 INVISIBLE_SPAN = 5
+# A lossy codec moves a few pixels of a plain colour by up to this many levels.
+RIPPLE = 8
 # Grain with a smaller standard deviation than this is called flat, and with a larger one noise.
 FAINT = 5.0
+# Kurtosis is 3 for a bell curve and 5.4 with half of it clipped. Scattered specks give far more.
+SPECKS = 10.0
+
+LEVELS = np.arange(256)
 
 
 def find(picture: Picture) -> dict[str, str]:
     # The thumbnail and the layout rule out almost every real picture, and cost the least.
-    if np.ptp(picture.thumbnail, axis=(1, 2)).max() <= INVISIBLE_SPAN:
-        if _span(picture, strays=0) <= BLANK_SPAN:
+    if picture.thumbnail.std((1, 2)).max() <= INVISIBLE_SPAN / 2:
+        bulk, whole = _span(picture, picture.area // 100), _span(picture, strays=0)
+        if whole <= BLANK_SPAN or (bulk < BLANK_SPAN and whole <= RIPPLE):
             return {"blank": f"is entirely {_colour(picture)}"}
         if _span(picture, _strays(picture)) <= INVISIBLE_SPAN:
             return _flat(picture)
     if noise.has_layout(picture) or _has_marks(picture):
         return {}
-    if _moment(picture, 2) < FAINT**2:
-        return {} if noise.repeats(picture) else _flat(picture)
-    if noise.is_random(picture, kurtosis=_moment(picture, 4) / _moment(picture, 2) ** 2):
-        return {"noise": "is random noise, with no picture in it"}
-    return {}
+    variance = _moment(picture, 2)
+    kurtosis = _moment(picture, 4) / (variance + noise.VARIANCE_FLOOR) ** 2
+    if kurtosis > SPECKS or noise.repeats(picture):
+        return {}
+    if variance < FAINT**2:
+        return _flat(picture)
+    if noise.is_texture(picture, kurtosis):
+        return {}
+    return {"noise": "is random noise, with no picture in it"}
 
 
 def _flat(picture: Picture) -> dict[str, str]:
@@ -39,7 +51,7 @@ def _colour(picture: Picture) -> str:
     return "white" if mean.min() >= 251 else f"one colour (#{mean.tobytes().hex()})"
 
 
-def _mean(picture: Picture) -> np.ndarray:
+def _mean(picture: Picture) -> NDArray[np.float64]:
     return np.asarray((picture.histogram * LEVELS).sum(1, keepdims=True) / picture.area)
 
 
@@ -63,4 +75,4 @@ def _span(picture: Picture, strays: int) -> int:
 
 def _has_marks(picture: Picture) -> bool:
     """Whether a few pixels stand far out of the grain, as a small logo, a line or stars do."""
-    return _span(picture, _strays(picture)) > 3 * _span(picture, picture.area // 100) + 8
+    return _span(picture, _strays(picture)) > 3 * _span(picture, picture.area // 100) + RIPPLE

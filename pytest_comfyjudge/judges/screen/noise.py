@@ -1,7 +1,7 @@
 """Tells random noise from pictures, and from textures that only look random.
 
-Noise has no layout, is equally busy everywhere, never repeats, has one grain size and looks the
-same upside down. A real picture fails at least one of these, and one failure is enough.
+Noise has no layout, is equally busy everywhere, never repeats, has one grain size and no
+direction, and looks the same upside down. A picture that differs in any one of these is not noise.
 """
 
 import math
@@ -14,19 +14,20 @@ from pytest_comfyjudge.judges.screen.picture import Picture, Pixels, blocks, cen
 CELL = 8
 # Below this many pixels, chance alone can look like noise or like a picture.
 FEWEST_PIXELS = 32 * 32
+SMALLEST_RENDER = 256 * 256
 SAMPLE_SIDE = 256
 # Added to a variance, so that rounding and a codec's drift of a level or so are not structure.
 VARIANCE_FLOOR = 2.0
 
-# The most correlation left between cells two to four apart. A decoder adds a little, so there is
-# more room where the colours vary independently, which in a real texture they hardly do.
-LAYOUT_ONE_HUE = 0.06
-LAYOUT_COLOURFUL = 0.15
+# The most correlation between neighbouring cells, which a smooth blotch straddles.
+NEIGHBOURS = 0.5
+# The most between cells two to four apart, and the same where a decoder may have added some.
+LAYOUT = 0.06
+LAYOUT_DECODED = 0.12
 # The share of the variance along one line through colour space that makes a picture one hue.
 ONE_HUE = 0.85
-# Kurtosis: 3 for a bell curve, 5.4 with half of it clipped, 1.8 if uniform and 1 for two tones.
-SPARSE = 10.0
-TWO_TONES = 1.35
+# Kurtosis is 1 for two tones in equal parts, and 1.8 for evenly spread ones.
+TWO_TONES = 1.25
 
 
 def has_layout(picture: Picture) -> bool:
@@ -35,12 +36,13 @@ def has_layout(picture: Picture) -> bool:
         return True
     cells = centred(picture.cells(_cell(picture)))
     covariance, distance = _autocovariance(cells, 4)
-    related = covariance[(distance >= 2) & (distance <= 4)].mean()
-    limit = LAYOUT_ONE_HUE if _is_one_hue(cells) else LAYOUT_COLOURFUL
-    if related > limit * (covariance.max() + VARIANCE_FLOOR):
-        return True
-    busy = blocks(abs(cells).mean(0), min(4, *cells.shape[1:]))
-    return bool(busy.std() > 0.45 * (busy.mean() + VARIANCE_FLOOR))
+    correlation = covariance / (covariance.max() + VARIANCE_FLOOR)
+    near, far = correlation[distance == 1], correlation[(distance >= 2) & (distance <= 4)]
+    return bool(
+        near.mean() > NEIGHBOURS
+        or far.mean() > (LAYOUT_DECODED if _could_be_decoded(picture, cells) else LAYOUT)
+        or _unevenness(abs(cells).mean(0), 4) > 0.45
+    )
 
 
 def repeats(picture: Picture) -> bool:
@@ -54,18 +56,20 @@ def repeats(picture: Picture) -> bool:
     return bool(abs(correlation[distance >= 2 * cell]).max(initial=0) > 0.06 + 5 * chance)
 
 
-def is_random(picture: Picture, kurtosis: float) -> bool:
-    """Whether a picture with visible grain and no layout is noise rather than a texture."""
-    if kurtosis > SPARSE or repeats(picture):
-        return False
-    if not _is_one_hue(centred(planes(picture.centre(SAMPLE_SIDE)))):
-        return True
+def is_texture(picture: Picture, kurtosis: float) -> bool:
+    """Whether visible grain with no layout and no repeats is still more than noise."""
     grey = planes(picture.centre(384).convert("L"))[0]
+    # Objects have edges and smooth insides. The odd tile size keeps clear of the cells' own grid.
+    detail = abs(grey - np.roll(grey, 1, 0)) + abs(grey - np.roll(grey, 1, 1))
+    if _unevenness(detail, 4 * _cell(picture) - 1) > 0.3:
+        return True
+    if _could_be_decoded(picture, centred(planes(picture.centre(SAMPLE_SIDE)))):
+        return False
     falloff = _falloff(grey)
     # A QR code or a maze. Two tones that change with every pixel are static.
     if kurtosis < TWO_TONES and falloff[1] > 0.3:
-        return False
-    return not (_has_many_sizes(falloff) or _has_relief(grey))
+        return True
+    return _has_many_sizes(falloff) or _has_direction(grey) or _has_relief(grey)
 
 
 def _cell(picture: Picture) -> int:
@@ -83,9 +87,21 @@ def _autocovariance(values: Pixels, reach: int) -> tuple[Pixels, Pixels]:
     return covariance[np.ix_(down, across)], np.hypot(down[:, None], across)
 
 
-def _is_one_hue(values: Pixels) -> bool:
+def _unevenness(activity: Pixels, tile: int) -> float:
+    """How much the tiles differ in activity, relative to the average."""
+    tiles = blocks(activity, min(tile, *activity.shape))
+    return float(tiles.std() / (tiles.mean() + VARIANCE_FLOOR))
+
+
+def _could_be_decoded(picture: Picture, values: Pixels) -> bool:
+    """Whether it has a render's size and colours that vary independently, as a texture's do not.
+
+    A decoder gives noise some of a texture's traits, so such a picture is held to fewer tests.
+    """
+    if picture.area < SMALLEST_RENDER:
+        return False
     variances = np.linalg.eigvalsh(np.einsum("ayx,byx->ab", values, values))
-    return bool(variances[-1] >= ONE_HUE * variances.sum())
+    return bool(variances[-1] < ONE_HUE * variances.sum())
 
 
 def _falloff(grey: Pixels) -> Pixels:
@@ -103,7 +119,16 @@ def _has_many_sizes(falloff: Pixels) -> bool:
     if tail[0] < 0.25:
         return False
     half, tenth = np.interp([-0.5, -0.1], -tail / tail[0], np.arange(len(tail)))
-    return bool(tenth > 2.8 * half)
+    return bool(tenth > 2.55 * half)
+
+
+def _has_direction(grey: Pixels) -> bool:
+    """Whether the grain runs one way, as short fur, rain and brushed metal do."""
+    changes = [
+        (grey - np.roll(grey, shift, (0, 1))).var() + VARIANCE_FLOOR
+        for shift in ((0, 1), (1, 0), (1, 1), (1, -1))
+    ]
+    return any(max(pair) > 3 * min(pair) for pair in (changes[:2], changes[2:]))
 
 
 def _has_relief(grey: Pixels) -> bool:
@@ -111,7 +136,8 @@ def _has_relief(grey: Pixels) -> bool:
     tile = 3 * CELL
     if min(grey.shape) <= 4 * tile:
         return False
-    for slope in (np.diff(grey, axis=0), np.diff(grey, axis=1)):
+    for start in (grey[:-1, 1:], grey[1:, :-1], grey[:-1, :-1]):
+        slope = grey[1:, 1:] - start
         cubes = blocks(slope * slope * slope, tile)
         chance = cubes.std() / math.sqrt(cubes.size)
         if abs(cubes.mean()) > max(4.5 * chance, 0.05 * (slope.var() + 4 * VARIANCE_FLOOR) ** 1.5):

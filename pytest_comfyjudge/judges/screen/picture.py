@@ -9,7 +9,7 @@ from PIL import Image
 Pixels = NDArray[np.float32]
 
 THUMBNAIL_SIDE = 256
-LEVELS = np.arange(256)
+MOST_CELLS = 512
 
 
 def planes(image: Image.Image) -> Pixels:
@@ -48,9 +48,11 @@ class Picture:
         return np.array(self.image.histogram(), dtype=np.int64).reshape(3, 256)
 
     def cells(self, side: int) -> Pixels:
-        """The mean colour of each whole square."""
-        width, height = (length // side * side for length in self.image.size)
-        return planes(self.image.reduce(side, (0, 0, width, height)))
+        """The mean colour of each whole cell. In a huge picture the cells are made larger."""
+        width, height = self.image.size
+        across, down = max(side, width // MOST_CELLS), max(side, height // MOST_CELLS)
+        whole = (0, 0, width - width % across, height - height % down)
+        return planes(self.image.reduce((across, down), whole))
 
     def centre(self, side: int) -> Image.Image:
         """The middle of the picture at full resolution."""

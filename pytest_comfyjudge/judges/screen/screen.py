@@ -52,7 +52,7 @@ class Screen:
     def _like_opening(self, thumbnail: Pixels) -> bool:
         if self._opening is None:
             self._opening = thumbnail
-        return (
+        return bool(
             thumbnail.shape == self._opening.shape
             and abs(thumbnail - self._opening).max() <= STILL_LEVELS
         )
