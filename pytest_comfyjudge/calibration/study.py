@@ -1,0 +1,163 @@
+"""Measure each judge, and the panel's vote, against the labels."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..errors import InputError
+from ..voting import carries
+from .labelled import SETTINGS, Labelled, Row
+from .measures import Estimate, Flags, Floats, Ints, Rates, auc, rates
+from .result import Calibration, Figures
+from .search import FOLDS, Problem, steps_cleared, threshold_at
+
+
+def calibrate(
+    labelled: Labelled, thresholds: Mapping[str, float], veto: Sequence[str] = ()
+) -> Calibration:
+    """`thresholds` and `veto` are the current settings, which the fitted ones are set beside."""
+    # Sorted, so that the order of a file's rows cannot change the folds.
+    rows = sorted((row for row in labelled.rows if row.scores or row.votes), key=_content)
+    notes = list(labelled.notes)
+    if unscored := len(labelled.rows) - len(rows):
+        notes.append(f"Images that no judge voted on, left out: {unscored:,}.")
+    good = np.array([row.good for row in rows], dtype=bool)
+    if good.all() or not good.any():
+        raise InputError(
+            f"too few labels: {good.sum():,} good and {(~good).sum():,} bad images have a score; "
+            "calibration needs both kinds"
+        )
+    prompts = len({row.prompt for row in rows} - {""})
+    by_prompt = prompts >= FOLDS
+    table = _Table(rows, good, _groups(rows) if by_prompt else np.arange(len(rows)))
+    for judge in table.scores:
+        if judge not in SETTINGS and judge not in table.votes:
+            notes.append(f"{judge} has scores and no votes, so the panel's figures leave it out.")
+    return Calibration(
+        good=int(good.sum()),
+        bad=int((~good).sum()),
+        prompts=prompts,
+        by_prompt=by_prompt,
+        judges={judge: table.judge(judge, thresholds) for judge in table.judges},
+        panel=table.panel(thresholds, veto),
+        notes=notes,
+    )
+
+
+def _content(row: Row) -> tuple[object, ...]:
+    return row.prompt, row.good, sorted(row.scores.items()), sorted(row.votes.items())
+
+
+def _groups(rows: Sequence[Row]) -> Ints:
+    """A number for each prompt. An image without one is a group of its own."""
+    numbers: dict[str | int, int] = {}
+    return np.array([numbers.setdefault(r.prompt or i, len(numbers)) for i, r in enumerate(rows)])
+
+
+def _columns(cells: Sequence[Mapping[str, float]]) -> dict[str, Floats]:
+    names = sorted({name for row in cells for name in row})
+    return {name: np.array([row.get(name, np.nan) for row in cells], float) for name in names}
+
+
+class _Table:
+    """The rows as columns, with NaN where a judge did not vote."""
+
+    def __init__(self, rows: Sequence[Row], good: Flags, groups: Ints) -> None:
+        self.good, self.groups = good, groups
+        self.scores = _columns([row.scores for row in rows])
+        self.votes = _columns([row.votes for row in rows])
+        self.nothing = np.full(len(rows), np.nan)
+        names = self.scores.keys() | self.votes.keys()
+        self.judges = sorted(names, key=lambda name: (name not in SETTINGS, name != "llm", name))
+
+    def judge(self, name: str, thresholds: Mapping[str, float]) -> Figures:
+        scores = self.scores.get(name, self.nothing)
+        votes = self.votes.get(name, self.nothing)
+        scored, voted = ~np.isnan(scores), ~np.isnan(votes)
+        figures = self._figures(scored | voted, scores)
+        if name in thresholds:
+            figures.current_thresholds = {name: thresholds[name]}
+            figures.current = self._rates(scores >= thresholds[name], scored)
+        else:
+            figures.current = self._rates(votes == 1, voted)
+        if self._has_both(scored):
+            alone = np.broadcast_to([[False, False], [True, True]], (len(scores), 2, 2))
+            cleared = steps_cleared(name, scores)
+            problem = Problem(self.good, cleared, np.zeros_like(cleared), alone)
+            figures.thresholds = {name: threshold_at(name, problem.only(scored).best()[0])}
+            figures.fitted = self._cross_validated(problem, scored)
+        return figures
+
+    def panel(self, thresholds: Mapping[str, float], veto: Sequence[str]) -> Figures | None:
+        """Both thresholds are fitted together: each judge's own best is not the vote's best."""
+        tuned = [judge for judge in SETTINGS if judge in self.scores]
+        # A judge that is absent has no say in `outcomes`, so its place can be filled with blanks.
+        names = [*tuned, *(judge for judge in SETTINGS if judge not in tuned)]
+        scores = [self.scores.get(name, self.nothing) for name in names]
+        ballots = np.column_stack([*(s * 0 for s in scores), *self.votes.values()])
+        rows = np.count_nonzero(~np.isnan(ballots), axis=1) > 0
+        if not self._has_both(rows):
+            return None
+        first, second = map(steps_cleared, names, map(np.nan_to_num, scores))
+        problem = Problem(self.good, first, second, _outcomes([*names, *self.votes], ballots, veto))
+        figures = self._figures(rows, self._panel_score([*tuned, *self.votes]))
+        figures.current_thresholds = {name: thresholds[name] for name in tuned}
+        now = (s >= thresholds.get(name, 0) for name, s in zip(names, scores, strict=True))
+        figures.current = self._rates(problem.decide(*now), rows)
+        if tuned:
+            steps = zip(tuned, problem.only(rows).best(), strict=False)
+            figures.thresholds = {name: threshold_at(name, step) for name, step in steps}
+            figures.fitted = self._cross_validated(problem, rows)
+        return figures
+
+    def _panel_score(self, judges: Sequence[str]) -> Floats:
+        """A verdict's `score` at equal weights."""
+        total, count = np.zeros(len(self.good)), np.zeros(len(self.good))
+        for judge in judges:
+            scores = self.scores.get(judge, self.nothing) * (25 if judge == "clip" else 1)
+            scores = np.where(np.isnan(scores), 10 * self.votes.get(judge, self.nothing), scores)
+            total += np.nan_to_num(scores.clip(0, 10))
+            count += ~np.isnan(scores)
+        return np.where(count > 0, total / np.maximum(count, 1), np.nan)
+
+    def _figures(self, rows: Flags, scores: Floats) -> Figures:
+        good = self.good[rows]
+        return Figures(int(good.sum()), int((~good).sum()), self._auc(scores))
+
+    def _has_both(self, rows: Flags) -> bool:
+        return bool(self.good[rows].any() and not self.good[rows].all())
+
+    def _auc(self, scores: Floats) -> Estimate | None:
+        rows = ~np.isnan(scores)
+        if not self._has_both(rows):
+            return None
+        return auc(scores[rows], self.good[rows], self.groups[rows])
+
+    def _rates(self, passed: Flags, rows: Flags) -> Rates | None:
+        if not self._has_both(rows):
+            return None
+        return rates(passed[rows].astype(float), self.good[rows], self.groups[rows])
+
+    def _cross_validated(self, problem: Problem, rows: Flags) -> Rates | None:
+        good, groups = self.good[rows], self.groups[rows]
+        # A label that only one group has would be missing when that group is held out.
+        if min(len(np.unique(groups[good])), len(np.unique(groups[~good]))) < 2:
+            return None
+        return rates(problem.only(rows).cross_validate(groups), good, groups)
+
+
+def _outcomes(judges: Sequence[str], ballots: Floats, veto: Sequence[str]) -> Flags:
+    """Put each distinct ballot to the real vote, with the first two judges voting each way."""
+    codes = np.nan_to_num(ballots, nan=2).astype(np.int64)
+    _, examples, kinds = np.unique(
+        codes @ 3 ** np.arange(len(judges)), return_index=True, return_inverse=True
+    )
+    # A file's column names are read in lower case.
+    final = [judge for judge in judges if judge.lower() in map(str.lower, veto)]
+    outcomes = np.zeros((len(examples), 2, 2), dtype=bool)
+    for kind, a, b in np.ndindex(outcomes.shape):
+        ballot = codes[examples[kind]].tolist()
+        cast = zip(judges, ballot, [a, b, *ballot[2:]], strict=True)
+        votes = {j: "skipped" if code == 2 else ("bad", "good")[vote] for j, code, vote in cast}
+        outcomes[kind, a, b] = carries(votes, final)
+    return outcomes[kinds]

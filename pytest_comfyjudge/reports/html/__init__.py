@@ -1,0 +1,5 @@
+"""The HTML report: one offline file."""
+
+from .page import render
+
+__all__ = ["render"]
