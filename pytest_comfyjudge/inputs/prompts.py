@@ -12,6 +12,7 @@ from ..errors import AmbiguousPrompt, InputError, PromptNotFound
 from ..limits import MAX_PROMPT_CHARACTERS
 from .comfy.graph import Graph, Undecided, Unreadable, is_api_graph
 from .comfy.outputs import saved_prompt
+from .comfy.workflow import from_workflow, is_workflow
 from .messages import cause, file_label, shorten
 from .metadata import Metadata
 from .parameters import Parameters, parse_json, parse_text
@@ -81,6 +82,9 @@ def _readers(
             yield partial(_from_text, key, metadata, location)
     if location:
         yield partial(_from_sidecar, location)
+    # The editor's form can differ from what ran, so it never overrules the graph that did.
+    if "workflow" in metadata.texts and not is_api_graph(_json(metadata.texts.get("prompt"))):
+        yield partial(_from_workflow, metadata, location)
 
 
 def _from_text(key: str, metadata: Metadata, location: Path | None) -> EmbeddedPrompt | None:
@@ -106,6 +110,17 @@ def _from_text(key: str, metadata: Metadata, location: Path | None) -> EmbeddedP
         # ComfyUI's Image Saver writes this word when no prompt is wired to it.
         return None if parameters.positive == "unknown" else _found(parameters, "A1111 parameters")
     return None
+
+
+def _from_workflow(metadata: Metadata, location: Path | None) -> EmbeddedPrompt:
+    data = _json(metadata.texts["workflow"])
+    if is_workflow(data):
+        graph = from_workflow(data)
+    elif is_api_graph(data):
+        graph = Graph.from_api(data)
+    else:
+        raise Unreadable("its ComfyUI workflow is damaged")
+    return EmbeddedPrompt(*saved_prompt(graph, metadata, location), "ComfyUI workflow")
 
 
 def _from_sidecar(image: Path) -> EmbeddedPrompt | None:
@@ -154,6 +169,8 @@ def _json(value: object) -> Any:
 
 def _excerpts(texts: tuple[str, ...]) -> list[str]:
     """Short forms that start near where the texts begin to differ."""
-    shared = len(os.path.commonprefix(texts)) if len(texts) > 1 else 0
+    columns = enumerate(zip(*texts, strict=False))
+    shared = next((i for i, chars in columns if len(set(chars)) > 1), min(map(len, texts)))
+    shared = shared if len(texts) > 1 else 0
     start = texts[0].rfind(" ", 0, shared - 10) + 1 if shared > 30 else 0
     return [("..." if start else "") + shorten(text[start:]) for text in texts]

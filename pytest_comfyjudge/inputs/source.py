@@ -162,7 +162,7 @@ class StreamSource(_Encoded):
     def __init__(self, file: object, original: object = None) -> None:
         name = _file_name(getattr(file, "name", None))
         # A member of an archive has a name too, but no file of that name holds its bytes.
-        on_disk = name and isinstance(getattr(file, "raw", file), io.FileIO)
+        on_disk = name != "<stdin>" and isinstance(getattr(file, "raw", file), io.FileIO)
         super().__init__(
             file if original is None else original,
             f"{type(file if original is None else original).__name__} object",

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 from .graph import Graph, Link, Node, Undecided, Unreadable, Walk
-from .values import Values, is_template, made_at_run_time
+from .values import Lost, Values, is_template, made_at_run_time
 
 Texts = tuple[str, ...]
 
@@ -16,7 +16,7 @@ _CONDITIONING = re.compile(r"(.*_)?cond(itioning)?s?(_?\d+|_.*|[a-d])?")
 _BUNDLE = re.compile(r"(.*_)?(guider|pipe|pipeline|context|ctx|tuple|text_embeds)(_?\d+|_opt)?")
 _TEXT = re.compile(
     r"(text|prompt)(_[gl])?|clip_[gl]|t5(xxl)?|llama|bert|mt5xl|qwen25_7b"
-    r"|user_prompt|text_prompt|prompt_text"
+    r"|user_prompt|text_prompt|prompt_text|(edit_)?instruction"
 )
 _SIDED_TEXT = re.compile(
     r"((text|prompt)_)?(positive|pos|negative|neg)(_(prompt|text))?(_[gl])?", re.IGNORECASE
@@ -29,6 +29,7 @@ NEITHER = re.compile(
     r"(.*_)?(model|clip|vae|masks?|noise|sampler|sigmas|seed|width|height|audio|steps|cfg|fps"
     r"|control_?net|clip_vision.*|strength|name|prefix|path)(_?\d+|_opt)?"
 )
+_MAYBE_TEXT = re.compile(r"(?!system|neg).*(prompt|description|instruction)s?(_?\d+)?")
 _TEXT_MODEL = re.compile(r"(.*_)?(clip|t5|text_encoders?)(_?\d+|_opt)?")
 
 # Node kinds.
@@ -37,7 +38,7 @@ _MAKES_TEXT = re.compile(r"^(?!.*(encode|conditioning)).*(string|multiline|textc
 _FILLS_IN = re.compile(r"wildcard|random|dynamic|^easy")
 _READS_A_PICTURE = re.compile(
     r"segment|sam\d|sam$|dino|detect|mask|clipseg|caption|florence|rmbg|matt|overlay|label"
-    r"|watermark|save|preview|metadata|yolo"
+    r"|background.*remov|remov.*background|watermark|save|preview|metadata|yolo"
 )
 _MAX_TEXTS = 1000
 
@@ -54,6 +55,8 @@ class Conditioning:
         self._graph = graph
         self._values = values
         self._walk: Walk[_Wire, Texts] = Walk(self._behind, ())
+        self._positions = {key: position for position, key in enumerate(graph.nodes)}
+        self._age: dict[str, int] = {}
 
     def of_generator(self, node: Node, positive: bool) -> Texts:
         """The texts that a sampler, or a node that calls a service, was given."""
@@ -67,6 +70,8 @@ class Conditioning:
             fields = [name for name in fields if name != "text"]
         if not positive:
             fields = list(filter(_NEGATIVE.fullmatch, fields))
+        elif not fields and not wires and _may_generate(node):
+            raise _unknown_fields(node)
         return merge([self._read(node, fields), *map(self._walk, wires)])
 
     def _behind(self, wire: _Wire) -> Generator[_Wire, Texts, Texts]:
@@ -88,15 +93,17 @@ class Conditioning:
         if fields and _WRITER.search(node.kind):
             raise made_at_run_time(node)
         if not fields and not wires:
-            if encodes and node.links(_TEXT_MODEL) and _has_other_text(node):
-                raise Unreadable(f"its prompt is in {node}, whose fields are not known")
+            if node.links(_TEXT_MODEL) and _encodes_other_text(node):
+                raise _unknown_fields(node)
             wires = [_Wire(link, positive, False) for link in _other_links(node)]
         for upstream in wires:
             found.append((yield upstream))
         if not positive and wire.link.slot == 1 and node.kind.startswith("textencode"):
             # The second output of an encoder is its negative, even if it has no field for one.
             fields = list(filter(_NEGATIVE.fullmatch, fields))
-        return merge([*found, self._read(node, fields)])
+        texts = merge([*found, self._read(node, fields)])
+        # The order of a combine's inputs means nothing, and the main prompt is usually the oldest.
+        return tuple(sorted(texts, key=self._age.__getitem__)) if "combine" in node.kind else texts
 
     def _side(self, node: Node, wire: _Wire) -> bool:
         """A node that takes both sides gives the positive first, whatever that is wired to."""
@@ -140,7 +147,7 @@ class Conditioning:
         if not (_TEXT.fullmatch(name) or _SIDED_TEXT.fullmatch(name)):
             return False
         if not isinstance(value, Link):
-            return isinstance(value, str)
+            return isinstance(value, str | Lost)
         if name not in ("positive", "negative", "pos", "neg"):
             return True
         if "ckpt_name" in node.inputs or "loader" in node.kind:
@@ -168,6 +175,8 @@ class Conditioning:
         unfilled = _FILLS_IN.search(node.kind) and "populated_text" not in fields
         if unfilled and any(map(is_template, texts)):
             raise made_at_run_time(node)
+        for text in texts:
+            self._age.setdefault(text, self._positions[node.id])
         return texts
 
 
@@ -198,8 +207,21 @@ def _other_links(node: Node) -> list[Link]:
     ]
 
 
-def _has_other_text(node: Node) -> bool:
+def _encodes_other_text(node: Node) -> bool:
     return "encode" in node.kind and not any(map(carries_conditioning, node.inputs))
+
+
+def _may_generate(node: Node) -> bool:
+    """A seed and some words: walking on would credit its picture to an earlier prompt."""
+    return "seed" in node.inputs and any(
+        _MAYBE_TEXT.fullmatch(name) and (isinstance(value, Link) or " " in str(value).strip())
+        for name, value in node.inputs.items()
+        if not _READS_A_PICTURE.search(node.kind)
+    )
+
+
+def _unknown_fields(node: Node) -> Unreadable:
+    return Unreadable(f"its prompt is in {node}, whose fields are not known")
 
 
 def _agreed(node: Node, options: list[Texts]) -> Texts:

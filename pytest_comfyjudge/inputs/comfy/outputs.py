@@ -65,8 +65,11 @@ def _possible_outputs(
         nodes[:] = [node for node in nodes if test(node)] or nodes
 
     keep(lambda node: written in _WRITES.get(node.kind, {written}))
+    # Previews go to a folder of their own, so one counts only if the name or the size says so.
+    likely = _is_preview if temporary else _is_saver
+    keep(lambda node: likely(node) or sizes.of(node) == metadata.size)
     keep(lambda node: sizes.of(node) in (None, metadata.size))
-    keep(_is_preview if temporary else _is_saver)
+    keep(likely)
     if prefix is not None and any(_prefix(values, node) == prefix for node in nodes):
         keep(lambda node: _prefix(values, node) in (None, prefix))
     return nodes

@@ -25,6 +25,12 @@ _RELAY = re.compile(r"reroute|show|preview|display|debug|print|passthrough|relay
 _SWITCH = re.compile(r"switch|ifelse|conditionalbranch")
 _TWO_WAY = (("on_true", "on_false"), ("tt_value", "ff_value"), ("if_true", "if_false"))
 _SELECTOR = re.compile(r"switch|boolean|cond|condition|select|input|index|value")
+# These only add style words to the typed text, or take LoRA tags out of it.
+_AS_TYPED = {
+    ("sdxlpromptstyler", 0): "text_positive",
+    ("sdxlpromptstyler", 1): "text_negative",
+    ("loratagloader", 2): "text",
+}
 _TEMPLATE = re.compile(r"__[\w/*-]{1,200}__|\{[^{}|]*+\|[^{}]*+\}")
 
 
@@ -39,6 +45,12 @@ class OneOf(NamedTuple):
 
     node: Node
     texts: tuple[str, ...]
+
+
+class Lost(NamedTuple):
+    """A widget's value that the editor's form of the graph does not preserve."""
+
+    reason: str
 
 
 Step = Generator[Link, object, object]
@@ -59,6 +71,8 @@ class Values:
             return value
         if isinstance(value, OneOf):
             raise Undecided(f"{value.node} picks a text as the graph runs", value.texts)
+        if isinstance(value, Lost):
+            raise Unreadable(f"it has only the editor's workflow, where {node} {value.reason}")
         raise made_at_run_time(value.node if isinstance(value, Unknown) else node)
 
     def branches(self, node: Node) -> list[Link] | None:
@@ -76,6 +90,8 @@ class Values:
             return (yield from _input(node, "populated_text"))
         if _is_switch(node):
             return (yield from _switch(node))
+        if name := _AS_TYPED.get((node.kind, link.slot)):
+            return (yield from _input(node, name))
         if link.slot != 0:
             return Unknown(node)
         if "concat" in node.kind or "joinstring" in node.kind:
@@ -137,9 +153,8 @@ def _options(node: Node, position: object) -> list[str]:
         return [name for _, name in numbered[:1]]
     # Packs that count from 0 name their inputs so too, except for the bare `index`.
     named = _selector(node) != "index" or node.kind.startswith("easy")
-    if type(position) is int and named:
-        if chosen := [name for number, name in numbered if number == position]:
-            return chosen
+    if named and (chosen := [name for number, name in numbered if number == position]):
+        return chosen
     others = [name for name in node.links() if name != _selector(node)]
     return [name for _, name in numbered] or others or list(node.links())
 
@@ -149,7 +164,7 @@ def _switch(node: Node) -> Step:
     position = (yield from _input(node, name)) if name else None
     values = []
     for option in _options(node, position):
-        values.append((yield from _input(node, option)))  # noqa: PERF401
+        values.append((yield from _input(node, option)))
     if values and all(value == values[0] for value in values):
         return values[0]
     texts = [t for v in values for t in (v.texts if isinstance(v, OneOf) else [v])]
