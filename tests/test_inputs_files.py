@@ -196,6 +196,18 @@ def test_cut_file_is_refused(data, lenient, monkeypatch):
         assert "truncated" in refusal(data[:length]), length
 
 
+def test_cut_tiff_gives_no_warning(recwarn):
+    data = animation("TIFF", compression="lzw")
+    for length in range(8, len(data) - 40):
+        assert "truncated" in refusal(data[:length]), length
+    assert not recwarn
+
+
+def test_compressed_tiff_pages_from_disk(tmp_path):
+    (tmp_path / "a.tif").write_bytes(animation("TIFF", compression="lzw"))
+    assert levels(*split(tmp_path / "a.tif")) == [0, 80, 160, 240]
+
+
 def test_png_with_too_little_or_damaged_pixel_data(monkeypatch):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
     whole = encoded(picture())

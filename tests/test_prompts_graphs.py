@@ -137,6 +137,12 @@ LION = {
         "match": node("ColorMatch", image_ref=["decode2", 0], image_target=["decode", 0]),
         "save": node("SaveImage", images=["match", 0]),
     },
+    "earlier stage in the conditioning": {
+        "zero": node("ConditioningZeroOut", conditioning=["unused", 0]),
+        "b": node("StageB_Conditioning", conditioning=["zero", 0], stage_c=["sampler", 0]),
+        "sampler2": sampler("b", "zero"),
+        "decode": node("VAEDecode", samples=["sampler2", 0]),
+    },
     "last pass without text": second_pass(""),
 }
 

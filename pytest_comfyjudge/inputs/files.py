@@ -57,7 +57,13 @@ class _Gif(GifImageFile):
 class _Tiff(TiffImageFile):
     def _seek(self, frame: int) -> None:
         check_frames(frame)
-        super()._seek(frame)
+        # Pillow answers a directory that is cut short with a warning, and carries on.
+        stream = cast(Strict, self._fp)
+        stream.exact = True
+        try:
+            super()._seek(frame)
+        finally:
+            stream.exact = False
 
     def load_prepare(self) -> None:
         # Pillow repeats its size warning when it has to allocate the picture itself.
@@ -162,4 +168,8 @@ def _opener(head: bytes) -> Callable[[IO[bytes]], ImageFile.ImageFile]:
 
 
 def _view(stream: IO[bytes], ranges: list[range]) -> IO[bytes]:
-    return cast(IO[bytes], Strict(cast(Any, Spliced(stream, ranges)), 2**16))
+    view: Any = Strict(Spliced(stream, ranges), 2**16)
+    if isinstance(stream, io.BytesIO):
+        # Spares a copy of the whole file for each page of a TIFF.
+        view.getvalue = stream.getvalue
+    return cast(IO[bytes], view)

@@ -74,6 +74,10 @@ class Spliced(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
+    def fileno(self) -> int:
+        # With a descriptor, libtiff reads one page instead of being handed the whole file.
+        return self._stream.fileno() if len(self._ranges) == 1 else super().fileno()
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self._starts[-1])[whence]
         return self._position
@@ -97,8 +101,11 @@ class Strict(io.BufferedReader):
     Pillow would paint the rest black if any library had set its LOAD_TRUNCATED_IMAGES.
     """
 
+    exact = False
+    """Whether a short read counts too. Decoders read ahead, but parsers of headers do not."""
+
     def read(self, size: int | None = -1, /) -> bytes:
         data = super().read(size)
-        if not data and size is not None and size > 0:
+        if size is not None and len(data) < size and (self.exact or not data):
             raise Truncated
         return data

@@ -12,6 +12,8 @@ from .values import Values
 # Pictures that lend their colours, face or outline, and not their content.
 _SIDE_PICTURE = re.compile(r"(.*_)?(ref|reference|mask|style|face|control|pose|depth)(_.*)?")
 _CARRIER = re.compile(r"^context|^(to|from|edit).*pipe|^(easy|ttn)pipe(in|out|edit)")
+_GUIDANCE = re.compile(r"positive|guider|conditioning")
+_STAGE = re.compile(r"stage_c|latent")
 _BATCH = re.compile(r"batch|list")
 
 
@@ -44,6 +46,9 @@ class Passes:
         found = []
         for link in picture_links(node) if branches is None else branches:
             found.append((yield link.node))
+        if not own.positive and not any(prompt.positive for prompt in found):
+            for link in self._earlier_stages(node):
+                found.append((yield link.node))
         # Each item of a batch becomes a file of its own, with the same graph in it.
         batched = _BATCH.search(node.kind) and not self._animated and not own.positive
         if (branches is not None or batched) and len({p.positive for p in found}) > 1:
@@ -62,6 +67,18 @@ class Passes:
             negative = self._conditioning.of_generator(node, positive=False) if positive else ()
         # Some guiders are wired with the positive text as their baseline.
         return Prompt(positive, tuple(text for text in negative if text not in positive))
+
+    def _earlier_stages(self, node: Node) -> list[Link]:
+        """Latents that reach a sampler inside its conditioning, as in Stable Cascade."""
+        stages: list[Link] = []
+        seen = set()
+        while (link := next(iter(node.links(_GUIDANCE).values()), None)) and link not in seen:
+            seen.add(link)
+            node = self._graph[link]
+            if "zeroout" in node.kind:
+                break
+            stages += node.links(_STAGE).values()
+        return stages
 
     def _is_partial(self, node: Node) -> bool:
         """Whether it finishes another pass's denoising, as a refiner does, or repaints a detail."""

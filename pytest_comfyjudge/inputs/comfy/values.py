@@ -90,8 +90,8 @@ class Values:
             return (yield from _input(node, "populated_text"))
         if _is_switch(node):
             return (yield from _switch(node))
-        if name := _AS_TYPED.get((node.kind, link.slot)):
-            return (yield from _input(node, name))
+        if typed := _AS_TYPED.get((node.kind, link.slot)):
+            return (yield from _input(node, typed))
         if link.slot != 0:
             return Unknown(node)
         if "concat" in node.kind or "joinstring" in node.kind:
