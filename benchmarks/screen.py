@@ -21,8 +21,8 @@ from pytest_comfyjudge.judges.findings import ADVISORY
 from pytest_comfyjudge.judges.screen import Screen
 from tests.support import renders
 
-# The tests count their seeds from 0, so these are renders that no threshold was fitted to.
-FIRST_SEED = 10_000
+# No threshold was fitted to these seeds. Move on to new ones after fitting one.
+FIRST_SEED = 20_000
 
 
 def milliseconds(image: Image.Image, runs: int) -> float:

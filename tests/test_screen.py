@@ -64,6 +64,12 @@ def test_blank_names_its_colour(colour, words):
     assert findings == [Finding("blank", f"the image is entirely {words}")]
 
 
+def test_blank_survives_the_ripple_of_lossy_webp(rng):
+    for colour in rng.integers(0, 256, (30, 3)).tolist():
+        image = Image.new("RGB", SIZE, tuple(colour))
+        assert names(renders.saved(image, "WEBP", 80)) == ["blank"], colour
+
+
 def test_faint_grain_is_flat_and_strong_grain_is_noise(rng):
     grain = field(rng, SIZE)
     [flat] = screened(to_image(128 + 3 * grain))

@@ -162,6 +162,19 @@ def line_art(rng, size):
     return image
 
 
+def hatching(rng, size):
+    image = Image.new("RGB", size, "white")
+    draw, count = ImageDraw.Draw(image), size[0] * size[1] // rng.integers(40, 200)
+    starts = rng.integers(0, size, (count, 2))
+    for line in np.hstack([starts, starts + rng.integers(-15, 16, (count, 2))]).tolist():
+        draw.line(line, "black")
+    return image
+
+
+def stipple(rng, size):
+    return to_image(255 * (rng.random(size[::-1]) > rng.uniform(0.02, 0.25)))
+
+
 def pose_map(rng, size):
     image = Image.new("RGB", size)
     for _ in range(8):
@@ -251,6 +264,8 @@ GOOD = (
     small_logo,
     thin_line,
     line_art,
+    hatching,
+    stipple,
     pose_map,
     gradient,
     pixel_art,

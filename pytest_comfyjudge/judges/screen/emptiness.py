@@ -9,10 +9,12 @@ from pytest_comfyjudge.judges.screen.picture import Picture
 # The span of levels that still counts as one colour, and the span that no eye can see into.
 BLANK_SPAN = 2
 INVISIBLE_SPAN = 5
-# A lossy codec moves a few pixels of a plain colour by up to this many levels.
-RIPPLE = 8
+# Lossy WebP moves a few pixels of a plain colour by up to this many levels.
+RIPPLE = 13
 # Grain with a smaller standard deviation than this is called flat, and with a larger one noise.
 FAINT = 5.0
+# A codec's blocks can leave a repeating pattern this strong on a plain colour.
+CODEC_PATTERN = 3.0
 # Kurtosis is 3 for a bell curve and 5.4 with half of it clipped. Scattered specks give far more.
 SPECKS = 10.0
 
@@ -31,11 +33,11 @@ def find(picture: Picture) -> dict[str, str]:
         return {}
     variance = _moment(picture, 2)
     kurtosis = _moment(picture, 4) / (variance + noise.VARIANCE_FLOOR) ** 2
-    if kurtosis > SPECKS or noise.repeats(picture):
+    if kurtosis > SPECKS or (variance > CODEC_PATTERN**2 and noise.repeats(picture)):
         return {}
     if variance < FAINT**2:
         return _flat(picture)
-    if noise.is_texture(picture, kurtosis):
+    if noise.is_texture(picture):
         return {}
     return {"noise": "is random noise, with no picture in it"}
 

@@ -26,8 +26,6 @@ LAYOUT = 0.06
 LAYOUT_DECODED = 0.12
 # The share of the variance along one line through colour space that makes a picture one hue.
 ONE_HUE = 0.85
-# Kurtosis is 1 for two tones in equal parts, and 1.8 for evenly spread ones.
-TWO_TONES = 1.25
 
 
 def has_layout(picture: Picture) -> bool:
@@ -39,7 +37,7 @@ def has_layout(picture: Picture) -> bool:
     correlation = covariance / (covariance.max() + VARIANCE_FLOOR)
     near, far = correlation[distance == 1], correlation[(distance >= 2) & (distance <= 4)]
     return bool(
-        near.mean() > NEIGHBOURS
+        near.max() > NEIGHBOURS
         or far.mean() > (LAYOUT_DECODED if _could_be_decoded(picture, cells) else LAYOUT)
         or _unevenness(abs(cells).mean(0), 4) > 0.45
     )
@@ -56,19 +54,18 @@ def repeats(picture: Picture) -> bool:
     return bool(abs(correlation[distance >= 2 * cell]).max(initial=0) > 0.06 + 5 * chance)
 
 
-def is_texture(picture: Picture, kurtosis: float) -> bool:
+def is_texture(picture: Picture) -> bool:
     """Whether visible grain with no layout and no repeats is still more than noise."""
     grey = planes(picture.centre(384).convert("L"))[0]
     # Objects have edges and smooth insides. The odd tile size keeps clear of the cells' own grid.
     detail = abs(grey - np.roll(grey, 1, 0)) + abs(grey - np.roll(grey, 1, 1))
     if _unevenness(detail, 4 * _cell(picture) - 1) > 0.3:
         return True
+    falloff = _falloff(grey)
+    if _is_drawn(grey, falloff):
+        return True
     if _could_be_decoded(picture, centred(planes(picture.centre(SAMPLE_SIDE)))):
         return False
-    falloff = _falloff(grey)
-    # A QR code or a maze. Two tones that change with every pixel are static.
-    if kurtosis < TWO_TONES and falloff[1] > 0.3:
-        return True
     return _has_many_sizes(falloff) or _has_direction(grey) or _has_relief(grey)
 
 
@@ -110,6 +107,18 @@ def _falloff(grey: Pixels) -> Pixels:
     means = [covariance[distance == shift].mean() for shift in range(max(distance.shape) // 2 + 1)]
     falloff: Pixels = np.minimum.accumulate(means) / (means[0] + VARIANCE_FLOOR)
     return falloff
+
+
+def _is_drawn(grey: Pixels, falloff: Pixels) -> bool:
+    """Whether it is marks on a plain ground, or a two-tone pattern such as a QR code."""
+    darkest, lightest = np.percentile(grey[::3, ::3], (1, 99))
+    margin = (lightest - darkest) / 20
+    # Clipping puts up to half of noise at one end of its range, but no more.
+    if max((grey <= darkest + margin).mean(), (grey >= lightest - margin).mean()) > 0.62:
+        return True
+    between = (grey > darkest + 3 * margin) & (grey < lightest - 3 * margin)
+    # Two tones with no relation between neighbours are static.
+    return bool(between.mean() < 0.2 and abs(falloff[1]) > 0.12)
 
 
 def _has_many_sizes(falloff: Pixels) -> bool:
