@@ -1,0 +1,88 @@
+"""Keeps the user's torch settings out of our scores, and our needs out of the user's process."""
+
+import contextlib
+import logging
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+# Some of the settings below belong to the process, so two backbones must not interleave.
+_settings_lock = threading.RLock()
+
+
+@contextlib.contextmanager
+def own_settings(device: torch.device) -> Iterator[None]:
+    """No gradients, no autocast, fp32 that means fp32, and a fair share of the cores."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_settings_lock)
+        stack.enter_context(torch.inference_mode())
+        for kind in {"cpu", device.type}:
+            if torch.is_autocast_enabled(kind):
+                stack.enter_context(torch.autocast(kind, enabled=False))
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+        if (dtype := torch.get_default_dtype()) != torch.float32:
+            stack.callback(torch.set_default_dtype, dtype)
+            torch.set_default_dtype(torch.float32)
+        if (threads := torch.get_num_threads()) > (share := _share_of_cores()):
+            stack.callback(torch.set_num_threads, threads)
+            torch.set_num_threads(share)
+        _forbid_reduced_fp32(stack, device)
+        yield
+
+
+def _share_of_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT") or 1))
+
+
+def _forbid_reduced_fp32(stack: contextlib.ExitStack, device: torch.device) -> None:
+    """Generators often let torch run fp32 products as TF32 or bf16, by either of its two APIs."""
+    backends: Any = torch.backends
+    switches = [backends.cuda.matmul, getattr(backends.mkldnn, "matmul", None)]
+    switches.append(getattr(backends.cudnn if device.type == "cuda" else backends.mkldnn, "conv", 0))
+    before = [(each, each.fp32_precision) for each in switches if hasattr(each, "fp32_precision")]
+    try:
+        overall = torch.get_float32_matmul_precision()
+    except RuntimeError:  # The older API refuses to answer once the newer one has been used.
+        overall = "highest"
+    reduced = [switch for switch, value in before if value not in ("none", "ieee")]
+    if overall == "highest" and not reduced:
+        return
+    for switch, value in before:
+        stack.callback(_restore_precision, switch, value)
+    if overall != "highest":
+        stack.callback(torch.set_float32_matmul_precision, overall)
+        torch.set_float32_matmul_precision("highest")
+    for switch in reduced:
+        switch.fp32_precision = "ieee"
+
+
+def _restore_precision(switch: Any, value: str) -> None:
+    switch.fp32_precision = "none"  # A value that was inherited must go on being inherited.
+    if switch.fp32_precision != value:
+        switch.fp32_precision = value
+
+
+@contextlib.contextmanager
+def no_side_effects() -> Iterator[None]:
+    """For open_clip's imports and loader, which touch the RNG, logging and the environment."""
+    variable = "TOKENIZERS_PARALLELISM"
+    before = os.environ.get(variable)
+    # While the root logger has a handler, a call to `logging.info` does not install one.
+    placeholder = logging.NullHandler()
+    logging.root.addHandler(placeholder)
+    try:
+        with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.root.removeHandler(placeholder)
+        if before is None:
+            os.environ.pop(variable, None)
+        else:
+            os.environ[variable] = before

@@ -1,0 +1,105 @@
+"""CLIP's two towers as plain functions of mapped weights: no modules to build, nothing to copy.
+
+Only the large matrix products run in the fast type. The residual stream, the layer norms and the
+projections at either end stay in fp32, which costs little and keeps rounding from piling up.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .copies import converted
+from .layout import Stack
+
+Weights = dict[str, Tensor]
+
+QUICK_GELU = 1.702
+
+
+class TunedTowers:
+    has_fast_path = True
+
+    def __init__(self, tensors: Weights, image: Stack, text: Stack, copies: str | None) -> None:
+        self._tensors = tensors
+        self._image = image
+        self._text = text
+        self._copies = copies
+        self._placed: dict[tuple[Stack, torch.device, torch.dtype], Weights] = {}
+
+    def encode_images(self, pixels: Tensor, dtype: torch.dtype) -> Tensor:
+        """Normalised pixels, [images, 3, side, side], to embeddings."""
+        weights = self._weights(self._image, pixels.device, dtype)
+        kernel = weights["visual.conv1.weight"]
+        patch = kernel.shape[-1]
+        patches = pixels.unfold(2, patch, patch).unfold(3, patch, patch).permute(0, 2, 3, 1, 4, 5)
+        x = functional.linear(patches.flatten(3).flatten(1, 2), kernel.flatten(1))
+        x = torch.cat([weights["visual.class_embedding"].expand(len(x), 1, -1), x], dim=1)
+        x = _norm(x + weights["visual.positional_embedding"], weights, "visual.ln_pre.")
+        x = _transformer(x, weights, self._image, causal=False)
+        return _norm(x, weights, "visual.ln_post.") @ weights["visual.proj"]
+
+    def encode_text(self, tokens: Sequence[int], device: torch.device) -> Tensor:
+        weights = self._weights(self._text, device, torch.float32)
+        # The end token has the highest id, and under a causal mask nothing after it matters.
+        ids = torch.tensor([tokens[: tokens.index(max(tokens)) + 1]])
+        x = self._tensors["token_embedding.weight"][ids].to(device, torch.float32)
+        x = x + weights["positional_embedding"][: ids.shape[1]]
+        x = _transformer(x, weights, self._text, causal=True)
+        return _norm(x, weights, "ln_final.") @ weights["text_projection"]
+
+    def leave_device(self) -> None:
+        self._placed.clear()
+
+    def _weights(self, stack: Stack, device: torch.device, dtype: torch.dtype) -> Weights:
+        """One tower, placed at its first use: most runs never need the fp32 image tower."""
+        key = (stack, device, dtype)
+        if key not in self._placed:
+            tower, own = (
+                ("image", ("visual.",))
+                if stack is self._image
+                else ("text", ("transformer.", "ln_final.", "positional_emb", "text_projection"))
+            )
+            tensors = {name: each for name, each in self._tensors.items() if name.startswith(own)}
+            linear = {n: each for n, each in tensors.items() if ".attn." in n or ".mlp." in n}
+            rest = {n: each.to(device, torch.float32) for n, each in tensors.items() if n not in linear}
+            if device.type == "cpu":
+                linear = converted(linear, dtype, self._copies and f"{self._copies}-{tower}")
+            self._placed[key] = rest | {n: each.to(device, dtype) for n, each in linear.items()}
+        return self._placed[key]
+
+
+def _transformer(x: Tensor, weights: Weights, stack: Stack, *, causal: bool) -> Tensor:
+    """The final state of the pooled token: the last of a text, the first of an image."""
+    pooled = slice(-1, None) if causal else slice(0, 1)
+    for index in range(stack.layers):
+        block = f"{stack.prefix}{index}."
+        qkv = _linear(_norm(x, weights, block + "ln_1."), weights, block + "attn.in_proj_")
+        query, key, value = qkv.unflatten(-1, (3, stack.heads, -1)).permute(2, 0, 3, 1, 4)
+        if index == stack.layers - 1:
+            # No other token's output is ever read, and this one may see every token.
+            x, query, causal = x[:, pooled], query[:, :, pooled], False
+        mixed = _attention(query, key, value, causal).transpose(1, 2).flatten(2)
+        x = x + _linear(mixed, weights, block + "attn.out_proj.")
+        x += _mlp(_norm(x, weights, block + "ln_2."), weights, block, stack.quick_gelu)
+    return x[:, pooled].squeeze(1)
+
+
+def _attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
+    return functional.scaled_dot_product_attention(query, key, value, is_causal=causal)
+
+
+def _mlp(x: Tensor, weights: Weights, block: str, quick_gelu: bool) -> Tensor:
+    hidden = _linear(x, weights, block + "mlp.c_fc.")
+    hidden = hidden * torch.sigmoid(QUICK_GELU * hidden) if quick_gelu else functional.gelu(hidden)
+    return _linear(hidden, weights, block + "mlp.c_proj.")
+
+
+def _linear(x: Tensor, weights: Weights, name: str) -> Tensor:
+    weight = weights[name + "weight"]
+    return functional.linear(x.to(weight.dtype), weight, weights[name + "bias"])
+
+
+def _norm(x: Tensor, weights: Weights, name: str) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:], weights[name + "weight"], weights[name + "bias"])
