@@ -46,6 +46,11 @@ def _read(text: str) -> Labelled:
     sheet = _Sheet(text)
     notes = []
     marks = sheet.column("label", _label)
+    # Dropped before their scores are read: a row of totals has no label.
+    sheet.lines = [line for line, mark in zip(sheet.lines, marks, strict=True) if mark is not None]
+    labels = [mark for mark in marks if mark is not None]
+    if not labels:
+        raise InputError("no row has a label; write good or bad in the `label` column")
     votes = {
         name.removesuffix(VOTE): sheet.column(name, _vote)
         for name in sheet.names
@@ -74,11 +79,10 @@ def _read(text: str) -> Labelled:
         notes.append(f"Not scores from 0 to 10, so ignored: {', '.join(ignored)}.")
     if unlabelled := marks.count(None):
         notes.append(f"Rows with no label, left out: {unlabelled:,}.")
-    prompts = sheet.column("prompt", str) if "prompt" in sheet.names else [""] * len(marks)
+    prompts = sheet.column("prompt", str) if "prompt" in sheet.names else [""] * len(labels)
     rows = [
         Row(mark, prompts[i], _filled(scores, i), _filled(votes, i))
-        for i, mark in enumerate(marks)
-        if mark is not None
+        for i, mark in enumerate(labels)
     ]
     return Labelled(rows, notes)
 
@@ -187,6 +191,8 @@ def _verdict(cell: str) -> bool:
 
 def _score_of(judge: str) -> Callable[[str], float | None]:
     lowest, highest, _ = scale_of(judge)
+    # The aesthetic head is linear and unclamped, so an odd image can score a little outside.
+    slack = 5 if judge == "aesthetic" else 0
 
     def parse(cell: str) -> float | None:
         cell = cell.lower()
@@ -197,7 +203,7 @@ def _score_of(judge: str) -> Callable[[str], float | None]:
         if judge == "clip" and cell.endswith("%"):
             cell = cell[:-1].rstrip() + "e-2"
         value = float(cell) if NUMBER.fullmatch(cell) else math.nan
-        if not lowest <= value <= highest:
+        if not lowest - slack <= value <= highest + slack:
             raise ValueError(f"write a number from {lowest} to {highest}, or leave it empty")
         return value
 

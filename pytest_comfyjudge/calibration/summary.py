@@ -64,7 +64,8 @@ def _remarks(name: str, figures: Figures) -> str:
     if figures.auc and figures.auc.high < 0.5:
         remarks.append("No better than chance: it prefers the bad images. Are the labels swapped?")
     elif (figures.auc or figures.current) and not figures.better_than_chance:
-        remarks.append("No better than chance on these labels.")
+        unsure = "So far it cannot be told from chance."
+        remarks.append(unsure if figures.too_few else "No better than chance on these labels.")
     if name not in SETTINGS and figures.thresholds:
         remarks.append("It casts its own vote: no setting applies the fitted threshold.")
     return " ".join(remarks)

@@ -6,6 +6,7 @@ import io
 from PIL import Image
 
 from pytest_comfyjudge.records import Record
+from pytest_comfyjudge.text import count
 
 SKIPPED = {"ok": False, "skipped": True, "error": "not asked"}
 
@@ -49,6 +50,7 @@ def record(image="a.png", aesthetic=6.5, clip=0.3, llm=None, threshold=6.0, **fi
         "verdict": "good" if cast.count("good") > cast.count("bad") else "bad",
         "score": sum(scores) / len(scores) if scores else 0.0,
         "votes": votes,
+        "summary": f"{count(cast.count('good'), 'vote')} to {cast.count('bad')}",
         "reasons": [],
         "error": None,
         "details": details,

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...records import Change, Record
+from ...records import PASSED_IN, Change, Record
 
 STATUSES = ("error", "bad", "drifted", "good", "lost")
 """In the order that cards are shown."""
@@ -47,7 +47,9 @@ class Card:
     def __init__(self, record: Record, index: int, judges: Sequence[str]) -> None:
         self.record, self.index = record, index
         self.all_rows = [Row(record, judge) for judge in record.votes]
-        self.rows = {row.judge: row for row in self.all_rows if row.judge in judges}
+        asked = any(row.vote != "skipped" for row in self.all_rows)
+        self.rows = {row.judge: row for row in self.all_rows if asked and row.judge in judges}
+        self.scored = any(row.voted for row in self.all_rows)
         self.outcome = "drifted" if record.outcome == "good" and record.drifted else record.outcome
         self.status = self.outcome if record.counted else "lost"
         self.urgency = STATUSES.index(self.status), _finite(record.score) or 0
@@ -58,10 +60,18 @@ class Card:
         return {"good", "bad"} <= set(self.record.votes.values())
 
     @property
+    def asides(self) -> list[str]:
+        source, notes = self.record.prompt_source, self.record.notes
+        if not (source and self.record.prompt):
+            return notes
+        return ["prompt passed in" if source == PASSED_IN else f"prompt from {source}", *notes]
+
+    @property
     def key(self) -> str:
         """Names the picture, so that its mark outlasts a rerun and passes to no other picture."""
         record = self.record
-        facts = [record.test, record.slot, record.prompt, record.preview or record.image]
+        picture = record.pixels or record.preview or record.image
+        facts = [record.test, record.slot, record.prompt, picture]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:20]
 
     @property
@@ -75,7 +85,7 @@ class Card:
         return json.dumps(
             {
                 "index": self.index,
-                "score": _finite(self.record.score) if any(row.voted for row in rows) else None,
+                "score": _finite(self.record.score) if self.scored else None,
                 "change": _finite(min(changes, default=None)),
                 "judges": [[row.judge, row.value, row.vote] for row in rows if row.voted],
             },

@@ -48,8 +48,8 @@ def histogram(judge: str, rows: Sequence[Row]) -> Histogram | None:
     lines = sorted(threshold for threshold, _ in used.most_common(MOST_LINES))
     low, high = min(values + lines), max(values + lines)
     whole = all(value.is_integer() for value in values)
-    width = _round_up(max(high - low, full_scale(judge) / 5) / (MOST_BINS - 4), 1 if whole else 0)
-    margin = max(1, (12 - math.ceil((high - low) / width)) // 2)
+    width = _round_up(max(high - low, full_scale(judge) / 5) / (MOST_BINS - 5), 1 if whole else 0)
+    margin = max(2, (12 - math.ceil((high - low) / width)) // 2)
     first, last = math.floor(low / width) - margin, math.floor(high / width) + margin + 1
     if low >= 0:
         first = max(first, 0)
@@ -62,7 +62,7 @@ def histogram(judge: str, rows: Sequence[Row]) -> Histogram | None:
     def place(value: float) -> float:
         return round(100 * (value - edges[0]) / (edges[-1] - edges[0]), 2)
 
-    every = round(_round_up((edges[-1] - edges[0]) / 6, width) / width)
+    span = _round_up((edges[-1] - edges[0]) / 6, width)
     # Whole scores with no line to stand against are labelled under the middle of their bars.
     shift = width / 2 if whole and width == 1 and not lines else 0
     return Histogram(
@@ -73,8 +73,8 @@ def histogram(judge: str, rows: Sequence[Row]) -> Histogram | None:
         ],
         [
             (place(edge + shift), f"{edge:g}")
-            for step, edge in enumerate(edges[:-1], first)
-            if step % every == 0
+            for edge in edges[:-1]
+            if round(edge / span, 6).is_integer()
         ],
         [(place(line), f"{line:g}") for line in lines],
         len(used) - len(lines),
