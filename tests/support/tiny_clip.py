@@ -1,6 +1,6 @@
 """A small, real open_clip model that learns drawn shapes in seconds, and a head to go with it.
 
-On `draw(colour, shape)`, the cosine with `caption(colour, shape)` is above 0.4, and with any
+On `draw(colour, shape)`, the cosine with `caption(colour, shape)` is above 0.35, and with any
 other caption below 0.15. The head scores every image between 6.2 and 7.8.
 """
 
@@ -22,10 +22,10 @@ SHAPES = ("circle", "square", "triangle")
 MODEL = {
     "embed_dim": 768,
     "quick_gelu": True,
-    "vision_cfg": {"image_size": 32, "patch_size": 8, "layers": 2, "width": 48, "head_width": 16},
+    "vision_cfg": {"image_size": 32, "patch_size": 16, "layers": 2, "width": 48, "head_width": 16},
     "text_cfg": {"context_length": 77, "vocab_size": 49408, "width": 32, "heads": 2, "layers": 2},
 }
-STEPS = 220
+STEPS = 300
 
 
 def caption(colour, shape):
@@ -84,7 +84,9 @@ def _fit(model, pixels, labels, captions):
     positions, mask = model.positional_embedding, model.attn_mask
     model.positional_embedding = torch.nn.Parameter(positions[:length], requires_grad=False)
     model.attn_mask = mask[:length, :length]
-    model.token_embedding.weight.requires_grad_(False).mul_(25)
+    # Words and places must stand out from the start, or a few steps teach colours but no shapes.
+    model.token_embedding.weight.requires_grad_(False).mul_(50)
+    model.visual.positional_embedding.data.mul_(3)
     optimiser = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], fused=True)
     for step in range(STEPS):
         optimiser.param_groups[0]["lr"] = 3e-3 * min((step + 1) / 10, 2 * (1 - step / STEPS), 1)
@@ -95,8 +97,11 @@ def _fit(model, pixels, labels, captions):
         nonsense[range(24), torch.randint(3, length, (24,))] = captions.max()
         texts = model.encode_text(torch.cat([captions, nonsense]), normalize=True)
         cosines = model.encode_image(pixels[chosen], normalize=True) @ texts.T
-        right = torch.nn.functional.one_hot(labels[chosen], len(texts)).bool()
-        loss = (cosines[right] - 0.6).square().mean() + 8 * cosines[~right].relu().square().mean()
+        # A fixed last column holds the right caption above 0.22, and every other one below it.
+        logits = 12 * torch.nn.functional.pad(cosines - 0.22, (0, 1))
+        right = torch.nn.functional.one_hot(labels[chosen], logits.shape[1]).bool()
+        loss = torch.nn.functional.softplus(1.5 - logits[right]).mean()
+        loss += logits.masked_fill(right, -99).logsumexp(dim=1).mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
