@@ -2,7 +2,12 @@
 
 import pytest
 
-pytest_plugins = ["pytester"]
+pytest_plugins = [
+    "pytester",
+    "tests.support.fake_api",
+    "tests.support.suites",
+    "tests.support.tiny_clip",
+]
 
 
 def pytest_addoption(parser):

@@ -1,1 +1,61 @@
-"""Tell a good generated image from a bad one."""
+"""Tell a good generated image from a bad one.
+
+pytest imports this package in every run, so it imports no numpy, Pillow, torch or SDK up front.
+
+PYTEST_DONT_REWRITE
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .api import (
+    assert_good_image,
+    comfyui_judge_image,
+    critique_image_llm,
+    judge_image,
+    score_aesthetic,
+    score_clip_alignment,
+)
+from .errors import (
+    AmbiguousPrompt,
+    BadImage,
+    CouldNotJudge,
+    InputError,
+    PromptNotFound,
+    SettingError,
+)
+from .judges.protocol import Judge, Opinion
+from .verdict import Verdict
+
+if TYPE_CHECKING:
+    from .inputs.prompts import EmbeddedPrompt, read_prompt
+    from .panel import Panel
+
+__all__ = [
+    "AmbiguousPrompt",
+    "BadImage",
+    "CouldNotJudge",
+    "EmbeddedPrompt",
+    "InputError",
+    "Judge",
+    "Opinion",
+    "Panel",
+    "PromptNotFound",
+    "SettingError",
+    "Verdict",
+    "assert_good_image",
+    "comfyui_judge_image",
+    "critique_image_llm",
+    "judge_image",
+    "read_prompt",
+    "score_aesthetic",
+    "score_clip_alignment",
+]
+
+_LAZY = {"EmbeddedPrompt": ".inputs.prompts", "read_prompt": ".inputs.prompts", "Panel": ".panel"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name], __name__), name)

@@ -3,6 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+from .verdict import Verdict
+
+PASSED_IN = "argument"
+"""The source of a prompt that the caller gave."""
+
 
 class Preview(TypedDict):
     uri: str
@@ -37,8 +42,12 @@ class Record:
     error: str | None
     details: dict[str, Any]
     """A dict for each key of `votes`, and `screen`. docs/api.md lists the keys."""
+    summary: str = ""
+    """What decided it, such as `1 vote to 2`."""
     notes: list[str] = field(default_factory=list)
     """Short remarks for the row, such as `no prompt`. Their long forms are among `reasons`."""
+    pixels: str | None = None
+    """A hash of the picture that was judged."""
     test: str | None = None
     phase: str | None = None
     slot: str | None = None
@@ -49,6 +58,17 @@ class Record:
     saved_as: str | None = None
     preview: Preview | None = None
 
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Record":
+        return cls(
+            image=verdict.name,
+            prompt=verdict.prompt,
+            prompt_source=verdict.prompt_source,
+            **verdict.to_dict(),
+            summary=verdict.summary,
+            notes=list(verdict.notes),
+        )
+
     @property
     def outcome(self) -> str:
         """`good`, `bad`, or `error` when it could not be judged."""
@@ -58,6 +78,17 @@ class Record:
     def drifted(self) -> bool:
         """Whether the baseline fails it."""
         return any(change["status"] != "ok" for change in self.baseline.values())
+
+    @property
+    def failing(self) -> bool:
+        return self.outcome != "good" or self.drifted
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The cause, for each judge that failed on the picture or on any judged frame."""
+        frames = self.details.get("animation", {}).get("failures", {})
+        failed = [judge for judge, vote in self.votes.items() if vote == "failed"]
+        return {**frames, **{judge: self.details[judge]["error"] for judge in failed}}
 
     @property
     def screen_only(self) -> bool:

@@ -1,6 +1,7 @@
 """The settings table. The keywords, marker, flags, variables and ini keys all come from here."""
 
 import difflib
+import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -144,9 +145,11 @@ class Settings:
                 raise SettingError(f"{where} must be {wanted}, not {value!r:.200}") from None
         return replace(self, **(PRESETS.get(parsed.get("preset", ""), {}) | parsed))
 
-    def with_environment(self, environ: Mapping[str, str]) -> "Settings":
+    def with_environment(
+        self, environ: Mapping[str, str], folder: Path | None = None
+    ) -> "Settings":
         given = {name: environ.get(variable(name)) or None for name in OPTIONS}
-        return self.updated(given, variable)
+        return self.updated(given, variable, folder)
 
     def with_keywords(self, keywords: Mapping[str, object]) -> "Settings":
         """The layer of a call or a marker, which may lower the run's cap and never raise it."""
@@ -183,6 +186,10 @@ class Settings:
 
 
 OPTIONS: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Settings)}
+
+
+def from_environment() -> Settings:
+    return Settings().with_environment(os.environ)
 
 
 def variable(name: str) -> str:

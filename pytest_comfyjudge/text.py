@@ -1,7 +1,10 @@
-"""Making other people's text safe to show: prompts, file names, replies and error messages."""
+"""Words and figures as the user reads them, and other people's text made safe to show."""
 
 import os
 import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 # Control codes, direction overrides, lone surrogates, and the two non-characters that XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -23,6 +26,11 @@ def redact(text: str, *secrets: object) -> str:
     return _KEY.sub("[redacted]", text)
 
 
+def nearby(path: Path) -> Path:
+    """A path as short as it can be typed from the current folder."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -39,3 +47,14 @@ def exact_figure(judge: str, value: float) -> str:
     """A number that the user typed, in a judge's usual digits unless that would change it."""
     usual = figure(judge, value)
     return usual if float(usual) == value else f"{value:g}"
+
+
+def check_line(check: Mapping[str, Any]) -> str:
+    """One of the critic's checks that did not come out as yes."""
+    wrong = "expected but not so" if check["expected"] else "not as prompted"
+    note = f" ({check['note']})" if check["note"] else ""
+    return f"{wrong if check['answer'] == 'no' else 'cannot tell'}: {check['statement']}{note}"
+
+
+def defect_line(defect: Mapping[str, str]) -> str:
+    return "{severity} {kind} defect, {place}: {description}".format_map(defect)

@@ -92,7 +92,7 @@ def names(*choices: str) -> Kind:
 
 def _statements(value: object, _: Path | None) -> tuple[str, ...]:
     wanted = f"statements that are not empty, of at most {MAX_PROMPT_CHARACTERS:,} characters"
-    texts = _texts(value.strip().split("\n") if isinstance(value, str) else value, wanted)
+    texts = _texts(re.split(r"\s*\n", value.strip()) if isinstance(value, str) else value, wanted)
     if not all(text.strip() for text in texts) or sum(map(len, texts)) > MAX_PROMPT_CHARACTERS:
         raise ValueError(wanted)
     return tuple(dict.fromkeys(text.strip() for text in texts))

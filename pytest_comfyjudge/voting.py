@@ -52,7 +52,12 @@ def decide(
     details["screen"] = {
         "alone": settings.screen_only,
         "findings": [
-            {"name": f.name, "message": f.message, "hard": f.hard, "allowed": f.name in settings.allow}
+            {
+                "name": f.name,
+                "message": f.message,
+                "hard": f.hard,
+                "allowed": f.name in settings.allow,
+            }
             for f in findings
         ],
     }
@@ -96,28 +101,29 @@ def of_animation(by_frame: Mapping[int, Verdict], frame_count: int) -> Verdict:
         {"index": index, "verdict": verdict.verdict, "votes": verdict.votes}
         for index, verdict in by_frame.items()
     ]
-    animation = {"frames": frame_count, "shown": shown, "judged": judged}
-    place = f"frame {shown + 1} of {frame_count}"
     # A judge that broke on another frame must not vanish behind the frame that is shown.
-    failures = dict.fromkeys(
-        f"{judge} failed: {verdict.details[judge]['error']}"
+    failures = {
+        judge: verdict.details[judge]["error"]
         for verdict in by_frame.values()
         for judge, vote in verdict.votes.items()
         if vote == "failed" and lowest.votes[judge] != "failed"
-    )
+    }
+    animation = {"frames": frame_count, "shown": shown, "judged": judged, "failures": failures}
+    elsewhere = [f"{judge} failed on another frame: {why}" for judge, why in failures.items()]
+    place = f"frame {shown + 1} of {frame_count}"
     is_bad = lowest.ok and not lowest
     return replace(
         lowest,
         details=lowest.details | {"animation": animation},
         summary=f"{lowest.summary} on {place}" if is_bad else lowest.summary,
-        reasons=[f"{place} is bad"] * is_bad + lowest.reasons + list(failures),
+        reasons=[f"{place} is bad"] * is_bad + lowest.reasons + elsewhere,
         notes=(*lowest.notes, f"worst of {count(len(by_frame), 'frame')} judged: {place}"),
     )
 
 
-def ranked(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Good before bad before unjudged, each by falling score. Ties keep their order."""
-    return sorted(verdicts, key=lambda verdict: (not verdict, not verdict.ok, -verdict.score))
+def standing(verdict: Verdict) -> tuple[bool, bool, float]:
+    """The key of a ranking: good before bad before unjudged, each by falling score."""
+    return not verdict, not verdict.ok, -verdict.score
 
 
 def _said(verdict: Verdict) -> list[str]:

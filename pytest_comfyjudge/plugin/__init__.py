@@ -1,1 +1,58 @@
-"""The pytest plugin."""
+"""The pytest plugin. It loads in every pytest run, so the judges are imported only when used."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import pytest
+
+from .. import session
+from ..verdict import Verdict
+from . import hookspecs, options, remote
+from .collector import Collector
+from .recorder import Recorder
+from .tracking import Census, Tracking
+
+if TYPE_CHECKING:
+    from ..panel import Panel
+
+_RECORDER = pytest.StashKey[Recorder]()
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.declare(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "judge(**settings): comfyjudge's settings for this test")
+    if config.getoption("help") or config.getoption("markers"):
+        return
+    register = config.pluginmanager.register
+    if context := remote.received(config):
+        if context.baseline:
+            register(Census(config, context), "comfyjudge-census")
+    else:
+        context = options.read(config)
+        tracking = Tracking(config, context) if context.settings.baseline else None
+        if tracking:
+            register(tracking, "comfyjudge-tracking")
+        register(Collector(config, context, tracking), "comfyjudge-collector")
+    recorder = config.stash[_RECORDER] = Recorder(config, context)
+    register(recorder, "comfyjudge-recorder")
+    session.running.append(recorder)
+    config.add_cleanup(lambda: session.running.remove(recorder))
+
+
+@pytest.fixture(scope="session")
+def judge(pytestconfig: pytest.Config) -> "Panel":
+    """The panel: `judge(img, prompt)`, `.each`, `.rank` and `.assert_good_image`."""
+    return pytestconfig.stash[_RECORDER].panel()
+
+
+@pytest.fixture(scope="session")
+def assert_good_image(pytestconfig: pytest.Config) -> Callable[..., Verdict]:
+    """`assert_good_image(img, prompt)` fails the test unless the image is good, and says why."""
+    return pytestconfig.stash[_RECORDER].panel().assert_good_image

@@ -1,0 +1,111 @@
+"""The importable assertion, and the specification's dict functions."""
+
+import os
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from . import session
+from .judges.findings import HARD
+from .ledger import Ledger
+from .settings import from_environment
+from .verdict import Verdict
+
+if TYPE_CHECKING:
+    from .panel import Panel, Prompts
+
+RETRY_A_STOPPED_CRITIC_AFTER = 300.0
+"""Outside pytest these functions may serve a process that runs for days."""
+
+
+def assert_good_image(
+    img: object, prompt: "Prompts" = None, *, name: str | None = None, **settings: Any
+) -> Verdict:
+    """Raise BadImage unless the image is good, and CouldNotJudge when there is no verdict.
+
+    With no prompt, the one embedded in the file is used.
+    """
+    __tracebackhide__ = True
+    running = session.current()
+    panel = running.panel() if running else _quiet_panel(None)
+    return panel.assert_good_image(img, prompt, name=name, **settings)
+
+
+def judge_image(
+    image_path: object,
+    prompt: "Prompts" = None,
+    *,
+    weights: dict[str, float] | None = None,
+    threshold: float | None = None,
+    clip_threshold: float | None = None,
+    server: str | None = None,
+    model: str | None = None,
+    venv_python: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """The panel's verdict as a dict. Trouble is reported in it; only a bad setting raises.
+
+    `server` is accepted and unused: nothing here needs a ComfyUI server.
+    """
+    __tracebackhide__ = True
+    return _quiet_panel(settings.pop("client", None))(
+        image_path,
+        prompt,
+        weights=weights,
+        threshold=threshold,
+        clip_threshold=clip_threshold,
+        model=model,
+        venv_python=venv_python,
+        **settings,
+    ).to_dict()
+
+
+comfyui_judge_image = judge_image
+
+
+def score_aesthetic(image: object, **settings: Any) -> dict[str, Any]:
+    """`{"ok": True, "score_0_10": ...}`, or `{"ok": False, "error": ...}`."""
+    __tracebackhide__ = True
+    return _one_judge("aesthetic", image, None, settings)
+
+
+def score_clip_alignment(
+    image: object, prompt: str | None = None, **settings: Any
+) -> dict[str, Any]:
+    """`{"ok": True, "score_0_1": ...}` with the cosine, or `{"ok": False, "error": ...}`."""
+    __tracebackhide__ = True
+    return _one_judge("clip", image, prompt, settings)
+
+
+def critique_image_llm(image: object, prompt: str | None = None, **settings: Any) -> dict[str, Any]:
+    """`{"ok", "verdict", "score_0_10", "reasons"}`, or `error`. It uploads the image, at a cost."""
+    __tracebackhide__ = True
+    return _one_judge("llm", image, prompt, settings)
+
+
+def _one_judge(
+    judge: str, image: object, prompt: str | None, settings: dict[str, Any]
+) -> dict[str, Any]:
+    __tracebackhide__ = True
+    # These functions measure and give no verdict, so a blank image gets its score like any other.
+    # The critic is the exception: a broken image is not worth paying for.
+    alone = {"panel": judge, "require": (), "allow": None if judge == "llm" else HARD}
+    result = judge_image(image, prompt, **(alone | settings))
+    detail: dict[str, Any] = result["details"][judge]
+    if judge == "llm" and result["ok"] and result["votes"][judge] == "skipped":
+        detail["error"] = f"not sent, because {result['reasons'][0]}"
+    return detail
+
+
+@cache
+def _process_ledger() -> Ledger:
+    return Ledger(RETRY_A_STOPPED_CRITIC_AFTER)
+
+
+def _quiet_panel(client: Any) -> "Panel":
+    """A panel that records nothing. Under pytest it obeys the run's settings and its cap."""
+    from .panel import RunPanel
+
+    running = session.current()
+    if running:
+        return running.quiet_panel(client)
+    return RunPanel(from_environment, _process_ledger(), client=client)

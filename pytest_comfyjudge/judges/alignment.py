@@ -1,0 +1,36 @@
+"""The prompt judge: the cosine of the image's and the prompt's CLIP embeddings."""
+
+from ..cache import digest
+from ..inputs.syntax import description, mostly_non_latin
+from ..subject import Subject
+from .local import Measure
+from .seat import Pending, Sitting, abstain
+
+GUARD_BAND = 0.005
+SCALE = 25.0
+"""CLIPScore's factor of 2.5, on a scale to 10: a cosine of 0.24 counts as 6.0."""
+
+
+class Alignment:
+    needs_prompt = True
+
+    def begin(self, subject: Subject, sitting: Sitting) -> Pending:
+        text = description(subject.prompt or "")
+        if not text:
+            return abstain(subject, "the prompt is all tags and weights, and describes nothing")
+        if mostly_non_latin(text):
+            why = "the prompt is mostly in a non-Latin script, and CLIP was trained on English"
+            return abstain(subject, why)
+        settings, backbone = sitting.settings, sitting.embeddings.backbone
+        measure = Measure(
+            judge="clip",
+            of=lambda vectors: float((vectors * backbone.embed_text(text)).sum(axis=1).mean()),
+            text=text,
+            threshold=settings.clip_threshold,
+            guard_band=GUARD_BAND,
+            key="score_0_1",
+            scale=SCALE,
+            model=backbone.name,
+            fingerprint=digest(backbone.fingerprint(), settings.crop)[:16],
+        )
+        return measure.begin(subject, sitting)

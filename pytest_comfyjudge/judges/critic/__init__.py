@@ -1,0 +1,5 @@
+"""The Claude critic."""
+
+from .judge import Critic
+
+__all__ = ["Critic"]

@@ -1,0 +1,39 @@
+"""A seat for a user's own judge."""
+
+from dataclasses import asdict, replace
+
+from ..cache import digest
+from ..errors import JudgeError
+from ..subject import Picture, Subject
+from .protocol import Judge, Opinion
+from .seat import Pending, Sitting
+
+
+class Custom:
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self.needs_prompt = bool(getattr(judge, "needs_prompt", False))
+
+    def begin(self, subject: Subject, sitting: Sitting) -> Pending:
+        return lambda: [self._ask(picture, subject.prompt, sitting) for picture in subject.pictures]
+
+    def _ask(self, picture: Picture, prompt: str | None, sitting: Sitting) -> Opinion:
+        fingerprint = getattr(self._judge, "fingerprint", None)
+        key = digest("custom", self._judge.name, fingerprint, picture.digest, prompt)
+        if fingerprint and (stored := sitting.recall(key)):
+            return Opinion(**stored)
+
+        # A copy, so that a judge that draws on the picture changes nothing for the others.
+        opinion = self._judge.judge(picture.image.copy(), prompt)
+        if not isinstance(opinion, Opinion):
+            raise JudgeError(f"it returned {type(opinion).__name__} instead of an Opinion")
+        own = {
+            "verdict": opinion.vote,
+            "score_0_10": opinion.score,
+            "reasons": opinion.reasons,
+            "fingerprint": fingerprint,
+        }
+        opinion = replace(opinion, details={**opinion.details, **own})
+        if fingerprint and opinion.voted:
+            sitting.cache.put(key, asdict(opinion))
+        return opinion

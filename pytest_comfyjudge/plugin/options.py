@@ -1,0 +1,124 @@
+"""The settings as flags, ini keys and a marker, and what one run hands to all its workers."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .. import baseline
+from ..errors import InputError, SettingError
+from ..judges.protocol import Judge
+from ..ledger import Accounts, Ledger
+from ..settings import OPTIONS, Settings, argument, flag, variable
+
+
+@dataclass(frozen=True)
+class Layers:
+    """The settings as they were typed. Plain data, so that it can travel to a remote worker."""
+
+    ini: dict[str, Any]
+    ini_folder: str
+    environment: dict[str, str]
+    flags: dict[str, Any]
+    folder: str
+
+    def resolve(self, environment: Mapping[str, str] | None = None) -> Settings:
+        folder = Path(self.folder)
+        return (
+            Settings()
+            .updated(self.ini, _ini_key, Path(self.ini_folder))
+            .with_environment(self.environment if environment is None else environment, folder)
+            .updated(self.flags, flag, folder)
+        )
+
+
+@dataclass(frozen=True)
+class Context:
+    layers: Layers
+    baseline: baseline.Entries
+    accounts: Accounts
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.layers.resolve()
+
+
+def declare(parser: pytest.Parser) -> None:
+    group = parser.getgroup("comfyjudge", "judging generated images")
+    for name, option in OPTIONS.items():
+        group.addoption(flag(name), dest=_ini_key(name), **argument(name))
+        parser.addini(_ini_key(name), option.help, option.kind.ini_type, default=None)
+
+
+def read(config: pytest.Config) -> Context:
+    """Raises UsageError for any bad setting, before a test runs."""
+    folder = config.invocation_params.dir
+    try:
+        layers = Layers(
+            ini={name: _ini_value(config, name) for name in OPTIONS},
+            ini_folder=str(config.inipath.parent if config.inipath else folder),
+            environment=environment(),
+            flags={name: config.getoption(_ini_key(name)) for name in OPTIONS},
+            folder=str(folder),
+        )
+        settings = layers.resolve()
+        check_judges(config, settings)
+        return Context(layers, _read_baseline(settings), Ledger())
+    except (SettingError, InputError) as error:
+        raise pytest.UsageError(f"comfyjudge: {error}") from None
+
+
+def environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in map(variable, OPTIONS) if name in os.environ}
+
+
+def marked(node: pytest.Item | pytest.Collector | None, settings: Settings) -> Settings:
+    """The settings under a node's markers, of which the nearest wins."""
+    for mark in reversed(list(node.iter_markers("judge") if node else ())):
+        if mark.args:
+            raise SettingError("the judge marker takes keywords only, such as threshold=5.5")
+        settings = settings.with_keywords(mark.kwargs)
+    return settings
+
+
+def custom_judges(config: pytest.Config) -> list[Judge]:
+    answers = config.hook.pytest_comfyjudge_judges(config=config)
+    return [judge for answer in reversed(answers) for judge in answer]
+
+
+def check_judges(config: pytest.Config, settings: Settings) -> None:
+    try:
+        settings.check_judges(())
+    except SettingError:  # Only now are the user's judges built, which may be slow.
+        settings.check_judges([judge.name for judge in custom_judges(config)])
+
+
+def _ini_key(name: str) -> str:
+    return f"judge_{name}"
+
+
+def _ini_value(config: pytest.Config, name: str) -> object:
+    key = _ini_key(name)
+    try:
+        return config.getini(key)
+    except (TypeError, ValueError, pytest.UsageError):
+        # Native TOML is strictly typed, yet people write "screen" for ["screen"], and "90%".
+        config._parser.addini(key, OPTIONS[name].help, "string", default=None)
+    try:
+        return config.getini(key)
+    except (TypeError, pytest.UsageError):
+        raise SettingError(f"{name} ({key}) has the wrong type in {config.inipath}") from None
+
+
+def _read_baseline(settings: Settings) -> baseline.Entries:
+    if settings.prune_baseline and not settings.update_baseline:
+        raise SettingError(f"prune_baseline needs {flag('update_baseline')}")
+    if settings.baseline:
+        return baseline.read(settings.baseline, may_be_missing=settings.update_baseline)
+    if settings.update_baseline:
+        raise SettingError(f"update_baseline needs {flag('baseline')}=FILE")
+    return {}

@@ -1,0 +1,147 @@
+"""The text that ends a run: the vote table, the totals, and what the user must not miss."""
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from ..records import PASSED_IN, Record
+from ..run import Line, Run
+from ..text import count, one_line
+from ..voting import carries
+from .table import MOST_ROWS, table
+
+MOST_CAUSES = 3
+
+
+def summary(
+    run: Run, width: int = 80, most_rows: int | None = MOST_ROWS, ranked: bool = False
+) -> list[Line]:
+    lines = [*table(run.records, width, most_rows, ranked), Line("")] if run.records else []
+    for text, tone in [*_totals(run), *remarks(run)]:
+        # Paths and flags are never broken, so that they can be copied.
+        parts = textwrap.wrap(
+            one_line(text),
+            width,
+            subsequent_indent="  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        lines += [Line(part, tone) for part in parts]
+    return lines
+
+
+def plain(run: Run, width: int = 80, most_rows: int | None = MOST_ROWS) -> str:
+    return "\n".join(line.text for line in summary(run, width, most_rows))
+
+
+def step_summary(run: Run) -> str:
+    """Markdown for GitHub Actions. No text can break out of an indented code block."""
+    block = "".join(f"    {line.text}\n" for line in summary(run, width=110, most_rows=200))
+    return f"\n### comfyjudge\n\n{block}\n"
+
+
+def remarks(run: Run) -> list[Line]:
+    """Last comes what matters most, where the eye lands."""
+    lines = [*_cautions(run), *run.remarks, *_failed_judges(run.records)]
+    return lines + ([run.gate] if run.gate else [])
+
+
+def _totals(run: Run) -> Iterator[Line]:
+    if not run.records:
+        return
+    totals = run.totals
+    parts = [f"{totals['good']:,} good", f"{totals['bad']:,} bad"]
+    if totals["could_not_judge"]:
+        parts.append(f"{totals['could_not_judge']:,} could not be judged")
+    lost = len(run.records) - totals["images"]
+    besides = f" (and {count(lost, 'candidate')} that lost a ranking)" if lost else ""
+    failing = any(record.failing and record.counted for record in run.records)
+    text = f"{count(totals['images'], 'image')}: {', '.join(parts)}{besides}"
+    yield Line(text, "bad" if failing else "good")
+
+    models = dict.fromkeys(
+        f"{judge}: {record.details[judge]['model']}"
+        for record in run.records
+        for judge in record.votes
+        if "model" in record.details[judge]
+    )
+    if models:
+        yield Line("Models: " + "; ".join(sorted(models)))
+    sources = Counter(_kind_of_source(record) for record in run.records if record.prompt)
+    if sources:
+        yield Line("Prompts: " + ", ".join(f"{n:,} {source}" for source, n in sources.items()))
+
+
+def _kind_of_source(record: Record) -> str:
+    source = record.prompt_source or PASSED_IN
+    if source == PASSED_IN:
+        return "passed in"
+    return "from .txt files" if source.lower().endswith(".txt") else f"from {source}"
+
+
+def _cautions(run: Run) -> Iterator[Line]:
+    usage, records = run.usage, run.records
+    critic = any(record.votes["llm"] != "skipped" for record in records)
+    if critic or usage.llm_calls or usage.cache_hits:
+        tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+        spent = f"{count(usage.llm_calls, 'critic call')}" + f" ({tokens})" * bool(usage.llm_calls)
+        yield Line(f"Spent: {spent}; {count(usage.cache_hits, 'cache hit')}")
+
+    if screened := sum(record.screen_only for record in records):
+        yield Line(
+            f"Screen only (panel=screen): {count(screened, 'image')} had the pixel checks alone, "
+            "and no judge was asked.",
+            "warning",
+        )
+    if unchecked := sum("expect went unchecked" in record.notes for record in records):
+        yield Line(
+            f"expect went unchecked for {count(unchecked, 'image')}: the critic is off.", "warning"
+        )
+    if outvoted := sum(r.outcome == "good" and r.votes["llm"] == "bad" for r in records):
+        yield Line(
+            f"The critic's bad was outvoted on {count(outvoted, 'image')}. "
+            f"{run.flag('veto')}=llm makes it final.",
+            "warning",
+        )
+    bad = [record for record in records if record.counted and record.outcome == "bad"]
+    decided = sum(_aesthetic_decided(record, run) for record in bad)
+    if 2 * decided > len(bad):
+        strict = any(record.details["aesthetic"].get("threshold", 0) > 5 for record in bad)
+        preset = f"{run.flag('preset')}=relaxed, or " if strict else ""
+        yield Line(
+            f"The aesthetic threshold decided {decided:,} of {count(len(bad), 'bad verdict')}. "
+            f"If the images look fine, try {preset}`comfyjudge calibrate` on your own labels.",
+            "warning",
+        )
+    notices = (n for r in records for j in r.votes for n in r.details[j].get("notices", ()))
+    yield from (Line(str(notice), "warning") for notice in dict.fromkeys(map(str, notices)))
+    if run.settings.report_only and any(record.failing for record in records):
+        yield Line(f"{run.flag('report_only')} is on: a bad verdict fails nothing.", "warning")
+
+
+def _aesthetic_decided(record: Record, run: Run) -> bool:
+    checks = record.details["llm"].get("checks", ())
+    unmet = any(check["expected"] and check["answer"] == "no" for check in checks)
+    flipped = record.votes | {"aesthetic": "good"}
+    return record.votes["aesthetic"] == "bad" and not unmet and carries(flipped, run.settings.veto)
+
+
+def _failed_judges(records: list[Record]) -> Iterator[Line]:
+    causes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for record in records:
+        for judge, cause in record.failures.items():
+            causes[judge][cause] += 1
+    # Judges that fell over the same thing, such as missing weights, share one announcement.
+    shared: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+    for judge, seen in causes.items():
+        # The message that stops the critic repeats the fault that led to it.
+        common = [cause for cause, _ in seen.most_common(100)]
+        distinct = [c for c in common if not any(c != other and c in other for other in common)]
+        more = "; and other causes" * (len(distinct) > MOST_CAUSES)
+        shared[seen.total(), " | ".join(distinct[:MOST_CAUSES]) + more].append(judge)
+    for (images, why), judges in shared.items():
+        yield Line(
+            f"JUDGE FAILED: {' and '.join(judges)} gave no vote on {images:,} of "
+            f"{count(len(records), 'image')}: {why}",
+            "bad",
+        )
