@@ -13,7 +13,9 @@ KEPT_COPIES = 4
 LOCK_SECONDS = 120
 
 
-def converted(tensors: dict[str, Tensor], dtype: torch.dtype, stem: str | None) -> dict[str, Tensor]:
+def converted(
+    tensors: dict[str, Tensor], dtype: torch.dtype, stem: str | None
+) -> dict[str, Tensor]:
     """`tensors` as `dtype`: mapped from a file that starts with `stem`, or else in memory."""
     if stem and any(tensor.dtype != dtype for tensor in tensors.values()):
         path = Path(f"{stem}-{str(dtype).removeprefix('torch.')}.safetensors")

@@ -61,7 +61,9 @@ class Encoder:
         with explained("CLIP could not embed the image", RUN_REMEDY):
             while done < len(crops):
                 rest = crops[done:]
-                batches.append(self._within_memory(lambda: self._next_batch(rest, exact), len(rest)))  # noqa: B023
+                batches.append(
+                    self._within_memory(lambda: self._next_batch(rest, exact), len(rest))
+                )  # noqa: B023
                 done += len(batches[-1][0])
             vectors = np.concatenate([batch.numpy() for batch, _ in batches])
         return self._finite(vectors), all(was_exact for _, was_exact in batches)
@@ -74,7 +76,10 @@ class Encoder:
     def fold_head(self, path: str) -> NDArray[np.float64]:
         """The head's five linear layers as one: a weight for each input, and then the bias."""
         remedy = "set aesthetic_head to a .pth file in the layout of LAION's V2 predictor"
-        with explained(f"cannot load the aesthetic head {path}", remedy), own_settings(hardware.CPU):
+        with (
+            explained(f"cannot load the aesthetic head {path}", remedy),
+            own_settings(hardware.CPU),
+        ):
             try:
                 state = torch.load(path, map_location="cpu", weights_only=True)
             except pickle.UnpicklingError:  # torch's own message advises loading it unsafely.

@@ -26,7 +26,9 @@ def choose_device(wanted: str) -> torch.device:
 def fast_dtype(device: torch.device) -> torch.dtype:
     """A 16-bit type only where the hardware multiplies it: emulated, it is slower than fp32."""
     if device.type == "cuda":
-        return torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else torch.float32
+        return (
+            torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else torch.float32
+        )
     if device.type == "mps":
         return torch.float16
     return torch.bfloat16 if _cpu_multiplies_bf16() else torch.float32

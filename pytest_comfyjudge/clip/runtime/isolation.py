@@ -44,7 +44,9 @@ def _forbid_reduced_fp32(stack: contextlib.ExitStack, device: torch.device) -> N
     """Generators often let torch run fp32 products as TF32 or bf16, by either of its two APIs."""
     backends: Any = torch.backends
     switches = [backends.cuda.matmul, getattr(backends.mkldnn, "matmul", None)]
-    switches.append(getattr(backends.cudnn if device.type == "cuda" else backends.mkldnn, "conv", 0))
+    switches.append(
+        getattr(backends.cudnn if device.type == "cuda" else backends.mkldnn, "conv", 0)
+    )
     before = [(each, each.fp32_precision) for each in switches if hasattr(each, "fp32_precision")]
     try:
         overall = torch.get_float32_matmul_precision()

@@ -16,6 +16,11 @@ from .layout import Stack
 Weights = dict[str, Tensor]
 
 QUICK_GELU = 1.702
+# The token embedding is absent: a prompt needs only a few of its rows, read where they lie.
+TOWER_TENSORS = {
+    "image": ("visual.",),
+    "text": ("transformer.", "ln_final.", "positional_embedding", "text_projection"),
+}
 
 
 class TunedTowers:
@@ -56,17 +61,16 @@ class TunedTowers:
         """One tower, placed at its first use: most runs never need the fp32 image tower."""
         key = (stack, device, dtype)
         if key not in self._placed:
-            tower, own = (
-                ("image", ("visual.",))
-                if stack is self._image
-                else ("text", ("transformer.", "ln_final.", "positional_emb", "text_projection"))
-            )
-            tensors = {name: each for name, each in self._tensors.items() if name.startswith(own)}
-            linear = {n: each for n, each in tensors.items() if ".attn." in n or ".mlp." in n}
-            rest = {n: each.to(device, torch.float32) for n, each in tensors.items() if n not in linear}
+            tower = "image" if stack is self._image else "text"
+            large, small = {}, {}
+            for name, tensor in self._tensors.items():
+                if name.startswith(stack.prefix) and tensor.ndim == 2:
+                    large[name] = tensor
+                elif name.startswith(TOWER_TENSORS[tower]):
+                    small[name] = tensor.to(device, torch.float32)
             if device.type == "cpu":
-                linear = converted(linear, dtype, self._copies and f"{self._copies}-{tower}")
-            self._placed[key] = rest | {n: each.to(device, dtype) for n, each in linear.items()}
+                large = converted(large, dtype, self._copies and f"{self._copies}-{tower}")
+            self._placed[key] = small | {n: each.to(device, dtype) for n, each in large.items()}
         return self._placed[key]
 
 
@@ -75,30 +79,42 @@ def _transformer(x: Tensor, weights: Weights, stack: Stack, *, causal: bool) -> 
     pooled = slice(-1, None) if causal else slice(0, 1)
     for index in range(stack.layers):
         block = f"{stack.prefix}{index}."
-        qkv = _linear(_norm(x, weights, block + "ln_1."), weights, block + "attn.in_proj_")
+        qkv = _product(_norm(x, weights, block + "ln_1."), weights[block + "attn.in_proj_weight"])
+        qkv += weights[block + "attn.in_proj_bias"].to(qkv.dtype)
         query, key, value = qkv.unflatten(-1, (3, stack.heads, -1)).permute(2, 0, 3, 1, 4)
         if index == stack.layers - 1:
             # No other token's output is ever read, and this one may see every token.
             x, query, causal = x[:, pooled], query[:, :, pooled], False
         mixed = _attention(query, key, value, causal).transpose(1, 2).flatten(2)
-        x = x + _linear(mixed, weights, block + "attn.out_proj.")
-        x += _mlp(_norm(x, weights, block + "ln_2."), weights, block, stack.quick_gelu)
+        x = x + weights[block + "attn.out_proj.bias"]
+        x += _product(mixed, weights[block + "attn.out_proj.weight"])
+        _add_mlp(x, weights, block, stack.quick_gelu)
     return x[:, pooled].squeeze(1)
 
 
 def _attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
-    return functional.scaled_dot_product_attention(query, key, value, is_causal=causal)
+    if query.dtype != torch.bfloat16 or causal:
+        return functional.scaled_dot_product_attention(query, key, value, is_causal=causal)
+    # On a CPU in bf16, two plain products take half the time of the fused kernel.
+    query = query.contiguous() * query.shape[-1] ** -0.5
+    return (query @ key.contiguous().mT).softmax(dim=-1) @ value.contiguous()
 
 
-def _mlp(x: Tensor, weights: Weights, block: str, quick_gelu: bool) -> Tensor:
-    hidden = _linear(x, weights, block + "mlp.c_fc.")
-    hidden = hidden * torch.sigmoid(QUICK_GELU * hidden) if quick_gelu else functional.gelu(hidden)
-    return _linear(hidden, weights, block + "mlp.c_proj.")
+def _add_mlp(x: Tensor, weights: Weights, block: str, quick_gelu: bool) -> None:
+    # QuickGELU is silu(1.702 h) / 1.702. With both factors moved to the narrow tensors on either
+    # side, the wide one is passed over once instead of three times.
+    scale = QUICK_GELU if quick_gelu else 1.0
+    hidden = _norm(x, weights, block + "ln_2.").mul_(scale)
+    hidden = _product(hidden, weights[block + "mlp.c_fc.weight"])
+    hidden += (scale * weights[block + "mlp.c_fc.bias"]).to(hidden.dtype)
+    hidden = functional.silu(hidden, inplace=True) if quick_gelu else functional.gelu(hidden)
+    x.add_(_product(hidden, weights[block + "mlp.c_proj.weight"]), alpha=1 / scale)
+    x += weights[block + "mlp.c_proj.bias"]
 
 
-def _linear(x: Tensor, weights: Weights, name: str) -> Tensor:
-    weight = weights[name + "weight"]
-    return functional.linear(x.to(weight.dtype), weight, weights[name + "bias"])
+def _product(x: Tensor, weight: Tensor) -> Tensor:
+    """A linear layer without its bias, which oneDNN is slower to add than a separate pass."""
+    return functional.linear(x.to(weight.dtype), weight)
 
 
 def _norm(x: Tensor, weights: Weights, name: str) -> Tensor:

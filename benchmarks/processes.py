@@ -1,0 +1,112 @@
+"""Runs whole processes as a user would, and measures their time and memory."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from . import models
+
+ROOT = Path(__file__).resolve().parent.parent
+SUITE = """\
+from pathlib import Path
+import pytest
+{imports}
+
+@pytest.mark.parametrize("path", sorted(Path({folder!r}).iterdir()), ids=lambda path: path.stem)
+def test_image(path, {fixture}):
+    prompt = f"{prompt}, take {{path.stem}}"
+    {body}
+"""
+OURS = {
+    "imports": "from pytest_comfyjudge import assert_good_image",
+    "fixture": "",
+    # A judge that failed would be quick, and so would flatter us.
+    "body": "votes = assert_good_image(path, prompt).votes\n"
+    "    assert {votes['aesthetic'], votes['clip']} <= {'good', 'bad'}",
+}
+PEER = {"imports": "", "fixture": "stock_judge", "body": "assert all(stock_judge(path, prompt))"}
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    gigabytes: float
+    output: str
+
+
+@dataclass(frozen=True)
+class Bench:
+    work: Path
+    model: models.Model
+
+    def python(self, *arguments, memory=False, exits=(0,), **variables) -> Run:
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("COMFYJUDGE_")} | {
+            "COMFYJUDGE_CLIP_MODEL": str(self.model.folder),
+            "COMFYJUDGE_AESTHETIC_HEAD": str(self.model.head),
+            "COMFYJUDGE_MODELS_DIR": str(self.work / "models"),
+            "PYTHONPATH": str(ROOT),
+            **variables,
+        }
+        command = [sys.executable, *map(str, arguments)]
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            start, most = time.perf_counter(), 0
+            process = psutil.Popen(
+                command, cwd=self.work, env=environment, stdout=output, stderr=errors
+            )
+            while memory and process.poll() is None:
+                most = max(most, _memory(process))
+                with contextlib.suppress(psutil.TimeoutExpired):
+                    process.wait(0.25)
+            code, seconds = process.wait(), time.perf_counter() - start
+            output.seek(0), errors.seek(0)
+            text = output.read().decode(errors="replace")
+            if code not in exits:
+                print(text[-3000:], errors.read().decode(errors="replace")[-3000:], file=sys.stderr)
+                raise subprocess.CalledProcessError(code, command)
+        return Run(seconds, most / 1e9, text)
+
+    def probe(self, name, count, **variables):
+        images = models.images(self.work, count)
+        run = self.python("-m", "benchmarks.probes", name, images, **variables)
+        return json.loads(run.output.splitlines()[-1])
+
+    def ours(self, count, *options, cache=None, **keywords) -> Run:
+        storage = f"--judge-cache-dir={cache}" if cache else "--judge-no-cache"
+        options = ("--judge-skip-llm", "--judge-report-only", storage, *options)
+        return self._pytest(OURS, count, options, keywords)
+
+    def peer(self, count, *options, **keywords) -> Run:
+        options = ("-p", "no:pytest_comfyjudge.plugin", "-p", "benchmarks.stock", *options)
+        return self._pytest(PEER, count, options, keywords)
+
+    def check(self, folder, **keywords) -> Run:
+        """A sweep by the command line. Exit 1 is a bad verdict, which random weights earn."""
+        options = ("--prompt", models.PROMPT, "--skip-llm", "--no-cache")
+        options += ("--require", "aesthetic,clip")
+        command = ("-m", "pytest_comfyjudge", "check", folder, *options)
+        return self.python(*command, exits=(0, 1), **keywords)
+
+    def _pytest(self, suite, count, options, keywords) -> Run:
+        folder = str(models.images(self.work, count))
+        (self.work / "pytest.ini").write_text("[pytest]\n")
+        test = self.work / f"test_{'ours' if suite is OURS else 'peer'}_{count}.py"
+        test.write_text(SUITE.format(folder=folder, prompt=models.PROMPT, **suite), "utf-8")
+        return self.python("-m", "pytest", "-q", test, *options, **keywords)
+
+
+def _memory(process: psutil.Popen) -> int:
+    """PSS counts a shared page once across the processes. Only Linux has it; elsewhere, RSS."""
+    total = 0
+    with contextlib.suppress(psutil.Error):
+        for each in [process, *process.children(recursive=True)]:
+            usage = each.memory_full_info()
+            total += getattr(usage, "pss", usage.rss)
+    return total
