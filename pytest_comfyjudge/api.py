@@ -88,7 +88,7 @@ def _one_judge(
     __tracebackhide__ = True
     # These functions measure and give no verdict, so a blank image gets its score like any other.
     # The critic is the exception: a broken image is not worth paying for.
-    alone = {"panel": judge, "require": (), "allow": None if judge == "llm" else HARD}
+    alone: dict[str, Any] = {"panel": judge, "allow": None if judge == "llm" else HARD}
     result = judge_image(image, prompt, **(alone | settings))
     detail: dict[str, Any] = result["details"][judge]
     if judge == "llm" and result["ok"] and result["votes"][judge] == "skipped":

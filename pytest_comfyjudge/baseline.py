@@ -140,7 +140,7 @@ def _well_formed(slots: Any) -> bool:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A merge that kept both sides leaves two entries for a test, and either may be the right one."""
+    """A merge that kept both sides leaves two entries for a test; either may be right."""
     merged: dict[str, Any] = {}
     for key, value in pairs:
         if key in merged and merged[key] != value:

@@ -93,12 +93,13 @@ class Panel:
             raise error
         return verdict
 
+    @property
+    def settings(self) -> Settings:
+        """The settings in force, below a call's own keywords."""
+        return self._base
+
     def _defaults(self) -> Settings:
         return from_environment()
-
-    def _layers(self) -> Settings:
-        """Everything below a call's own keywords."""
-        return self._base
 
     def _default_cache_dir(self) -> Path | None:
         return None
@@ -111,7 +112,7 @@ class Panel:
     def _settings(self, keywords: Mapping[str, object]) -> Settings:
         __tracebackhide__ = True
         try:
-            settings = self._layers().with_keywords(keywords)
+            settings = self.settings.with_keywords(keywords)
             settings.check_judges(self._seats)
         except SettingError as error:
             raise error.with_traceback(None) from None
@@ -163,13 +164,14 @@ class RunPanel(Panel):
         client: Any = None,
     ) -> None:
         super().__init__(judges, client=client)
-        self._ask_layers, self._accounts = layers, accounts
+        self._layers, self._accounts = layers, accounts
 
     def _defaults(self) -> Settings:
         return Settings()
 
-    def _layers(self) -> Settings:
-        return self._ask_layers()
+    @property
+    def settings(self) -> Settings:
+        return self._layers()
 
 
 def ranking(results: Sequence[Result]) -> list[Result]:

@@ -49,7 +49,8 @@ class Run:
         if images == self.totals["could_not_judge"]:
             return Line(f"FAILED {name}: nothing was judged", "bad")
         # Rounded down, so that a share just short of the limit never reads as the limit.
-        share = f"{math.floor(1000 * good / images) / 10:g}% good ({good:,} of {count(images, 'image')})"
+        percent = math.floor(1000 * good / images) / 10
+        share = f"{percent:g}% good ({good:,} of {count(images, 'image')})"
         if 100 * good + 1e-9 < needed * images:
             return Line(f"FAILED {name}: {share}", "bad")
         return Line(f"Passed {name}: {share}", "good")

@@ -132,7 +132,7 @@ class Settings:
         `spell` turns a name into the spelling that the user typed, for messages. Paths are made
         absolute against `folder` at once, because tests change directory.
         """
-        parsed = {}
+        parsed: dict[str, Any] = {}
         for name, value in given.items():
             if name not in OPTIONS:
                 raise SettingError(f"there is no setting {name!r}{_hint(name, OPTIONS)}")
@@ -143,7 +143,7 @@ class Settings:
             except ValueError as wanted:
                 where = name if spell(name) == name else f"{name} ({spell(name)})"
                 raise SettingError(f"{where} must be {wanted}, not {value!r:.200}") from None
-        return replace(self, **(PRESETS.get(parsed.get("preset", ""), {}) | parsed))
+        return replace(self, **{**PRESETS.get(parsed.get("preset", ""), {}), **parsed})
 
     def with_environment(
         self, environ: Mapping[str, str], folder: Path | None = None

@@ -36,7 +36,7 @@ def count(number: int, noun: str) -> str:
 
 
 def figure(judge: str, value: float, limit: float | None = None) -> str:
-    """A judge's number, with more digits when rounding would put it on the wrong side of `limit`."""
+    """A judge's number, with more digits if rounding would carry it across `limit`."""
     digits = {"clip": 3, "llm": 1}.get(judge, 2)
     while limit is not None and digits < 8 and (round(value, digits) >= limit) != (value >= limit):
         digits += 1

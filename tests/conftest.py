@@ -9,7 +9,7 @@ settings.load_profile("seeded")
 
 TEST_DATA = os.environ.get("COMFYJUDGE_TEST_DATA")
 TEST_DATA = TEST_DATA and Path(TEST_DATA).resolve()
-SCRUBBED = ("ANTHROPIC_", "COMFYJUDGE_", "COMFYUI_", "AWS_", "GITHUB_", "HF_", "XDG_")
+SCRUBBED = ("ANTHROPIC_", "COMFYJUDGE_", "COMFYUI_", "AWS_", "GITHUB_", "CI_", "HF_", "XDG_")
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +24,8 @@ def isolated(request, monkeypatch, tmp_path_factory):
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(home))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    # The code under test must not report to the very run that is testing it.
+    monkeypatch.setattr("pytest_comfyjudge.session.running", [])
     # Nothing listens on this loopback port, so a test that forgets its server reaches no API.
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
 

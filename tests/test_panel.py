@@ -26,7 +26,7 @@ def test_a_verdict_is_frozen_plain_data():
 
 def test_a_broken_image_reaches_no_judge():
     spy = ScriptedJudge("spy", "good")
-    with pytest.raises(BadImage, match=r"^image is bad: the image is entirely black") as caught:
+    with pytest.raises(BadImage, match=r"^image is bad: it is entirely black") as caught:
         scripted(extra=[spy], require="llm").assert_good_image(BLACK, "night")
     assert set(caught.value.verdict.votes.values()) == {"skipped"}
     assert not spy.calls
@@ -54,7 +54,7 @@ def test_a_batch_is_good_only_if_every_item_is():
     batch = np.stack([np.asarray(picture(n)) / 255 for n in range(3)]).astype("float32")
     assert len(scripted()(batch, "x").items) == 3
     batch[1, :24] = np.nan
-    with pytest.raises(BadImage, match=r"^out\[1\] is bad: .*50.*NaN.*\(1 of 3 images failed\)"):
+    with pytest.raises(BadImage, match=r"^out\[1\] is bad: .*NaN.*50%.*\(1 of 3 images failed\)"):
         scripted().assert_good_image((batch,), "x", name="out")
 
 

@@ -78,6 +78,14 @@ def test_junit_has_votes_failure_text_and_the_saved_image(spread):
         assert image.getpixel((2, 3)) == (10, 15, 7)
 
 
+def test_on_gitlab_the_attachment_is_relative_to_the_project(suite, monkeypatch):
+    monkeypatch.setenv("CI_PROJECT_DIR", str(suite.path))
+    suite.write("def test_it(): assert_good_image(black(), 'night')")
+    suite.run("--judge-failures-dir=reports")
+    marker = properties(suite.xml.find("testcase"))["comfyjudge.1.attachment"]
+    assert marker.startswith("[[ATTACHMENT|reports/test-it-1-")
+
+
 def test_properties_can_be_kept_off_the_test_cases(suite):
     suite.write(THREE_OF_FOUR)
     suite.run("--judge-no-junit-properties")

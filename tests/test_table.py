@@ -23,7 +23,7 @@ def test_a_thousand_images_stay_short_with_failures_first():
     lines = plain(run_of(records)).splitlines()
     assert len(lines) < 30
     assert ["ugly.png" in line for line in lines[1:5]] == [True, True, True, False]
-    assert "... and 980 more, 0 of them failing; -v lists all" in lines
+    assert "... and 980 more, 0 failing; -v lists all" in lines
     assert "1,000 images: 997 good, 3 bad" in lines
 
 

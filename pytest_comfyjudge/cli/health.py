@@ -22,7 +22,7 @@ def fetch(_: Namespace, settings: Settings) -> Exit:
         models["CLIP"] = _backbone(settings).fetch
     if not settings.why_not_asked("aesthetic"):
         models["head"] = get_head(settings.aesthetic_head).fetch
-    ready = [_tell(name, lambda get=get: (True, str(get()))) for name, get in models.items()]  # type: ignore[misc]
+    ready = [_tell(name, partial(_fetched, get)) for name, get in models.items()]
     return Exit.GOOD if all(ready) else Exit.COULD_NOT_JUDGE
 
 
@@ -46,6 +46,10 @@ def _tell(name: str, state: Callable[[], State]) -> bool:
     word = "ready" if ready else "not ready"
     show([Line(f"{name:<11}{word:<11}{one_line(redact(text))}", "good" if ready else "bad")])
     return ready
+
+
+def _fetched(get: Callable[[], object]) -> State:
+    return True, str(get())
 
 
 def _backbone(settings: Settings) -> Backbone:

@@ -38,5 +38,8 @@ class Sweep(RunPanel):
                 raise InputError(f"{given} holds no images")
             for file, source in zip(files, split(files), strict=True):
                 jobs[Path(file).absolute()] = Job(source, file, prompt, prompt_optional=folder)
-        results = self._results(list(jobs.values()), self._layers())
-        return iter(tqdm(results, total=len(jobs), unit="image", leave=False, disable=None))
+        results = self._results(list(jobs.values()), self.settings)
+        bar: Iterable[Result] = tqdm(
+            results, total=len(jobs), unit="image", leave=False, disable=None
+        )
+        return iter(bar)

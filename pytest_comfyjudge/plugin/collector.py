@@ -77,7 +77,7 @@ class Collector:
         self._run = run
 
     def _describe_suite(self, run: Run) -> None:
-        """`record_testsuite_property` is lost under xdist, so this goes to the XML writer itself."""
+        """`record_testsuite_property` is lost under xdist, so this goes to the XML writer."""
         from ..reports import junit
 
         for plugin in self._config.pluginmanager.get_plugins():

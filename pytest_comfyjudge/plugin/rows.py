@@ -1,4 +1,4 @@
-"""The records that arrive on test reports, reduced to what a serial run without reruns would give."""
+"""The records on the test reports, reduced to those of a serial run without reruns."""
 
 import json
 from collections import defaultdict
@@ -36,7 +36,7 @@ class Rows:
         if content["attempt"] > attempt.number:
             attempt = self._attempts[report.nodeid, worker] = _Attempt(content["attempt"])
 
-        shared = defaultdict(list)
+        shared: dict[tuple[object, ...], list[Record]] = defaultdict(list)
         for row in content["rows"]:
             record = Record(**row["record"])
             attempt.carried.append(record)
@@ -54,7 +54,7 @@ class Rows:
         return attempt.carried if attempt else []
 
     def all(self) -> list[Record]:
-        """Sorted by test. A shared fixture that judged the same images on two workers counts once."""
+        """Sorted by test. A fixture that judged the same images on two workers counts once."""
         distinct = {
             (key[:2], *((r.slot, r.pixels, r.outcome) for r in records)): records
             for key, records in self._shared.items()

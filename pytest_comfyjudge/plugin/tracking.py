@@ -40,7 +40,7 @@ class Census:
 
 
 class Tracking(Census):
-    """On the controller. An entry is stale only when that is certain, whatever part of the suite ran."""
+    """On the controller. An entry is stale only when that is certain, whichever tests ran."""
 
     def __init__(self, config: pytest.Config, context: Context) -> None:
         super().__init__(config, context)

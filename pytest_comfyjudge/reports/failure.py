@@ -1,5 +1,6 @@
 """What a failed assertion says. Its first line alone tells the story."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
@@ -51,8 +52,10 @@ def headline(record: Record) -> str:
         return error if error.startswith((f"{name}:", f"{name} ")) else f"{name}: {error}"
     if record.verdict == "good" and record.drifted:
         return f"{name} {drift(record)}"
-    joint = ":" if _broken(record) else ","
-    return f"{name} is {record.verdict}{joint} {one_line(record.summary, 300)}"
+    summary = one_line(record.summary, 300)
+    if _broken(record):
+        return f"{name} is bad: {re.sub('^the image ', 'it ', summary)}"
+    return f"{name} is {record.verdict}, {summary}"
 
 
 def drift(record: Record) -> str:

@@ -1,7 +1,9 @@
 """Records as JUnit properties."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 from ..records import Record
 from ..run import Run
@@ -44,4 +46,9 @@ def suite_properties(run: Run) -> Iterator[tuple[str, str]]:
 
 def attachment(record: Record) -> str | None:
     """The marker that GitLab and Jenkins look for in a test's output."""
-    return record.saved_as and f"[[ATTACHMENT|{record.saved_as}]]"
+    if not record.saved_as:
+        return None
+    path, project = Path(record.saved_as), os.environ.get("CI_PROJECT_DIR")
+    if project and path.is_relative_to(project):  # GitLab finds it among the job's artifacts.
+        return f"[[ATTACHMENT|{path.relative_to(project).as_posix()}]]"
+    return f"[[ATTACHMENT|{path}]]"

@@ -48,9 +48,7 @@ def table(
             lines += [Line(f"  {part}") for part in _wrap(one_line(remark, 400), width - 2)[:3]]
     if hidden := ordered[len(shown) :]:
         failing = sum(record.failing and record.counted for record in hidden)
-        lines.append(
-            Line(f"... and {len(hidden):,} more, {failing:,} of them failing; -v lists all")
-        )
+        lines.append(Line(f"... and {len(hidden):,} more, {failing:,} failing; -v lists all"))
     return lines
 
 

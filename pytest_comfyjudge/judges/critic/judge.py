@@ -1,4 +1,4 @@
-"""The critic's seat: the cache, requests in the background, and the vote that a reply amounts to."""
+"""The critic's seat: the cache, requests in the background, and a reply's vote."""
 
 import inspect
 import os
@@ -27,7 +27,8 @@ class Critic:
 
     @cached_property
     def _client(self) -> Any:
-        return self._given() if inspect.isroutine(self._given) else self._given
+        is_function = inspect.isroutine(self._given)
+        return self._given() if is_function else self._given
 
     def begin(self, subject: Subject, sitting: Sitting) -> Pending:
         settings = sitting.settings
