@@ -53,7 +53,7 @@ def table(
 
 
 def _wrap(text: str, width: int) -> list[str]:
-    """Like textwrap, but in terminal columns, of which a Chinese character or an emoji takes two."""
+    """Like textwrap, but in terminal columns: a Chinese character or an emoji takes two."""
     lines = []
     while _columns(text) > width:
         fits = _fit(text, width)

@@ -57,7 +57,7 @@ def says(**changes):
 def error(status, text="it went wrong", code=None, **headers):
     details = {"details": {"error_code": code}} if code else {}
     body = {"type": "error", "error": {"type": "api_error", "message": text, **details}}
-    return raw(json.dumps(body), status, **({"retry_after_ms": "1"} if not headers else headers))
+    return raw(json.dumps(body), status, **(headers or {"retry_after_ms": "1"}))
 
 
 def hang(handler):

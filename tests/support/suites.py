@@ -1,4 +1,4 @@
-"""Small pytest suites, run in a process of their own: serially, with -n 2, or on a socket worker."""
+"""Small pytest suites in a process of their own: serial, with -n 2, or on a socket worker."""
 
 import json
 import os
