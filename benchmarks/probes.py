@@ -84,8 +84,18 @@ def torchmetrics(paths):
         vision_config=tower(1024, 24) | {"patch_size": 14},
         projection_dim=768,
     )
+
+    class Model(transformers.CLIPModel):
+        """torchmetrics expects bare tensors, which transformers 5 wraps in an object."""
+
+        def get_image_features(self, *arguments):
+            return super().get_image_features(*arguments).pooler_output
+
+        def get_text_features(self, *arguments):
+            return super().get_text_features(*arguments).pooler_output
+
     device = hardware.choose_device("auto")
-    metric = CLIPScore(lambda: (transformers.CLIPModel(config).eval(), processor)).to(device)
+    metric = CLIPScore(lambda: (Model(config).eval(), processor)).to(device)
 
     @torch.inference_mode()
     def peer(path, prompt):

@@ -1,5 +1,6 @@
 """The two default downloads: CLIP from the model hub, and the head from its author."""
 
+import os
 import warnings
 from pathlib import Path
 
@@ -58,9 +59,8 @@ def fetch_head() -> Path:
 def _download_head() -> Path:
     import filelock
     import pooch
-    from huggingface_hub import constants
 
-    if constants.HF_HUB_OFFLINE:
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         raise ConnectionError("HF_HUB_OFFLINE is set")
     folder = models_dir()
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """Loads a model and runs it in batches, giving way when the device runs out of memory."""
 
+import functools
 import pickle
 from collections.abc import Callable
 from pathlib import Path
@@ -31,6 +32,9 @@ RUN_REMEDY = "free some memory, or try device=cpu and precision=fp32"
 class Encoder:
     """Serves one thread at a time, and raises only JudgeError."""
 
+    _device: torch.device
+    _batch: int
+
     def __init__(self, device: str) -> None:
         self.notices: list[str] = []
         with explained("cannot load open_clip", "run `pip install open_clip_torch` in that Python"):
@@ -60,10 +64,8 @@ class Encoder:
         done = 0
         with explained("CLIP could not embed the image", RUN_REMEDY):
             while done < len(crops):
-                rest = crops[done:]
-                batches.append(
-                    self._within_memory(lambda: self._next_batch(rest, exact), len(rest))
-                )  # noqa: B023
+                work = functools.partial(self._next_batch, crops[done:], exact)
+                batches.append(self._within_memory(work, len(crops) - done))
                 done += len(batches[-1][0])
             vectors = np.concatenate([batch.numpy() for batch, _ in batches])
         return self._finite(vectors), all(was_exact for _, was_exact in batches)

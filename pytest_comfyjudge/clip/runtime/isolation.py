@@ -43,7 +43,7 @@ def _share_of_cores() -> int:
 def _forbid_reduced_fp32(stack: contextlib.ExitStack, device: torch.device) -> None:
     """Generators often let torch run fp32 products as TF32 or bf16, by either of its two APIs."""
     backends: Any = torch.backends
-    switches = [backends.cuda.matmul, getattr(backends.mkldnn, "matmul", None)]
+    switches: list[Any] = [backends.cuda.matmul, getattr(backends.mkldnn, "matmul", None)]
     switches.append(
         getattr(backends.cudnn if device.type == "cuda" else backends.mkldnn, "conv", 0)
     )

@@ -4,6 +4,7 @@ Only the large matrix products run in the fast type. The residual stream, the la
 projections at either end stay in fp32, which costs little and keeps rounding from piling up.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -81,7 +82,7 @@ def _transformer(x: Tensor, weights: Weights, stack: Stack, *, causal: bool) -> 
         block = f"{stack.prefix}{index}."
         qkv = _product(_norm(x, weights, block + "ln_1."), weights[block + "attn.in_proj_weight"])
         qkv += weights[block + "attn.in_proj_bias"].to(qkv.dtype)
-        query, key, value = qkv.unflatten(-1, (3, stack.heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = qkv.view(*x.shape[:2], 3, stack.heads, -1).permute(2, 0, 3, 1, 4)
         if index == stack.layers - 1:
             # No other token's output is ever read, and this one may see every token.
             x, query, causal = x[:, pooled], query[:, :, pooled], False
@@ -96,7 +97,7 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tenso
     if query.dtype != torch.bfloat16 or causal:
         return functional.scaled_dot_product_attention(query, key, value, is_causal=causal)
     # On a CPU in bf16, two plain products take half the time of the fused kernel.
-    query = query.contiguous() * query.shape[-1] ** -0.5
+    query = query.contiguous() / math.sqrt(query.shape[-1])
     return (query @ key.contiguous().mT).softmax(dim=-1) @ value.contiguous()
 
 
