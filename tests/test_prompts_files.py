@@ -75,6 +75,7 @@ def test_international_text(compress):
         ("a lion\nstyle: ink, mood: calm, light: low", None, ()),
         (f"{{lion}}\n{SETTINGS}", "{lion}", ()),
         ('{"sui_image_params": {"prompt": "a lion", "negativeprompt": "a"}}', "a lion", ("a",)),
+        ('{"positive_prompt": "a lion", "negative_prompt": "a"}', "a lion", ("a",)),
     ],
 )
 def test_parameters(text, positive, negative):

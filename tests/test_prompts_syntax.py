@@ -19,6 +19,7 @@ from pytest_comfyjudge.inputs.syntax import check_prompt, description, mostly_no
         ("<lora:a:1>, a lion", "a lion"),
         (r"embedding:sd15\easy.pt, a lion, (embedding:bad-hands:1.2)", "a lion"),
         ("a lion BREAK rocks", "a lion\nrocks"),
+        ("a lion BREAK, rocks", "a lion, rocks"),
         ("a lion, BREAK, rocks", "a lion, rocks"),
         ("You are an assistant. <Prompt Start> a lion", "a lion"),
         ("Be good. <Prompt Start> a lion\nBe good. <Prompt Start> rocks", "a lion\nrocks"),

@@ -27,11 +27,11 @@ def parse_text(text: str) -> Parameters:
 
 
 def parse_json(data: Mapping[str, Any]) -> Parameters | None:
-    """As SwarmUI, Fooocus, InvokeAI and NovelAI write it."""
+    """As SwarmUI, Fooocus and InvokeAI write it."""
     if isinstance(inner := data.get("sui_image_params"), dict):
         data = inner
-    positive = _first(data, "prompt", "positive_prompt", "Prompt")
-    negative = _first(data, "negative_prompt", "negativeprompt", "Negative Prompt", "uc")
+    positive = _first(data, "prompt", "positive_prompt")
+    negative = _first(data, "negative_prompt", "negativeprompt")
     return None if positive is None else Parameters(positive, negative, True)
 
 

@@ -55,7 +55,7 @@ def description(prompt: str) -> str:
         return prompt
     clauses = [part for part in text.split(",") if not _emptied(part)]
     lines = (" ".join(line.split()) for line in _closed_up(",".join(clauses)).splitlines())
-    return "\n".join(line for line in lines if line).replace(" ,", ",")
+    return "\n".join(line for line in lines if line).replace(" ,", ",").replace("\n,", ",")
 
 
 def mostly_non_latin(text: str) -> bool:

@@ -1,5 +1,6 @@
 """The size of the picture that a node gives, where ComfyUI's own nodes make it certain."""
 
+import re
 from collections.abc import Generator
 
 from .graph import Graph, Link, Node, Walk
@@ -9,7 +10,9 @@ Size = tuple[int, int] | None
 
 _LATENT_CELL = 8
 _SETS_SIZE = ("emptylatentimage", "emptysd3latentimage", "latentupscale", "imagescale")
-_SCALES = {"latentupscaleby": "samples", "imagescaleby": "image"}
+_SCALES = {"latentupscaleby": "samples", "imagescaleby": "image", "imageupscalewithmodel": "image"}
+# Upscale models are named for their factor, as 4x-UltraSharp and RealESRGAN_x2plus are.
+_MODEL_FACTOR = re.compile(r"^([1-8])x|x([1-8])(?!\d)", re.IGNORECASE)
 _KEEPS_SIZE = {
     "ksampler": "latent_image",
     "ksampleradvanced": "latent_image",
@@ -53,10 +56,17 @@ class Sizes:
             return None
         if node.kind not in _SCALES:
             return size[0] // cell * cell, size[1] // cell * cell
-        factor = self._number(node, "scale_by")
+        factor = self._factor(node)
         if not factor or max(size) > 10**6:
             return None
         return round(size[0] / cell * factor) * cell, round(size[1] / cell * factor) * cell
+
+    def _factor(self, node: Node) -> float | None:
+        if not isinstance(loader := node.inputs.get("upscale_model"), Link):
+            return self._number(node, "scale_by")
+        name = re.split(r"[/\\]", str(self._values.get(self._graph[loader], "model_name")))[-1]
+        factors = {before or after for before, after in _MODEL_FACTOR.findall(name)}
+        return int(factors.pop()) if len(factors) == 1 else None
 
     def _number(self, node: Node, name: str) -> float | None:
         value = self._values.get(node, name)
