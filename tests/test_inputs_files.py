@@ -4,6 +4,7 @@ import struct
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -318,3 +319,31 @@ def test_odd_files(data):
     assert only_frame(folder / "fully_transparent.png").transparent
     assert levels(*split(folder / "goes_black.webp"))[-1] == 0
     assert "truncated.png: the file is truncated" in refusal(folder / "truncated.png")
+
+
+@pytest.mark.parametrize("format", ["PNG", "GIF"])
+def test_no_size_warning_between_frames(format, monkeypatch):
+    data = animation(format, disposal=1)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 16 * 12 - 1)
+    assert levels(*split(data)) == [0, 80, 160, 240]
+
+
+def test_damaged_tiff_tags_give_no_warning(recwarn):
+    data = encoded(
+        picture(8, 8), "TIFF", dpi=(72, 72), tiffinfo={0x0112: 1, 0x8769: {0x9286: b"x"}}
+    )
+    for position in range(8, len(data) - 8 * 8 * 3):
+        for junk in (b"\2", b"\xff"):
+            with suppress(InputError):
+                pixels(data[:position] + junk + data[position + 1 :])
+    assert not recwarn.list
+
+
+def test_big_tiff():
+    assert np.array_equal(pixels(encoded(picture(), "TIFF", big_tiff=True)), picture())
+
+
+@pytest.mark.parametrize("counts", [[0], [2, 2]])
+def test_apng_with_an_impossible_frame_count(counts):
+    controls = b"".join(chunk(b"acTL", struct.pack(">II", count, 0)) for count in counts)
+    assert "frame count" in refusal(blank_png(8, 1, bytes(2), controls))

@@ -27,6 +27,10 @@ def describe(array: Any) -> str:
     return f"{dtype} {kind} of shape {tuple(array.shape)}".strip()
 
 
+def copied(array: Any) -> Any:
+    return array.detach().clone() if hasattr(array, "detach") else np.asarray(array).copy()
+
+
 def pictures(array: Any) -> tuple[list[Any], bool]:
     """The array's pictures as views of it, and whether their channels come first."""
     shape = tuple(array.shape)

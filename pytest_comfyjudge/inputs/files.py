@@ -21,8 +21,9 @@ from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
 from ..limits import MAX_PIXELS
-from . import png
+from . import png, tiff
 from .bounds import check_frames, check_size
+from .exif import ORIENTATION
 from .frame import Frame
 from .messages import cause
 from .pixels import to_frame
@@ -34,7 +35,13 @@ SUFFIXES = frozenset(
 _SUPPORTED = "PNG, JPEG, WebP, AVIF, TIFF, GIF or BMP"
 
 
-class _Png(PngImageFile):
+class _Unwarned(ImageFile.ImageFile):
+    def _crop(self, im: Any, box: tuple[float, float, float, float]) -> Any:
+        # Pillow repeats its size warning for each frame that it lays over another.
+        return im.crop(tuple(map(round, box)))
+
+
+class _Png(_Unwarned, PngImageFile):
     def load_read(self, read_bytes: int) -> bytes:
         # The pixel data can end early inside a file that is otherwise whole.
         if data := super().load_read(read_bytes):
@@ -47,7 +54,7 @@ class _Jpeg(JpegImageFile):
         """Not needed, and it warns about damaged EXIF."""
 
 
-class _Gif(GifImageFile):
+class _Gif(_Unwarned, GifImageFile):
     def _seek(self, frame: int, update_image: bool = True) -> None:
         # A GIF is counted by walking it, which may as well stop at the limit.
         check_frames(frame)
@@ -55,15 +62,12 @@ class _Gif(GifImageFile):
 
 
 class _Tiff(TiffImageFile):
-    def _seek(self, frame: int) -> None:
-        check_frames(frame)
-        # Pillow answers a directory that is cut short with a warning, and carries on.
-        stream = cast(Strict, self._fp)
-        stream.exact = True
-        try:
-            super()._seek(frame)
-        finally:
-            stream.exact = False
+    def getexif(self) -> Image.Exif:
+        """Only what turns the picture upright. Pillow warns about damage in the rest."""
+        exif = Image.Exif()
+        if ORIENTATION in self.tag_v2:
+            exif[ORIENTATION] = self.tag_v2[ORIENTATION]
+        return exif
 
     def load_prepare(self) -> None:
         # Pillow repeats its size warning when it has to allocate the picture itself.
@@ -97,6 +101,8 @@ def decoding() -> Iterator[None]:
     """Turn the many ways in which Pillow reports a bad file into one."""
     try:
         yield
+    except Image.DecompressionBombWarning:
+        raise Unusable("the image is past Pillow's MAX_IMAGE_PIXELS; raise that limit") from None
     except Image.DecompressionBombError:
         raise Unusable(
             f"the image is too large: the limit is {MAX_PIXELS // 10**6} megapixels,"
@@ -125,6 +131,8 @@ def open_image(stream: IO[bytes]) -> ImageFile.ImageFile:
     opener = _opener(head)
     if opener is WebPImageFile and int.from_bytes(head[4:8], "little") + 8 > size:
         raise Truncated
+    if opener is _Tiff:
+        tiff.check_directories(stream)
     ranges = png.picture_ranges(stream) if opener is _Png else [range(size)]
     if opener is _Png and ImageFile.LOAD_TRUNCATED_IMAGES:
         # With that switch on, Pillow also keeps quiet about pixel data that it cannot decode.

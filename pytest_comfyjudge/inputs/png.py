@@ -32,6 +32,7 @@ def chunks(stream: IO[bytes]) -> Iterator[Chunk]:
     """Each chunk, with the stream at its data. Limits are checked as soon as they show."""
     size = stream.seek(0, io.SEEK_END)
     position = len(SIGNATURE)
+    animated = False
     while position + 12 <= size:
         stream.seek(position)
         length, kind = struct.unpack(">I4s", stream.read(8))
@@ -43,7 +44,11 @@ def chunks(stream: IO[bytes]) -> Iterator[Chunk]:
         if kind == b"IHDR" and length >= 8:
             check_size(*struct.unpack(">II", stream.read(8)))
         elif kind == b"acTL":
-            check_frames(int.from_bytes(stream.read(4)))
+            frames = int.from_bytes(stream.read(4))
+            if animated or not frames:
+                raise Unusable("the file is damaged: its frame count is zero or given twice")
+            check_frames(frames)
+            animated = True
         stream.seek(position + 8)
         yield chunk
         if kind == b"IEND":

@@ -5,11 +5,9 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
-
-from PIL import Image, ImageFile
 
 from ..errors import InputError, PromptNotFound
 from . import arrays
@@ -17,14 +15,12 @@ from .bounds import check_size
 from .files import decoding, frame_numbers, open_image, read_frames
 from .frame import Frame
 from .messages import file_label
-from .metadata import Metadata, file_metadata, image_metadata
-from .pixels import to_frame
+from .metadata import Metadata, file_metadata
 from .prompts import EmbeddedPrompt, find_prompt
 from .streams import Unusable, contents, open_path
 
 # A list may hold the same file object or Pillow image twice, and each has just one position.
-_CALLERS_OBJECTS = threading.RLock()
-_REOPENED = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "GIF", "BMP")
+CALLERS_OBJECTS = threading.RLock()
 
 
 class Source(ABC):
@@ -58,6 +54,15 @@ class Source(ABC):
         if metadata is None:
             raise PromptNotFound(f"{self._label}: bare pixels carry no prompt; pass a prompt")
         return find_prompt(metadata, self._label, self._location())
+
+    def pin(self) -> None:
+        """Keep today's pixels, since whoever made them is about to make more."""
+        # Whatever is wrong with the input shows again when it is read.
+        with suppress(InputError), self._naming_trouble():
+            self._pin()
+
+    def _pin(self) -> None:  # noqa: B027
+        """Nothing to do for what cannot change."""
 
     @abstractmethod
     def _count(self) -> int: ...
@@ -105,6 +110,10 @@ class ArraySource(Source):
         super().__init__(picture, arrays.describe(picture))
         self._channels_first = channels_first
 
+    def _pin(self) -> None:
+        self._count()
+        self.original = arrays.copied(self.original)
+
     def _count(self) -> int:
         check_size(*arrays.picture_size(self.original, self._channels_first))
         return 1
@@ -140,8 +149,20 @@ class PathSource(_Encoded):
         # Unlike Path.expanduser, this leaves a file called "~draft.png" alone.
         self._file = Path(os.path.expanduser(name))  # noqa: PTH111
         super().__init__(path if original is None else original, "file", name, self._file)
+        self._pinned: tuple[int, int] | None = None
+
+    def _pin(self) -> None:
+        # Holding the bytes instead would fill the memory for a glob over a large folder.
+        self._pinned = self._version()
+
+    def _version(self) -> tuple[int, int]:
+        with open_path(self._file) as file:
+            status = os.fstat(file.fileno())
+        return status.st_mtime_ns, status.st_size
 
     def _open(self) -> IO[bytes]:
+        if self._pinned and self._pinned != self._version():
+            raise Unusable("a later image overwrote the file; yield its bytes, or use a new name")
         if self._label.startswith(("http://", "https://", "data:")):
             raise Unusable("this is a URL, not a file; pass the image's bytes")
         if not self.name:
@@ -154,13 +175,16 @@ class BytesSource(_Encoded):
         super().__init__(data, "image bytes")
         self._data = data
 
+    def _pin(self) -> None:
+        self.original = self._data = bytes(self._data)
+
     def _open(self) -> IO[bytes]:
         return io.BytesIO(bytes(self._data))
 
 
 class StreamSource(_Encoded):
     def __init__(self, file: object, original: object = None) -> None:
-        name = _file_name(getattr(file, "name", None))
+        name = file_name(getattr(file, "name", None))
         # A member of an archive has a name too, but no file of that name holds its bytes.
         on_disk = name != "<stdin>" and isinstance(getattr(file, "raw", file), io.FileIO)
         super().__init__(
@@ -172,87 +196,16 @@ class StreamSource(_Encoded):
         self._file = file
         self._data: bytes | None = None
 
+    def _pin(self) -> None:
+        self._open()
+
     def _open(self) -> IO[bytes]:
         # Kept, because a pipe or an HTTP response can be read only once.
-        with _CALLERS_OBJECTS:
+        with CALLERS_OBJECTS:
             if self._data is None:
                 self._data = contents(self._file)
         return io.BytesIO(self._data)
 
 
-class PillowSource(Source):
-    """An image that lives in memory, where it may have been edited since it was opened."""
-
-    def __init__(self, image: Image.Image) -> None:
-        super().__init__(image, "PIL image", _file_name(getattr(image, "filename", None)))
-        self._image = image
-
-    def _count(self) -> int:
-        check_size(*self._image.size)
-        with _CALLERS_OBJECTS:
-            return len(frame_numbers(self._image))
-
-    def _frames(self) -> Iterator[Frame]:
-        image = self._image
-        if self._count() > 1:
-            for number in frame_numbers(image):
-                yield to_frame(self._borrow(number), take=True)
-            return
-        with _CALLERS_OBJECTS:
-            if _is_closed(image):
-                raise Unusable("the image has been closed")
-            image.load()
-        yield to_frame(image)
-
-    def _borrow(self, number: int) -> Image.Image:
-        """A frame of a WebP or AVIF whose file is gone. Seeking in these decodes nothing."""
-        image = self._image
-        with _CALLERS_OBJECTS:
-            position, info = image.tell(), image.info.copy()
-            try:
-                image.seek(number)
-                return image.copy()
-            finally:
-                image.seek(position)
-                image.info = info
-
-    def _metadata(self) -> Metadata:
-        return image_metadata(self._image)
-
-    def _location(self) -> Path | None:
-        return Path(self.name) if self.name else None
-
-
-def pillow_source(image: Image.Image) -> Source:
-    """Reads the image's file afresh where it can, so that the image is not loaded or moved."""
-    if not isinstance(image, ImageFile.ImageFile) or image.format not in _REOPENED:
-        return PillowSource(image)
-    untouched = image._im is None and not getattr(image, "decoderconfig", ())
-    if not untouched and not _is_animation(image):
-        return PillowSource(image)
-    # Once loaded, a WebP or AVIF has raw pixels in `fp`.
-    file = image.fp if untouched else vars(image).get("_fp")
-    if isinstance(file, io.IOBase) and not file.closed:
-        return StreamSource(file, image)
-    if (name := _file_name(image.filename)) and Path(name).is_file():
-        return PathSource(name, image)
-    return PillowSource(image)
-
-
-def _is_animation(image: Image.Image) -> bool:
-    with _CALLERS_OBJECTS:
-        try:
-            return bool(getattr(image, "is_animated", False))
-        except (OSError, ValueError):
-            return False
-
-
-def _is_closed(image: Image.Image) -> bool:
-    if image._im is None:
-        return getattr(image, "fp", None) is None and image.format not in ("WEBP", "AVIF")
-    # Closing replaces the pixels with an object that raises when it is used.
-    return type(image._im).__name__ == "DeferredError"
-
-
-def _file_name(name: object) -> str | None:
+def file_name(name: object) -> str | None:
     return os.fsdecode(name) if name and isinstance(name, str | bytes | os.PathLike) else None

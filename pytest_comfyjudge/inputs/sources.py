@@ -1,7 +1,7 @@
 """Whatever a pipeline hands over, as a flat list of stills and animations."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from ..errors import InputError
 from . import arrays
 from .files import SUFFIXES
 from .messages import cause, file_label, shorten
+from .pillow_source import pillow_source
 from .source import (
     ArraySource,
     BytesSource,
@@ -19,7 +20,6 @@ from .source import (
     Refused,
     Source,
     StreamSource,
-    pillow_source,
 )
 from .streams import Unusable
 
@@ -59,9 +59,18 @@ def _flatten(value: Any, parents: tuple[object, ...]) -> list[Source]:
         if len(parents) > _MAX_NESTING or any(value is parent for parent in parents):
             raise Unusable("it is nested too deeply")
         items = _items(value)
+        for item in items:
+            found = _flatten(item, (*parents, value))
+            if not isinstance(items, Sequence):
+                # A generator may refill one buffer, which would then show only its last picture.
+                for source in found:
+                    source.pin()
+            sources += found
+        if not sources:
+            raise Unusable("the batch is empty")
     except Unusable as trouble:
         return [Refused(value, _describe(value), str(trouble))]
-    return [source for item in items for source in _flatten(item, (*parents, value))]
+    return sources
 
 
 def _as_pictures(value: Any) -> list[Source]:
@@ -83,7 +92,7 @@ def _as_pictures(value: Any) -> list[Source]:
     return []
 
 
-def _items(value: Any) -> list[object]:
+def _items(value: Any) -> Iterable[object]:
     if value is None:
         raise Unusable("there is no image; did the pipeline return its result?")
     if hasattr(value, "images"):
@@ -96,12 +105,17 @@ def _items(value: Any) -> list[object]:
         raise Unusable("a set has no order to report its images in; pass a sorted list")
     if not isinstance(value, Iterable):
         raise Unusable(f"this is not an image; {_ACCEPTED}")
-    items = list(_image_outputs(value) if isinstance(value, tuple) else value)
-    if not items:
-        raise Unusable("the batch is empty")
-    if all(isinstance(item, Number) for item in items):
+    items = list(_image_outputs(value)) if isinstance(value, tuple) else value
+    if isinstance(items, Sequence) and items and all(map(_starts_with_a_number, items)):
         raise Unusable(f"it holds numbers, not images; {_ACCEPTED}")
     return items
+
+
+def _starts_with_a_number(item: object) -> bool:
+    """Looks into nested lists too, so that `tensor.tolist()` is one refusal and not a million."""
+    for _ in range(3):
+        item = item[0] if isinstance(item, list) and item else item
+    return isinstance(item, Number)
 
 
 def _from_mapping(value: Mapping[Any, object]) -> object:

@@ -101,11 +101,8 @@ class Strict(io.BufferedReader):
     Pillow would paint the rest black if any library had set its LOAD_TRUNCATED_IMAGES.
     """
 
-    exact = False
-    """Whether a short read counts too. Decoders read ahead, but parsers of headers do not."""
-
     def read(self, size: int | None = -1, /) -> bytes:
         data = super().read(size)
-        if size is not None and len(data) < size and (self.exact or not data):
+        if not data and size is not None and size > 0:
             raise Truncated
         return data
