@@ -96,7 +96,6 @@ def test_edited_frame_is_judged_and_kept(format, on_disk, made, edited, tmp_path
     expected = [*made[:edited], 240, *made[edited + 1 :]]
     with Image.open(path if on_disk else io.BytesIO(path.read_bytes())) as image:
         image.seek(edited)
-        image.load()
         if image.mode == "P":
             image.putpalette([240] * 768)
         else:

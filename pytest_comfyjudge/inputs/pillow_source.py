@@ -22,6 +22,10 @@ def pillow_source(image: Image.Image) -> Source:
     """Reads the image's file afresh where it can, so that the image is not loaded or moved."""
     if not isinstance(image, ImageFile.ImageFile) or image.format not in _REOPENED:
         return _Still(image)
+    if image._im is None and image.palette is not None and image.palette.rawmode is None:
+        # A new palette is the one edit that Pillow makes without loading the pixels.
+        with CALLERS_OBJECTS, suppress(OSError, ValueError, AssertionError):
+            image.load()
     if image._im is None and not getattr(image, "decoderconfig", ()):
         return _file_behind(image, image.fp) or _Still(image)
     # Asked whether it is animated, a GIF seeks to find out, which wipes any edits.
