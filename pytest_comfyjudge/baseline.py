@@ -54,19 +54,28 @@ def read(path: Path, *, may_be_missing: bool) -> Entries:
 def compare(record: Record, entries: Entries, tolerance: Mapping[str, float]) -> dict[str, Change]:
     """Each score against the stored one. A judge with no tolerance is reported and not gated."""
     stored = entries.get(record.test or "", {}).get(record.slot or "", {})
+    scores = _scores(record)
+    # With no score at all, the worst regression of all would otherwise pass.
+    ruined = record.outcome != "good" and not {"good", "bad"} & set(record.votes.values())
     changes: dict[str, Change] = {}
-    for judge, new in _scores(record).items():
-        if old := stored.get(judge):
-            allowed = {**DEFAULT_TOLERANCE, **tolerance}.get(judge)
-            status = "ok"
-            if allowed is not None and old["fingerprint"] != new["fingerprint"]:
-                status = "outdated"
-            elif allowed is not None and round(old["score"] - new["score"], DIGITS) > allowed:
-                status = "dropped"
+    for judge, old in stored.items():
+        allowed, new = {**DEFAULT_TOLERANCE, **tolerance}.get(judge), scores.get(judge)
+        if new:
+            status = _status(old, new, allowed)
             changes[judge] = Change(
                 old=old["score"], new=new["score"], status=status, tolerance=allowed
             )
+        elif ruined and allowed is not None:
+            changes[judge] = Change(old=old["score"], new=None, status="dropped", tolerance=allowed)
     return changes
+
+
+def _status(old: dict[str, Any], new: dict[str, Any], allowed: float | None) -> str:
+    if allowed is None:
+        return "ok"
+    if old["fingerprint"] != new["fingerprint"]:
+        return "outdated"
+    return "dropped" if round(old["score"] - new["score"], DIGITS) > allowed else "ok"
 
 
 def new_keys(records: Iterable[Record], entries: Entries) -> list[Key]:

@@ -61,3 +61,19 @@ class Ledger:
     def add(self, counter: str, amount: int) -> None:
         with self._lock:
             setattr(self.usage, counter, getattr(self.usage, counter) + amount)
+
+
+class Within:
+    """A ledger of its own, whose requests also count towards a larger run's cap and totals."""
+
+    def __init__(self, own: Accounts, run: Accounts, run_cap: int | None) -> None:
+        self._own, self._run, self._run_cap = own, run, run_cap
+
+    def admit(self, service: str, cap: int | None) -> str | None:
+        return self._own.admit(service, cap) or self._run.admit(service, self._run_cap)
+
+    def settle(self, service: str, fault: str | None, final: bool) -> None:
+        self._own.settle(service, fault, final)
+
+    def add(self, counter: str, amount: int) -> None:
+        self._run.add(counter, amount)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from . import voting
+from . import session, voting
 from .cache import Cache
 from .errors import BadImage, CouldNotJudge, InputError, SettingError
 from .hearing import hear, saw_embeddings
@@ -17,7 +17,7 @@ from .judges.critic import Critic
 from .judges.custom import Custom
 from .judges.protocol import Judge
 from .judges.seat import Seat, Sitting
-from .ledger import Accounts, Ledger
+from .ledger import Accounts, Ledger, Within
 from .previews import preview
 from .records import Record
 from .reports.failure import failure_text
@@ -48,10 +48,13 @@ class Panel:
 
     def __init__(self, judges: Iterable[Judge] = (), *, client: Any = None, **settings: Any):
         self._seats = _seats(judges, client)
-        self._accounts: Accounts = Ledger()
+        self._ledger = Ledger()
         self._caches: dict[tuple[Path | None, float], Cache] = {}
         self._base = self._defaults().with_keywords(settings)
         self._base.check_judges(self._seats)
+        self._follows_skip_llm = "skip_llm" not in settings and isinstance(
+            self._seats["llm"], Critic
+        )
 
     def __call__(
         self, img: object, prompt: Prompts = None, *, name: str | None = None, **settings: Any
@@ -96,7 +99,16 @@ class Panel:
     @property
     def settings(self) -> Settings:
         """The settings in force, below a call's own keywords."""
+        running = session.current()
+        if running and self._follows_skip_llm and running.settings().skip_llm:
+            return replace(self._base, skip_llm=True)
         return self._base
+
+    def _accounts(self) -> Accounts:
+        """A panel that a test builds for itself still spends the pytest run's money."""
+        if running := session.current():
+            return Within(self._ledger, running.accounts, running.settings().max_llm_calls)
+        return self._ledger
 
     def _defaults(self) -> Settings:
         return from_environment()
@@ -150,7 +162,7 @@ class Panel:
             None if off else settings.cache_dir or self._default_cache_dir(),
             settings.cache_size,
         )
-        return Sitting(settings, self._caches.setdefault(where, Cache(*where)), self._accounts)
+        return Sitting(settings, self._caches.setdefault(where, Cache(*where)), self._accounts())
 
 
 class RunPanel(Panel):
@@ -164,7 +176,10 @@ class RunPanel(Panel):
         client: Any = None,
     ) -> None:
         super().__init__(judges, client=client)
-        self._layers, self._accounts = layers, accounts
+        self._layers, self._run_accounts = layers, accounts
+
+    def _accounts(self) -> Accounts:
+        return self._run_accounts
 
     def _defaults(self) -> Settings:
         return Settings()
@@ -175,10 +190,10 @@ class RunPanel(Panel):
 
 
 def ranking(results: Sequence[Result]) -> list[Result]:
-    """Best first. Only the winner counts towards the run's share of good verdicts."""
+    """Best first. Losers do not count towards the run. An unjudged image has not lost."""
     ranked = sorted(results, key=lambda result: voting.standing(result.verdict))
-    for loser in ranked[1:]:
-        loser.record.counted = False
+    for other in ranked[1:]:
+        other.record.counted = not other.record.ok
     return ranked
 
 

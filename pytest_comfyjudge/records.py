@@ -22,7 +22,8 @@ class Change(TypedDict):
     """One judge's score against the baseline."""
 
     old: float
-    new: float
+    new: float | None
+    """None when the image is now broken, or could not be judged."""
     status: str
     """`ok`, `dropped` (beyond the tolerance) or `outdated` (the judge's fingerprint changed)."""
     tolerance: float | None

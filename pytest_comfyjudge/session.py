@@ -1,12 +1,23 @@
 """Where the importable functions find the running pytest session, without importing pytest."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Protocol
+
+from .ledger import Accounts
+from .settings import Settings
 
 if TYPE_CHECKING:
     from .panel import Panel
 
 
 class Session(Protocol):
+    @property
+    def accounts(self) -> Accounts: ...
+
+    def settings(self) -> Settings: ...
+
+    def uncaptured(self) -> AbstractContextManager[object]: ...
+
     def panel(self) -> "Panel":
         """The panel whose verdicts reach the vote table."""
 
@@ -20,3 +31,8 @@ running: list[Session] = []
 
 def current() -> Session | None:
     return running[-1] if running else None
+
+
+def uncaptured() -> AbstractContextManager[object]:
+    """Lets a progress bar past pytest's capture, or a download would look like a hang."""
+    return running[-1].uncaptured() if running else nullcontext()

@@ -143,6 +143,8 @@ class Settings:
             except ValueError as wanted:
                 where = name if spell(name) == name else f"{name} ({spell(name)})"
                 raise SettingError(f"{where} must be {wanted}, not {value!r:.200}") from None
+        if parsed.get("expect"):  # A test's own statements must not switch off the suite's.
+            parsed["expect"] = tuple(dict.fromkeys((*self.expect, *parsed["expect"])))
         return replace(self, **{**PRESETS.get(parsed.get("preset", ""), {}), **parsed})
 
     def with_environment(

@@ -94,5 +94,7 @@ def _read_pixels(subject: Subject, source: Source, settings: Settings) -> None:
 
 def _digest(image: Image.Image) -> str:
     digest = hashlib.sha256(repr(image.size).encode())
-    digest.update(image.tobytes())
+    rows = max(1, 2**20 // image.width)  # In strips, or a huge image would be copied whole.
+    for top in range(0, image.height, rows):
+        digest.update(image.crop((0, top, image.width, min(top + rows, image.height))).tobytes())
     return digest.hexdigest()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from .inputs.suffixes import SUFFIXES
 from .limits import MAX_PROMPT_CHARACTERS
 
 
@@ -134,6 +135,9 @@ def _output(value: object, folder: Path | None) -> Path:
     path = _path(value, folder)
     if path.is_dir():
         raise ValueError("a file rather than a folder")
+    # `--json out/*.png`, with the flag taken for a switch, would overwrite the first render.
+    if path.suffix.lower() in (*SUFFIXES, ".py"):
+        raise ValueError("followed by the name of a file to write, which is no image or test")
     return path
 
 

@@ -27,7 +27,7 @@ def rewrite(suite, change):
 def test_a_drop_fails_its_test_though_it_passes_the_threshold(anywhere, monkeypatch):
     anywhere.write(TESTS)
     assert anywhere.run(BASELINE, UPDATE).ret == 0
-    assert list(stored(anywhere)["test_it.py::test_unasserted"]) == ["#1[0]", "#1[1]"]
+    assert list(stored(anywhere)["test_it.py::test_unasserted"]) == ["#1", "#1[1]"]
     before = (anywhere.path / "scores.json").read_bytes()
 
     monkeypatch.setenv("SCRIPT", "6.3 7 9")
@@ -88,7 +88,7 @@ def test_new_and_stale_entries_are_listed_and_pruned_only_on_request(spread):
 
     told = prose(spread.run(BASELINE, UPDATE))
     assert "added: test_it.py::test_asserted tiger" in told
-    for entry in ("test_asserted lion", "test_unasserted #1[0]"):
+    for entry in ("test_asserted lion", "test_unasserted #1[1]"):
         assert f"stale: test_it.py::{entry}" in told
     assert "stale: test_old.py::test_elsewhere #1" in told
     assert len(stored(spread)) == 3
@@ -146,3 +146,39 @@ def test_what_is_no_baseline_is_refused(tmp_path, content, cause):
         (tmp_path / "b.json").write_text(content)
     with pytest.raises(InputError, match=cause):
         baseline.read(tmp_path / "b.json", may_be_missing=False)
+
+
+@pytest.mark.parametrize(
+    ("image", "raised"),
+    [
+        ("black()", "BadImage"),
+        ("'gone.png'", "CouldNotJudge"),
+        ("[black(), picture()]", "BadImage"),
+    ],
+)
+def test_an_image_that_has_no_score_any_more_fails(suite, image, raised):
+    suite.write("def test_it(judge): judge(picture(), 'good')")
+    suite.run(BASELINE, UPDATE)
+    suite.write(
+        f"def test_it(judge): judge({image}, 'good')  # A new size, for the bytecode cache."
+    )
+    result = suite.run(BASELINE, "--judge-html=report.html")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines([f"E*{raised}*"])
+    assert "aesthetic 8.00 -> no score" in prose(result)
+
+
+def test_a_rerun_cannot_hide_a_shared_fixtures_drift(suite, monkeypatch):
+    suite.write("""
+        @pytest.fixture(scope="module")
+        def hero(judge):
+            return judge(picture(), "8")
+
+        def test_it(hero):
+            pass
+    """)
+    suite.run(BASELINE, UPDATE)
+    monkeypatch.setenv("SCRIPT", "6.5")
+    result = suite.run(BASELINE, "--reruns=1")
+    assert result.ret == 1
+    assert "1 good (1 of them off baseline)" in prose(result)

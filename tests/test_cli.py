@@ -92,6 +92,8 @@ def test_rank(cli):
     assert code == 0
     assert f"Best: {Path('out/red.png')}" in out
     assert [r["counted"] for r in results().values()] == [True, False, False]
+    Path("out/cut.png").touch()
+    assert cli("rank", "out", "--prompt", "a red circle", "--skip-llm")[0] == 3
 
 
 def test_prompt(cli):

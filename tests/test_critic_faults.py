@@ -185,3 +185,18 @@ def test_the_client_hook_is_left_alone_under_skip_llm(suite, api):
     assert not api.requests
     suite.run().assert_outcomes(passed=1)
     assert "from-the-hook" in str(api.headers[0])
+
+
+@pytest.mark.parametrize(
+    ("flag", "calls"), [("--judge-skip-llm", 0), ("--judge-max-llm-calls=2", 2)]
+)
+def test_a_panel_built_in_a_test_obeys_the_run(suite, api, flag, calls):
+    suite.write("""
+        from pytest_comfyjudge import Panel
+
+        def test_it():
+            for n in range(4):
+                Panel(panel="llm")(picture(n), "x")
+    """)
+    suite.run(flag).assert_outcomes(passed=1)
+    assert len(api.requests) == calls

@@ -167,3 +167,20 @@ def test_a_suite_that_does_not_use_it_sees_nothing_of_it(pytester, workers, monk
     assert "judge" not in result.stdout.str()
     assert not (pytester.path / "summary.md").exists()
     assert not (pytester.path / ".pytest_cache" / "d").exists()
+
+
+def test_every_instance_of_a_shared_fixture_counts(spread):
+    spread.write("""
+        @pytest.fixture(scope="session", params=["bad", "good"])
+        def checkpoint(request):
+            return request.param
+
+        @pytest.fixture(scope="session")
+        def render(checkpoint, judge):
+            return judge(picture(), checkpoint)
+
+        def test_it(render):
+            pass
+    """)
+    assert spread.run("--judge-fail-under=100").ret == 1
+    assert spread.rows == [("<fixture render[bad]>", "bad"), ("<fixture render[good]>", "good")]

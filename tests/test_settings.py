@@ -43,6 +43,8 @@ def test_values_as_people_type_them(name, typed, value):
         ("expect", [""]),
         ("model", ""),
         ("json", "."),
+        ("json", "out/ComfyUI_00001_.PNG"),
+        ("html", "test_lion.py"),
     ],
 )
 def test_a_bad_value_names_its_setting(name, typed):
@@ -79,3 +81,9 @@ def test_a_venv_python_stays_inside_its_venv(tmp_path):
 def test_the_manual_lists_every_setting():
     page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
     assert set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == set(OPTIONS)
+
+
+def test_expect_adds_up_across_layers():
+    suite = Settings().updated({"expect": "no watermark"})
+    assert suite.with_keywords({"expect": ["two people"]}).expect == ("no watermark", "two people")
+    assert suite.with_keywords({"expect": []}).expect == ()

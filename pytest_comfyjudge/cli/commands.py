@@ -7,12 +7,11 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from ..errors import InputError, SettingError
-from ..files import write_atomically
 from ..inputs.prompts import read_prompt
 from ..panel import ranking
 from ..records import Record
 from ..reports.failure import describe
-from ..reports.outputs import write_outputs
+from ..reports.outputs import write_outputs, write_report
 from ..reports.summary import remarks, summary
 from ..reports.table import MOST_ROWS
 from ..run import Line, Run
@@ -28,7 +27,8 @@ MOST_EXPLAINED = 5
 def check(arguments: Namespace, settings: Settings) -> Exit:
     sweep = Sweep(settings)
     records = [result.record for result in sweep.over(arguments.paths, arguments.prompt)]
-    failing = [record for record in records if record.failing]
+    # Where failed judges left no verdict, the summary gives their cause, once.
+    failing = [r for r in records if r.failing and (r.ok or not r.failures)]
     for record in failing[: None if arguments.verbose else MOST_EXPLAINED]:
         print(describe(record), end="\n\n")
     return _report(Run(records, sweep.ledger.usage, settings, "--"), arguments, ranked=False)
@@ -89,7 +89,7 @@ def calibrate(arguments: Namespace, settings: Settings) -> Exit:
     if settings.json:
         text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
         try:
-            write_atomically(settings.json, text.encode())
+            write_report(settings.json, text)
         except OSError as error:
             raise InputError(f"cannot write {settings.json}: {error.strerror}") from None
     return Exit.GOOD

@@ -4,6 +4,7 @@ import os
 import warnings
 from pathlib import Path
 
+from ..session import uncaptured
 from .store import content_hash, models_dir
 from .trouble import explained
 
@@ -40,7 +41,8 @@ def _download_clip() -> Path:
     with warnings.catch_warnings(action="ignore"):
         # With no network the download retries for minutes. This request is made only once.
         get_hf_file_metadata(hf_hub_url(CLIP_REPO, CLIP_FILE), timeout=TIMEOUT_SECONDS)
-        return Path(hf_hub_download(CLIP_REPO, CLIP_FILE))
+        with uncaptured():
+            return Path(hf_hub_download(CLIP_REPO, CLIP_FILE))
 
 
 def cached_head() -> Path | None:
@@ -65,7 +67,7 @@ def _download_head() -> Path:
     folder = models_dir()
     folder.mkdir(parents=True, exist_ok=True)
     downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
-    with filelock.FileLock(folder / f"{HEAD_FILE}.lock"):
+    with filelock.FileLock(folder / f"{HEAD_FILE}.lock"), uncaptured():
         return Path(
             pooch.retrieve(
                 HEAD_URL, f"sha256:{HEAD_SHA256}", HEAD_FILE, folder, downloader=downloader

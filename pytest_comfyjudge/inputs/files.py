@@ -29,9 +29,6 @@ from .messages import cause
 from .pixels import to_frame
 from .streams import Spliced, Strict, Truncated, Unusable
 
-SUFFIXES = frozenset(
-    {".png", ".apng", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".tif", ".tiff", ".gif", ".bmp"}
-)
 _SUPPORTED = "PNG, JPEG, WebP, AVIF, TIFF, GIF or BMP"
 
 

@@ -10,7 +10,6 @@ from PIL import Image, ImageSequence
 
 from ..errors import InputError
 from . import arrays
-from .files import SUFFIXES
 from .messages import cause, file_label, shorten
 from .pillow_source import pillow_source
 from .source import (
@@ -22,6 +21,7 @@ from .source import (
     StreamSource,
 )
 from .streams import Unusable
+from .suffixes import SUFFIXES
 
 __all__ = ["Source", "find_images", "split"]
 

@@ -69,10 +69,10 @@ class Collector:
             run.remarks += self._tracking.finish(
                 run.records, exitstatus == pytest.ExitCode.INTERRUPTED
             )
-        stored = all(line.tone != "bad" for line in run.remarks)
+        tracked = all(line.tone != "bad" for line in run.remarks)
         self._describe_suite(run)
         written = write_outputs(run)
-        if (run.gate_failed or not stored or not written) and session.exitstatus == 0:
+        if (run.gate_failed or not tracked or not written) and session.exitstatus == 0:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         self._run = run
 

@@ -118,6 +118,8 @@ def _read_baseline(settings: Settings) -> baseline.Entries:
     if settings.prune_baseline and not settings.update_baseline:
         raise SettingError(f"prune_baseline needs {flag('update_baseline')}")
     if settings.baseline:
+        if settings.baseline in (settings.json, settings.html):
+            raise SettingError("baseline names the same file as a report, which would overwrite it")
         return baseline.read(settings.baseline, may_be_missing=settings.update_baseline)
     if settings.update_baseline:
         raise SettingError(f"update_baseline needs {flag('baseline')}=FILE")

@@ -22,7 +22,7 @@ MOST_SAVED = 20
 
 def quiet_panel(recorder: Recorder, client: Any) -> Panel:
     session = recorder.panel()
-    panel = RunPanel(recorder.settings, recorder.context.accounts, client=client)
+    panel = RunPanel(recorder.settings, recorder.accounts, client=client)
     panel._seats = session._seats | ({"llm": panel._seats["llm"]} if client else {})
     return panel
 
@@ -34,7 +34,7 @@ class SessionPanel(RunPanel):
         # Building a client imports the SDK, which skip_llm promises not to do.
         super().__init__(
             recorder.settings,
-            recorder.context.accounts,
+            recorder.accounts,
             custom_judges(config),
             lambda: config.hook.pytest_comfyjudge_client(config=config),
         )
@@ -60,15 +60,16 @@ class SessionPanel(RunPanel):
         # File names are no use as keys: ComfyUI numbers its outputs anew in every run.
         slot = f"#{number}" if name is None else name + (f" #{number}" if number > 1 else "")
         counted = [result for result in results if result.record.counted]
+        for place, result in enumerate(counted):
+            # The first keeps the plain key, so that it stays tracked when a batch grows.
+            result.record.test = owner.id
+            result.record.slot = slot + (f"[{place}]" if place else "")
+            self._compare(result, settings)
+            if result.record.ok and result.record.failing:
+                result.record.saved_as = self._save(result, owner, settings)
         for result in results:
-            record = result.record
-            record.test, record.phase = owner.id, recorder.phase
-            if record.counted:
-                record.slot = slot + (f"[{result.verdict.index}]" if len(counted) > 1 else "")
-                self._compare(result, settings)
-                if record.ok and record.failing:
-                    record.saved_as = self._save(result, owner, settings)
-            recorder.add(record, owner)
+            result.record.test, result.record.phase = owner.id, recorder.phase
+            recorder.add(result.record, owner)
 
         drifted = [result.record for result in counted if result.record.drifted]
         if not asserted and drifted and (error := failure(drifted, settings)):

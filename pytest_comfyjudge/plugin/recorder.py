@@ -4,6 +4,7 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Generator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -39,13 +40,15 @@ class Owner:
 
 class Recorder:
     def __init__(self, config: pytest.Config, context: options.Context) -> None:
-        self.config, self.context = config, context
+        self.config, self.context, self.accounts = config, context, context.accounts
         self.lock = threading.RLock()
         self.phase = "collection"
         self.deferred: list[Exception] = []
         """Baseline failures of images that nobody asserted on. They fail the test as it ends."""
         self._owners = [Owner("<collection>", None, shared=True)]
         self._pending: list[dict[str, Any]] = []
+        self._parameters: dict[str, dict[str, str]] = {}
+        """For each shared fixture, the parameters of it and of all that it depends on."""
         self._panel: Panel | None = None
         self._first_environment = options.environment()
 
@@ -64,6 +67,10 @@ class Recorder:
             layers.resolve(layers.environment | changed) if changed else self.context.settings
         )
         return options.marked(self.owner.node, settings)
+
+    def uncaptured(self) -> AbstractContextManager[object]:
+        capture = self.config.pluginmanager.get_plugin("capturemanager")
+        return capture.global_and_fixture_disabled() if capture else nullcontext()
 
     def panel(self) -> "Panel":
         from .panel import SessionPanel
@@ -132,8 +139,16 @@ class Recorder:
         __tracebackhide__ = True
         if request.scope == "function":
             return (yield)
-        parameter = f"[{request.param_index}]" if hasattr(request, "param") else ""
-        name = f"{request.node.nodeid}::<fixture {fixturedef.argname}{parameter}>"
+        parameters = self._parameters[fixturedef.argname] = {
+            name: label
+            for needed in fixturedef.argnames
+            for name, label in self._parameters.get(needed, {}).items()
+        }
+        if hasattr(request, "param"):
+            plain = isinstance(request.param, str | int | float)
+            parameters[fixturedef.argname] = str(request.param if plain else request.param_index)
+        instance = f"[{'-'.join(parameters.values())}]" if parameters else ""
+        name = f"{request.node.nodeid}::<fixture {fixturedef.argname}{instance}>"
         owner = Owner(name.removeprefix("::"), request.node, shared=True)
         # Finalizers run last in, first out, so these two bracket the fixture's own teardown.
         request.addfinalizer(lambda: self._leave(owner))

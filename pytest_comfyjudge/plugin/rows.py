@@ -41,10 +41,12 @@ class Rows:
             record = Record(**row["record"])
             attempt.carried.append(record)
             if row["shared"]:
-                shared[record.test, record.phase == "teardown", worker].append(record)
+                shared[record.test, record.phase == "teardown", report.nodeid, worker].append(
+                    record
+                )
             else:
                 attempt.own.append(record)
-        self._shared.update(shared)  # A fixture that runs again replaces its earlier rows.
+        self._shared.update(shared)  # A fixture that a rerun sets up again replaces its rows.
         if content["rows"]:
             # Reports stay in memory until the run ends, and these would hold every thumbnail twice.
             setattr(report, REPORT_ATTRIBUTE, None)

@@ -83,6 +83,10 @@ class Tracking(Census):
             compared = sum(bool(record.baseline) for record in records)
             drifted = sum(record.drifted for record in records)
             yield Line(f"Baseline: {count(compared, 'image')} compared, {drifted:,} drifted")
+            # Such a drift fails the test that set the fixture up, unless that is xfailed or rerun.
+            shared = sum(r.drifted and _is_fixture(r.test or "") for r in records)
+            if shared and not settings.report_only:
+                yield Line(f"FAILED: {count(shared, 'image')} of shared fixtures drifted", "bad")
             yield from self._listed(new, "new", f"; {flag('update_baseline')} adds them")
         if settings.prune_baseline:
             yield from self._listed(stale, "stale, removed", "")

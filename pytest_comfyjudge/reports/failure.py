@@ -70,7 +70,8 @@ def drift(record: Record) -> str:
 
 
 def _moved(judge: str, change: Change) -> str:
-    return f"{judge} {figure(judge, change['old'])} -> {figure(judge, change['new'])}"
+    new = "no score" if change["new"] is None else figure(judge, change["new"])
+    return f"{judge} {figure(judge, change['old'])} -> {new}"
 
 
 def _broken(record: Record) -> bool:
@@ -87,7 +88,8 @@ def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
             yield "screen", f"{'bad' if finding['hard'] else 'note':<6}{finding['message']}{permit}"
     if asked:
         for judge in record.votes:
-            yield from _judge_rows(record, judge)
+            if not str(record.details[judge].get("error")).startswith("panel="):
+                yield from _judge_rows(record, judge)
     else:
         yield "judges", "not asked" + (" (panel=screen)" if record.screen_only else "")
     for judge, change in record.baseline.items():

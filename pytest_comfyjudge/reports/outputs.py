@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from ..files import write_atomically
 from ..run import Line, Run
 from ..text import nearby, one_line
 from .summary import remarks, step_summary
@@ -33,6 +32,12 @@ def results_html(run: Run) -> str:
     return render(run.records, [one_line(line.text) for line in remarks(run)])
 
 
+def write_report(path: Path, text: str) -> None:
+    """In place, so that the path may also be a link or `/dev/stdout`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", errors="replace")
+
+
 def write_outputs(run: Run) -> bool:
     """Write what was asked for, add a remark on each file, and say whether all went well."""
     wanted: list[tuple[str, Path | None, Callable[[Run], str]]] = [
@@ -43,7 +48,7 @@ def write_outputs(run: Run) -> bool:
     for title, path, render in wanted:
         if path:
             try:
-                write_atomically(path, render(run).encode(errors="replace"))
+                write_report(path, render(run))
             except OSError as error:
                 lines.append(Line(f"FAILED to write {path}: {error.strerror}", "bad"))
             else:

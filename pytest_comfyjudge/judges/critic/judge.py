@@ -1,6 +1,5 @@
 """The critic's seat: the cache, requests in the background, and a reply's vote."""
 
-import inspect
 import os
 import threading
 import time
@@ -27,8 +26,7 @@ class Critic:
 
     @cached_property
     def _client(self) -> Any:
-        is_function = inspect.isroutine(self._given)
-        return self._given() if is_function else self._given
+        return self._given() if callable(self._given) else self._given
 
     def begin(self, subject: Subject, sitting: Sitting) -> Pending:
         settings = sitting.settings

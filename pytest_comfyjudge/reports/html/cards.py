@@ -81,6 +81,7 @@ class Card:
         changes = [
             (change["new"] - change["old"]) / full_scale(judge)
             for judge, change in self.record.baseline.items()
+            if change["new"] is not None
         ]
         return json.dumps(
             {
