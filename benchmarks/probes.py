@@ -136,6 +136,8 @@ def drift(paths):
     """The most that the fast type moves each score, and that fp32 differs from stock."""
     from .stock import StockJudge
 
+    if hardware.fast_dtype(hardware.choose_device("auto")) == torch.float32:
+        hardware.fast_dtype = lambda device: torch.bfloat16  # Emulated: slow, but it rounds alike.
     backbone, head = get_backbone(MODEL, "auto", None), get_head(HEAD)
     crops = np.concatenate([backbone.prepare(Image.open(path), "center") for path in paths])
     fast, exact = (backbone.embed_images(crops, exact=flag).vectors for flag in (False, True))

@@ -1,4 +1,4 @@
-"""Each judge's raw results, one small JSON file each.
+"""Each judge's raw results and each file's survey, one small JSON file each.
 
 The cache only ever saves work: whatever goes wrong with it reads as a miss. An entry is a SHA-256
 line followed by JSON. The hash covers the key too, so a damaged or misplaced entry is not believed.
@@ -34,6 +34,9 @@ class Cache:
         self._room = 0.0
         """Bytes to write before the folder is measured again."""
         self._trimming = threading.Lock()
+
+    def __bool__(self) -> bool:
+        return self._folder is not None
 
     def get(self, key: str) -> Any:
         if not self._folder:

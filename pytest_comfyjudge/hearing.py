@@ -99,7 +99,7 @@ def _verdict(
         if set(verdict.votes.values()) != {"skipped"}:
             reasons.append(f"judged without a prompt: {subject.no_prompt}")
     if settings.crop == "center" and saw_embeddings(verdict):
-        hidden = hidden_share(subject.pictures[0].image.size)
+        hidden = hidden_share(subject.pictures[0].size)
         if hidden > NOTABLE_CROP:
             notes.append(f"crop hides {hidden:.0%}")
             reasons.append(

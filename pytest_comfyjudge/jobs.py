@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
+from .cache import Cache
 from .errors import InputError
 from .inputs.sources import Source, split
 from .settings import Settings
@@ -41,9 +42,11 @@ def plan(images: object, prompts: object, name: str | None) -> list[Job]:
     return jobs
 
 
-def groups(jobs: Sequence[Job], settings: Settings) -> Iterator[list[tuple[Job, Subject]]]:
+def groups(
+    jobs: Sequence[Job], settings: Settings, cache: Cache
+) -> Iterator[list[tuple[Job, Subject]]]:
     group, pixels = [], 0
-    for job, subject in zip(jobs, _examined(jobs, settings), strict=True):
+    for job, subject in zip(jobs, _examined(jobs, settings, cache), strict=True):
         group.append((job, subject))
         pixels += subject.pixels
         if len(group) == GROUP_IMAGES or pixels >= HELD_PIXELS:
@@ -53,11 +56,11 @@ def groups(jobs: Sequence[Job], settings: Settings) -> Iterator[list[tuple[Job, 
         yield group
 
 
-def _examined(jobs: Sequence[Job], settings: Settings) -> Iterator[Subject]:
+def _examined(jobs: Sequence[Job], settings: Settings, cache: Cache) -> Iterator[Subject]:
     """In order, decoding the next images while the judges work on these."""
 
     def run(job: Job) -> Subject:
-        return examine(job.source, job.name, job.prompt, settings)
+        return examine(job.source, job.name, job.prompt, settings, cache)
 
     if len(jobs) == 1:
         yield run(jobs[0])

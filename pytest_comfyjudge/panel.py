@@ -147,7 +147,7 @@ class Panel:
             for judge, seat in self._seats.items()
         )
         index = 0
-        for group in groups(jobs, settings):
+        for group in groups(jobs, settings, self._cache(settings)):
             for job, subject in group:
                 if subject.no_prompt and needs_prompt and not job.prompt_optional:
                     subject.problem = subject.problem or str(subject.no_prompt)
@@ -157,12 +157,15 @@ class Panel:
                 index += 1
 
     def _sitting(self, settings: Settings) -> Sitting:
+        return Sitting(settings, self._cache(settings), self._accounts())
+
+    def _cache(self, settings: Settings) -> Cache:
         off = settings.no_cache or settings.screen_only
         where = (
             None if off else settings.cache_dir or self._default_cache_dir(),
             settings.cache_size,
         )
-        return Sitting(settings, self._caches.setdefault(where, Cache(*where)), self._accounts())
+        return self._caches.setdefault(where, Cache(*where))
 
 
 class RunPanel(Panel):
@@ -219,7 +222,9 @@ def _result(verdict: Verdict, job: Job, subject: Subject, settings: Settings) ->
     picture = next((p for p in subject.pictures if p.index == shown), subject.pictures[-1])
     record.pixels = picture.digest[:16]
     if settings.html:
-        record.preview = preview(picture.image, settings.crop if saw_embeddings(verdict) else None)
+        record.preview = preview(
+            picture.pixels(), settings.crop if saw_embeddings(verdict) else None
+        )
     return Result(verdict, record, job, picture.index)
 
 

@@ -100,7 +100,7 @@ def test_a_refusing_hub_is_asked_once(server, status):
     server.status = status
     message = with_default_model("clip.fingerprint()")
     assert str(status) in message
-    assert "comfyjudge fetch" in message
+    assert f"{downloads.CLIP_FILE}'); run `comfyjudge fetch`" in message
     assert asked_for(server, downloads.CLIP_FILE) == ["HEAD"]
 
 
@@ -135,6 +135,20 @@ def test_racing_workers_download_the_head_once_with_progress(head_server, capsys
     assert asked_for(head_server, "/head") == ["GET"]
     assert "100%" in capsys.readouterr().err
     assert Head(None).state()[0]
+
+
+def test_progress_shows_through_the_capture_of_a_passing_test(head_server, suite):
+    suite.write(f"""
+        from pytest_comfyjudge.clip import downloads
+
+        def test_download():
+            downloads.HEAD_URL = {downloads.HEAD_URL!r}
+            downloads.HEAD_SHA256 = {downloads.HEAD_SHA256!r}
+            assert downloads.fetch_head().exists()
+    """)
+    result = suite.run()
+    result.assert_outcomes(passed=1)
+    assert "100%" in result.stderr.str()
 
 
 def test_a_damaged_stored_head_is_replaced(head_server):

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from pytest_comfyjudge import BadImage, CouldNotJudge, Opinion, Panel, SettingError
-from pytest_comfyjudge.subject import sampled
+from pytest_comfyjudge.survey import sampled
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import animation, picture, scripted
 

@@ -21,5 +21,7 @@ def explained(what: str, remedy: str) -> Iterator[None]:
     except JudgeError:
         raise
     except Exception as error:
-        cause = one_line(f"{type(error).__name__}: {error}").rstrip(":. ")
+        # httpx ends its messages with a link to a general page on the status code.
+        message = str(error).partition("\nFor more information")[0]
+        cause = one_line(f"{type(error).__name__}: {message}").rstrip(":. ")
         raise JudgeError(f"{what} ({cause}); {remedy}") from error

@@ -1,5 +1,6 @@
 """One still or animation, wherever its pixels are."""
 
+import hashlib
 import io
 import os
 import threading
@@ -7,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from ..errors import InputError, PromptNotFound
 from . import arrays
@@ -46,6 +47,10 @@ class Source(ABC):
         """Decodes one frame at a time."""
         with self._naming_trouble():
             yield from self._frames()
+
+    def checksum(self) -> str | None:
+        """Of the file's bytes. None for pixels that are already decoded."""
+        return None
 
     def embedded_prompt(self) -> EmbeddedPrompt:
         """The prompt in the file's metadata, or in a `.txt` beside it."""
@@ -129,6 +134,10 @@ class _Encoded(Source):
     @abstractmethod
     def _open(self) -> IO[bytes]:
         """A stream that nobody else reads."""
+
+    def checksum(self) -> str:
+        with self._naming_trouble(), self._open() as stream:
+            return hashlib.file_digest(cast(io.BufferedIOBase, stream), "sha256").hexdigest()
 
     def _count(self) -> int:
         with self._open() as stream:

@@ -4,7 +4,8 @@ from dataclasses import asdict, replace
 
 from ..cache import digest
 from ..errors import JudgeError
-from ..subject import Picture, Subject
+from ..subject import Subject
+from ..survey import Picture
 from .protocol import Judge, Opinion
 from .seat import Pending, Sitting
 
@@ -24,7 +25,7 @@ class Custom:
             return Opinion(**stored)
 
         # A copy, so that a judge that draws on the picture changes nothing for the others.
-        opinion = self._judge.judge(picture.image.copy(), prompt)
+        opinion = self._judge.judge(picture.pixels().copy(), prompt)
         if not isinstance(opinion, Opinion):
             raise JudgeError(f"it returned {type(opinion).__name__} instead of an Opinion")
         own = {

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..clip.backbone import Backbone, get_backbone
 from ..settings import Settings
-from ..subject import Picture
+from ..survey import Picture
 
 Vectors = NDArray[np.float32]
 """One unit-length row for each crop of a picture."""
@@ -47,7 +47,7 @@ class Embeddings:
     def _compute(self, pictures: list[Picture], *, exact: bool) -> None:
         backbone, crop = self.backbone, self._settings.crop
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            crops = list(pool.map(lambda picture: backbone.prepare(picture.image, crop), pictures))
+            crops = list(pool.map(lambda each: backbone.prepare(each.pixels(), crop), pictures))
         embedded = backbone.embed_images(np.concatenate(crops), exact=exact)
         ends = np.cumsum([len(each) for each in crops])[:-1]
         for picture, vectors in zip(pictures, np.split(embedded.vectors, ends), strict=True):

@@ -7,7 +7,8 @@ from typing import Any
 
 from ..cache import digest
 from ..errors import JudgeError
-from ..subject import Picture, Subject
+from ..subject import Subject
+from ..survey import Picture
 from ..text import exact_figure, figure
 from .embeddings import Vectors
 from .protocol import Opinion

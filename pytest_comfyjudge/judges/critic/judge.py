@@ -1,5 +1,6 @@
 """The critic's seat: the cache, requests in the background, and a reply's vote."""
 
+import inspect
 import os
 import threading
 import time
@@ -22,11 +23,11 @@ class Critic:
 
     def __init__(self, client: Any = None) -> None:
         """`client` is an SDK client, or a function that is asked for one when first needed."""
-        self._given = client
+        self._provide: Callable[[], Any] = client if inspect.isfunction(client) else lambda: client
 
     @cached_property
     def _client(self) -> Any:
-        return self._given() if callable(self._given) else self._given
+        return self._provide()
 
     def begin(self, subject: Subject, sitting: Sitting) -> Pending:
         settings = sitting.settings
@@ -39,7 +40,9 @@ class Critic:
         )
 
         stored = sitting.recall(key)
-        answer = (lambda: stored) if stored else self._start(subject, sitting, key)
+        answer: Callable[[], Any] = (
+            (lambda: stored) if stored else self._start(subject, sitting, key)
+        )
         return lambda: [opinion(answer(), fingerprint)] * len(subject.pictures)
 
     def _start(self, subject: Subject, sitting: Sitting, key: str) -> Callable[[], Any]:

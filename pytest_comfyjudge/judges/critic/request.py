@@ -36,7 +36,7 @@ def content(subject: Subject, expect: Sequence[str]) -> list[dict[str, Any]]:
     for picture in subject.pictures:
         if subject.frame_count > 1:
             blocks.append(_text(f"Frame {picture.index + 1} of {subject.frame_count}:"))
-        data = base64.b64encode(_jpeg(picture.image, budget)).decode()
+        data = base64.b64encode(_jpeg(picture.pixels(), budget)).decode()
         source = {"type": "base64", "media_type": "image/jpeg", "data": data}
         blocks.append({"type": "image", "source": source})
 
