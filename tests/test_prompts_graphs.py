@@ -262,6 +262,18 @@ def test_second_output_without_a_prompt_is_not_given_the_first_ones():
         {"pos": node("WildcardEncode", clip=["model", 1], text="a __cat__")},
         {"pos": node("OddEncoder", clip=["model", 1], words="a cat")},
         second_pass(["llm", 0]) | {"llm": LLM},
+        typed(
+            text=node("ComfySwitchNode", switch=["dice", 0], on_true=["llm", 0], on_false=""),
+            dice=node("CoinToss", seed=1),
+            llm=LLM,
+        ),
+        {
+            "pos": encode(""),
+            "zero": node("ConditioningZeroOut", conditioning=POS),
+            "pick": node("ComfySwitchNode", switch=["dice", 0], on_true=POS, on_false=["zero", 0]),
+            "dice": node("CoinToss", seed=1),
+            "sampler": sampler("pick"),
+        },
         {
             "edit": node("OddEditor", image=["decode", 0], seed=1, scene_description="a cat"),
             "save": node("SaveImage", images=["edit", 0]),

@@ -64,7 +64,7 @@ def find_prompt(metadata: Metadata, label: str, location: Path | None) -> Embedd
     if not troubles:
         beside = f" or in {file_label(location.stem)}.txt" if location else ""
         raise PromptNotFound(f"{label}: no prompt in its metadata{beside}; pass a prompt")
-    if not isinstance(first := troubles[0], Undecided):
+    if not isinstance(first := troubles[0], Undecided) or not first.candidates:
         raise PromptNotFound(f"{label}: {first}; pass a prompt")
     listed = ", ".join(f'"{text}"' for text in _excerpts(first.candidates[:_LISTED_CANDIDATES]))
     if (more := len(first.candidates) - _LISTED_CANDIDATES) > 0:
