@@ -56,7 +56,7 @@ def compare(record: Record, entries: Entries, tolerance: Mapping[str, float]) ->
     stored = entries.get(record.test or "", {}).get(record.slot or "", {})
     scores = _scores(record)
     # With no score at all, the worst regression of all would otherwise pass.
-    ruined = record.outcome != "good" and not {"good", "bad"} & set(record.votes.values())
+    ruined = record.outcome != "good" and not record.scored
     changes: dict[str, Change] = {}
     for judge, old in stored.items():
         allowed, new = {**DEFAULT_TOLERANCE, **tolerance}.get(judge), scores.get(judge)

@@ -81,8 +81,18 @@ class Record:
         return any(change["status"] != "ok" for change in self.baseline.values())
 
     @property
+    def status(self) -> str:
+        """The outcome, or `drifted` for a good image that the baseline fails."""
+        return "drifted" if self.outcome == "good" and self.drifted else self.outcome
+
+    @property
+    def scored(self) -> bool:
+        """Whether any judge voted. If none did, `score` means nothing."""
+        return any(vote in ("good", "bad") for vote in self.votes.values())
+
+    @property
     def failing(self) -> bool:
-        return self.outcome != "good" or self.drifted
+        return self.status != "good"
 
     @property
     def failures(self) -> dict[str, str]:

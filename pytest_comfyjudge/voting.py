@@ -10,6 +10,9 @@ from .settings import Settings
 from .text import count
 from .verdict import Verdict
 
+CLIP_SCALE = 25.0
+"""CLIPScore's factor of 2.5, on a scale to 10: a cosine of 0.24 counts as 6.0."""
+
 
 def carries(votes: Mapping[str, str], veto: Collection[str] = ()) -> bool:
     """Whether these votes make an image good: more good than bad, and no veto."""

@@ -9,10 +9,9 @@ from ..errors import JudgeError
 from . import downloads, store
 from .backbone import Backbone, get_backbone
 from .once import Once
-from .trouble import explained
+from .trouble import HEAD_REMEDY, explained
 
 WIDTH = 768
-FILE_REMEDY = "set aesthetic_head to a .pth file in the layout of LAION's V2 predictor"
 
 
 class Head:
@@ -58,7 +57,7 @@ class Head:
     def state(self, backbone: Backbone | None = None) -> tuple[bool, str]:
         """Whether it is ready, and a line that says why. Downloads nothing."""
         try:
-            with explained(f"cannot read {self.name}", FILE_REMEDY):
+            with explained(f"cannot read {self.name}", HEAD_REMEDY):
                 if self._path is None and downloads.cached_head() is None:
                     return False, f"{self.name} is not downloaded; run `comfyjudge fetch`"
             self._affine(backbone)
@@ -70,12 +69,12 @@ class Head:
         if self._path is None:
             return downloads.fetch_head()
         if not self._path.is_file():
-            raise JudgeError(f"the aesthetic head {self._path} is not a file; {FILE_REMEDY}")
+            raise JudgeError(f"the aesthetic head {self._path} is not a file; {HEAD_REMEDY}")
         return self._path
 
     def _hash(self) -> str:
         path = self.fetch()
-        with explained(f"cannot read {path}", FILE_REMEDY):
+        with explained(f"cannot read {path}", HEAD_REMEDY):
             return store.content_hash(path)[:16]
 
     def _affine(self, backbone: Backbone | None) -> NDArray[np.float64]:
@@ -91,7 +90,7 @@ class Head:
             fault = "holds NaN or infinite weights"
         else:
             return affine
-        raise JudgeError(f"the aesthetic head {path} {fault}; {FILE_REMEDY}")
+        raise JudgeError(f"the aesthetic head {path} {fault}; {HEAD_REMEDY}")
 
 
 _heads: dict[Path | None, Head] = {}

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import JudgeError
+from ..text import one_line
 from . import wire
 from .spec import ModelSpec
-from .trouble import explained, one_line
+from .trouble import MAX_CAUSE, explained
 
 CHILD = Path(__file__).parent / "runtime" / "child.py"
 REMEDY = "set venv_python to a Python that has torch and open_clip_torch"
@@ -114,7 +115,7 @@ class RemoteEncoder:
         last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
         code = self._process.returncode
         how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
-        cause = f" ({one_line(last_words)})" if last_words else ""
+        cause = f" ({one_line(last_words, MAX_CAUSE)})" if last_words else ""
         return f"venv_python {self._python} {how}{cause}; {REMEDY}, with enough free memory"
 
 

@@ -4,13 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..errors import JudgeError
+from ..text import one_line
 
 MAX_CAUSE = 240
-
-
-def one_line(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= MAX_CAUSE else line[: MAX_CAUSE - 3] + "..."
+HEAD_REMEDY = "set aesthetic_head to a .pth file in the layout of LAION's V2 predictor"
 
 
 @contextmanager
@@ -23,5 +20,5 @@ def explained(what: str, remedy: str) -> Iterator[None]:
     except Exception as error:
         # httpx ends its messages with a link to a general page on the status code.
         message = str(error).partition("\nFor more information")[0]
-        cause = one_line(f"{type(error).__name__}: {message}").rstrip(":. ")
+        cause = one_line(f"{type(error).__name__}: {message}", MAX_CAUSE).rstrip(":. ")
         raise JudgeError(f"{what} ({cause}); {remedy}") from error

@@ -3,12 +3,11 @@
 from ..cache import digest
 from ..inputs.syntax import description, mostly_non_latin
 from ..subject import Subject
+from ..voting import CLIP_SCALE
 from .local import Measure
 from .seat import Pending, Sitting, abstain
 
 GUARD_BAND = 0.005
-SCALE = 25.0
-"""CLIPScore's factor of 2.5, on a scale to 10: a cosine of 0.24 counts as 6.0."""
 
 
 class Alignment:
@@ -29,7 +28,7 @@ class Alignment:
             threshold=settings.clip_threshold,
             guard_band=GUARD_BAND,
             key="score_0_1",
-            scale=SCALE,
+            scale=CLIP_SCALE,
             model=backbone.name,
             fingerprint=digest(backbone.fingerprint(), settings.crop)[:16],
         )

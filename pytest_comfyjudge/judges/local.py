@@ -37,7 +37,7 @@ class Measure:
         keys = [digest(self.judge, self.fingerprint, p.digest, self.text) for p in subject.pictures]
         stored = [sitting.recall(key) for key in keys]
         for picture, entry in zip(subject.pictures, stored, strict=True):
-            if entry is None or (sitting.settings.precision == "fp32" and not entry["exact"]):
+            if not _usable(entry, sitting):
                 sitting.embeddings.want(picture)
         return lambda: [
             self._opinion(self._settle(picture, key, entry, sitting), sitting)
@@ -46,7 +46,7 @@ class Measure:
 
     def _settle(self, picture: Picture, key: str, stored: Any, sitting: Sitting) -> float:
         entry = stored
-        if entry is None or (sitting.settings.precision == "fp32" and not entry["exact"]):
+        if not _usable(entry, sitting):
             vectors, exact = sitting.embeddings.usual(picture)
             entry = {"value": self.of(vectors), "exact": exact}
         if not entry["exact"] and abs(entry["value"] - self.threshold) <= self.guard_band:
@@ -73,3 +73,8 @@ class Measure:
             details["notices"] = list(notices)
         score = min(max(self.scale * value, 0.0), 10.0)
         return Opinion("good" if good else "bad", score, [] if good else [shortfall], details)
+
+
+def _usable(entry: Any, sitting: Sitting) -> bool:
+    """Whether the cache had a score, at a precision that this run accepts."""
+    return entry is not None and (entry["exact"] or sitting.settings.precision != "fp32")

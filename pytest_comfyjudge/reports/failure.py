@@ -50,7 +50,7 @@ def headline(record: Record) -> str:
     if not record.ok:
         error = one_line(record.error or "", 2000)
         return error if error.startswith((f"{name}:", f"{name} ")) else f"{name}: {error}"
-    if record.verdict == "good" and record.drifted:
+    if record.status == "drifted":
         return f"{name} {drift(record)}"
     summary = one_line(record.summary, 300)
     if _broken(record):

@@ -53,7 +53,7 @@ def _totals(run: Run) -> Iterator[Line]:
     parts = [f"{totals['good']:,} good", f"{totals['bad']:,} bad"]
     if totals["could_not_judge"]:
         parts.append(f"{totals['could_not_judge']:,} could not be judged")
-    if drifted := sum(record.outcome == "good" and record.drifted for record in run.records):
+    if drifted := sum(record.status == "drifted" for record in run.records):
         parts[0] += f" ({drifted:,} of them off baseline)"
     lost = len(run.records) - totals["images"]
     besides = f" (and {count(lost, 'candidate')} that lost a ranking)" if lost else ""

@@ -29,7 +29,7 @@ def table(
     )
     judges.sort(key=lambda judge: {"aesthetic": 0, "clip": 1, "llm": 2}.get(judge, 3))
     head = [*judges, "verdict", "score"]
-    cells = [[*(_vote(r, judge) for judge in judges), _verdict(r), _score(r)] for r in shown]
+    cells = [[*(_vote(r, judge) for judge in judges), r.status, _score(r)] for r in shown]
     widths = [max(map(len, column)) for column in zip(head, *cells, strict=True)]
     title = "test, image" if any(record.test for record in records) else "image"
     room = max(width - sum(widths) - len(_GAP) * len(widths), _NARROWEST_LABEL)
@@ -75,12 +75,8 @@ def _vote(record: Record, judge: str) -> str:
     return f"{figure(judge, value, threshold if isinstance(threshold, float) else None)} {vote}"
 
 
-def _verdict(record: Record) -> str:
-    return "drifted" if record.outcome == "good" and record.drifted else record.outcome
-
-
 def _score(record: Record) -> str:
-    return f"{record.score:.2f}" if {"good", "bad"} & set(record.votes.values()) else "-"
+    return f"{record.score:.2f}" if record.scored else "-"
 
 
 def _label(record: Record, room: int) -> tuple[str, list[str]]:

@@ -105,12 +105,16 @@ BROKEN = (
 )
 
 
-def broken(maker, seed, sizes=SIZES):
+def _render(kinds, maker, seed, sizes, lowest_quality):
     """One render of a kind, at a random size; half of them went through JPEG or WebP."""
-    rng = np.random.default_rng([seed, BROKEN.index(maker)])
+    rng = np.random.default_rng([seed, kinds.index(maker)])
     image = maker(rng, sizes[rng.integers(len(sizes))])
     codec = (None, None, "JPEG", "WEBP")[rng.integers(4)]
-    return saved(image, codec, int(rng.integers(50, 96))) if codec else image
+    return saved(image, codec, int(rng.integers(lowest_quality, 96))) if codec else image
+
+
+def broken(maker, seed, sizes=SIZES):
+    return _render(BROKEN, maker, seed, sizes, lowest_quality=50)
 
 
 def _point(rng, size):
@@ -281,10 +285,7 @@ GOOD = (
 
 
 def good(maker, seed, sizes=SIZES):
-    rng = np.random.default_rng([seed, GOOD.index(maker)])
-    image = maker(rng, sizes[rng.integers(len(sizes))])
-    codec = (None, None, "JPEG", "WEBP")[rng.integers(4)]
-    return saved(image, codec, int(rng.integers(75, 96))) if codec else image
+    return _render(GOOD, maker, seed, sizes, lowest_quality=75)
 
 
 def with_grid(rng, image):

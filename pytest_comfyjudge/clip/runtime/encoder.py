@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ...errors import JudgeError
 from ..spec import ModelSpec
-from ..trouble import explained
+from ..trouble import HEAD_REMEDY, explained
 from . import hardware, layout, tokens
 from .isolation import own_settings
 from .stock import StockTowers
@@ -77,9 +77,8 @@ class Encoder:
 
     def fold_head(self, path: str) -> NDArray[np.float64]:
         """The head's five linear layers as one: a weight for each input, and then the bias."""
-        remedy = "set aesthetic_head to a .pth file in the layout of LAION's V2 predictor"
         with (
-            explained(f"cannot load the aesthetic head {path}", remedy),
+            explained(f"cannot load the aesthetic head {path}", HEAD_REMEDY),
             own_settings(hardware.CPU),
         ):
             try:

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...records import PASSED_IN, Change, Record
+from ...voting import CLIP_SCALE
 
 STATUSES = ("error", "bad", "drifted", "good", "lost")
 """In the order that cards are shown."""
 
 
 def full_scale(judge: str) -> float:
-    # A verdict's score counts a cosine of 0.4 as 10, so the meters of all judges line up.
-    return 0.4 if judge == "clip" else 10
+    # The value that a verdict's score counts as 10, so the meters of all judges line up.
+    return 10 / CLIP_SCALE if judge == "clip" else 10
 
 
 def judges_of(records: Sequence[Record]) -> list[str]:
@@ -49,9 +50,7 @@ class Card:
         self.all_rows = [Row(record, judge) for judge in record.votes]
         asked = any(row.vote != "skipped" for row in self.all_rows)
         self.rows = {row.judge: row for row in self.all_rows if asked and row.judge in judges}
-        self.scored = any(row.voted for row in self.all_rows)
-        self.outcome = "drifted" if record.outcome == "good" and record.drifted else record.outcome
-        self.status = self.outcome if record.counted else "lost"
+        self.status = record.status if record.counted else "lost"
         self.urgency = STATUSES.index(self.status), _finite(record.score) or 0
 
     @property
@@ -86,7 +85,7 @@ class Card:
         return json.dumps(
             {
                 "index": self.index,
-                "score": _finite(self.record.score) if self.scored else None,
+                "score": _finite(self.record.score) if self.record.scored else None,
                 "change": _finite(min(changes, default=None)),
                 "judges": [[row.judge, row.value, row.vote] for row in rows if row.voted],
             },
