@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pytest_comfyjudge.clip import downloads
-from pytest_comfyjudge.clip.config import CONFIG_FILE, DEFAULT_MODEL
+from pytest_comfyjudge.models.clip import downloads
+from pytest_comfyjudge.models.clip.config import CONFIG_FILE, DEFAULT_MODEL
 from tests.support import tiny_clip
 
 PROMPT = "a majestic lion standing on rocks at sunset"

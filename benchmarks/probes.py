@@ -15,10 +15,10 @@ import torch
 from PIL import Image
 
 from pytest_comfyjudge import Panel
-from pytest_comfyjudge.clip.backbone import get_backbone
-from pytest_comfyjudge.clip.config import DEFAULT_MODEL
-from pytest_comfyjudge.clip.head import get_head
-from pytest_comfyjudge.clip.runtime import hardware, tokens
+from pytest_comfyjudge.models.clip.backbone import get_backbone
+from pytest_comfyjudge.models.clip.config import DEFAULT_MODEL
+from pytest_comfyjudge.models.clip.head import get_head
+from pytest_comfyjudge.models.clip.runtime import hardware, tokens
 
 from .models import PROMPT
 

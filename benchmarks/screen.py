@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageSequence
 
+from pytest_comfyjudge.core.findings import ADVISORY
 from pytest_comfyjudge.inputs.pixels import to_frame
-from pytest_comfyjudge.judges.findings import ADVISORY
-from pytest_comfyjudge.judges.screen import Screen
+from pytest_comfyjudge.screen import Screen
 from tests.support import renders
 
 # No threshold was fitted to these seeds. Move on to new ones after fitting one.

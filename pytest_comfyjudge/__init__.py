@@ -16,7 +16,7 @@ from .api import (
     score_aesthetic,
     score_clip_alignment,
 )
-from .errors import (
+from .core.errors import (
     AmbiguousPrompt,
     BadImage,
     CouldNotJudge,
@@ -24,12 +24,12 @@ from .errors import (
     PromptNotFound,
     SettingError,
 )
-from .judges.protocol import Judge, Opinion
-from .verdict import Verdict
+from .core.opinion import Judge, Opinion
+from .core.verdict import Verdict
 
 if TYPE_CHECKING:
-    from .inputs.prompts import EmbeddedPrompt, read_prompt
     from .panel import Panel
+    from .prompts.embedded import EmbeddedPrompt, read_prompt
 
 __all__ = [
     "AmbiguousPrompt",
@@ -52,7 +52,11 @@ __all__ = [
     "score_clip_alignment",
 ]
 
-_LAZY = {"EmbeddedPrompt": ".inputs.prompts", "read_prompt": ".inputs.prompts", "Panel": ".panel"}
+_LAZY = {
+    "EmbeddedPrompt": ".prompts.embedded",
+    "read_prompt": ".prompts.embedded",
+    "Panel": ".panel",
+}
 
 
 def __getattr__(name: str) -> Any:

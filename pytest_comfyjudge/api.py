@@ -4,11 +4,11 @@ import os
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from . import session
-from .judges.findings import HARD
-from .ledger import Ledger
-from .settings import from_environment
-from .verdict import Verdict
+from .core.findings import HARD
+from .core.verdict import Verdict
+from .pipeline import session
+from .pipeline.spending import Ledger
+from .settings.table import from_environment
 
 if TYPE_CHECKING:
     from .panel import Panel, Prompts

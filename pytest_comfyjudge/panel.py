@@ -6,24 +6,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from . import session, voting
-from .cache import Cache
-from .errors import BadImage, CouldNotJudge, InputError, SettingError
-from .hearing import hear, saw_embeddings
-from .jobs import Job, groups, plan
+from .core import vote as voting
+from .core.errors import BadImage, CouldNotJudge, InputError, SettingError
+from .core.opinion import Judge
+from .core.verdict import Verdict
 from .judges.aesthetic import Aesthetic
-from .judges.alignment import Alignment
+from .judges.clip import Alignment
+from .judges.contract import Seat, Sitting
 from .judges.critic import Critic
 from .judges.custom import Custom
-from .judges.protocol import Judge
-from .judges.seat import Seat, Sitting
-from .ledger import Accounts, Ledger, Within
-from .previews import preview
-from .records import Record
+from .pipeline import session
+from .pipeline.cache import Cache
+from .pipeline.cases import Subject
+from .pipeline.jobs import Job, groups, plan
+from .pipeline.judging import hear, saw_embeddings
+from .pipeline.spending import Accounts, Ledger, Within
 from .reports.failure import failure_text
-from .settings import Settings, from_environment
-from .subject import Subject
-from .verdict import Verdict
+from .results.previews import preview
+from .results.records import Record
+from .settings.table import Settings, from_environment
 
 Prompts = str | Sequence[str | None] | None
 _RESERVED = ("screen", "animation")

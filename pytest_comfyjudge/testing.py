@@ -3,7 +3,7 @@
 import threading
 from typing import TYPE_CHECKING
 
-from .judges.protocol import Opinion, Vote
+from .core.opinion import Opinion, Vote
 
 if TYPE_CHECKING:
     from PIL import Image

@@ -25,7 +25,7 @@ def isolated(request, monkeypatch, tmp_path_factory):
         monkeypatch.setenv(name, str(home))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     # The code under test must not report to the very run that is testing it.
-    monkeypatch.setattr("pytest_comfyjudge.session.running", [])
+    monkeypatch.setattr("pytest_comfyjudge.pipeline.session.running", [])
     # Nothing listens on this loopback port, so a test that forgets its server reaches no API.
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..errors import InputError
-from ..records import Record
+from ..core.errors import InputError
+from ..results.records import Record
 
 MAX_ROWS = 200_000
 MAX_JUDGES = 16

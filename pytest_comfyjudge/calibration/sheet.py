@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .labelled import MAX_JUDGES, MAX_ROWS, SETTINGS, Labelled, Row, scale_of
 
 MAX_BYTES = 200_000_000

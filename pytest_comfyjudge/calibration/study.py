@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..errors import InputError
-from ..voting import CLIP_SCALE, carries
+from ..core.errors import InputError
+from ..core.vote import CLIP_SCALE, carries
 from .labelled import SETTINGS, Labelled, Row
 from .measures import Estimate, Flags, Floats, Ints, Rates, auc, rates
 from .result import Calibration, Figures

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping
 
-from ..text import count, exact_figure, one_line
+from ..core.text import count, exact_figure, one_line
 from .labelled import SETTINGS
 from .measures import Estimate, Rates
 from .result import ENOUGH, Calibration, Figures

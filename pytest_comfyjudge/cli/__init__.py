@@ -4,9 +4,9 @@ import io
 import sys
 from collections.abc import Sequence
 
-from ..errors import InputError, SettingError
-from ..settings import flag, from_environment
-from ..text import one_line
+from ..core.errors import InputError, SettingError
+from ..core.text import one_line
+from ..settings.table import flag, from_environment
 from .arguments import given_settings, parser
 from .console import Exit
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from ..settings import OPTIONS, argument, flag
+from ..settings.table import OPTIONS, argument, flag
 
 _JUDGING = [name for name, option in OPTIONS.items() if not option.pytest_only]
 _JUDGING.remove("tolerance")

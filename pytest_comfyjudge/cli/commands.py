@@ -6,17 +6,17 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from ..errors import InputError, SettingError
-from ..inputs.prompts import read_prompt
+from ..core.errors import InputError, SettingError
+from ..core.text import one_line
 from ..panel import ranking
-from ..records import Record
+from ..prompts.embedded import read_prompt
 from ..reports.failure import describe
 from ..reports.outputs import write_outputs, write_report
 from ..reports.summary import remarks, summary
 from ..reports.table import MOST_ROWS
-from ..run import Line, Run
-from ..settings import Settings
-from ..text import one_line
+from ..results.records import Record
+from ..results.run import Line, Run
+from ..settings.table import Settings
 from .console import Exit, show
 from .health import doctor, fetch
 from .sweep import Sweep

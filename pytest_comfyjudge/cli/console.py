@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from enum import IntEnum
 
-from ..run import Line
+from ..results.run import Line
 
 _COLOURS = {"good": "32", "warning": "33", "bad": "1;31"}
 

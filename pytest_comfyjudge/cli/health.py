@@ -4,12 +4,12 @@ from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 
-from ..clip.backbone import Backbone, get_backbone
-from ..clip.head import get_head
-from ..errors import JudgeError
-from ..run import Line
-from ..settings import Settings
-from ..text import one_line, redact
+from ..core.errors import JudgeError
+from ..core.text import one_line, redact
+from ..models.clip.backbone import Backbone, get_backbone
+from ..models.clip.head import get_head
+from ..results.run import Line
+from ..settings.table import Settings
 from .console import Exit, show
 from .sweep import default_cache_dir
 
@@ -70,7 +70,7 @@ def _aesthetic(settings: Settings) -> State:
 
 
 def _critic(settings: Settings) -> State:
-    from ..judges.critic.line import connect
+    from ..judges.critic.connection import connect
 
     with connect() as client:
         address = str(client.base_url).rstrip("/")

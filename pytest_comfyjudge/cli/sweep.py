@@ -6,13 +6,13 @@ from pathlib import Path
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..inputs.sources import find_images, split
-from ..inputs.syntax import check_prompt
-from ..jobs import Job
-from ..ledger import Ledger
 from ..panel import Result, RunPanel
-from ..settings import Settings
+from ..pipeline.jobs import Job
+from ..pipeline.spending import Ledger
+from ..prompts.syntax import check_prompt
+from ..settings.table import Settings
 
 
 def default_cache_dir() -> Path:

@@ -1,6 +1,6 @@
 """Refusing what is past the limits."""
 
-from ..limits import MAX_FRAMES, MAX_PIXELS
+from ..core.limits import MAX_FRAMES, MAX_PIXELS
 from .streams import Unusable
 
 

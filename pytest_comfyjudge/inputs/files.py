@@ -20,7 +20,7 @@ from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
-from ..limits import MAX_PIXELS
+from ..core.limits import MAX_PIXELS
 from . import png, tiff
 from .bounds import check_frames, check_size
 from .exif import ORIENTATION

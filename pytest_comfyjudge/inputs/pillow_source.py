@@ -78,7 +78,7 @@ class _Still(Source):
     def _metadata(self) -> Metadata:
         return image_metadata(self._image)
 
-    def _location(self) -> Path | None:
+    def location(self) -> Path | None:
         return Path(self.name) if self.name else None
 
 

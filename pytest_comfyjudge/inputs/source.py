@@ -10,14 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
-from ..errors import InputError, PromptNotFound
+from ..core.errors import InputError
 from . import arrays
 from .bounds import check_size
 from .files import decoding, frame_numbers, open_image, read_frames
 from .frame import Frame
 from .messages import file_label
 from .metadata import Metadata, file_metadata
-from .prompts import EmbeddedPrompt, find_prompt
 from .streams import Unusable, contents, open_path
 
 # A list may hold the same file object or Pillow image twice, and each has just one position.
@@ -36,7 +35,7 @@ class Source(ABC):
         """The file's name as given; None for pixels that were never in a named file."""
         self.path = path
         """Set only when the pixels are exactly that file's."""
-        self._label = kind if name is None else file_label(name)
+        self.label = kind if name is None else file_label(name)
 
     def frame_count(self) -> int:
         """Checks the limits, and decodes nothing."""
@@ -52,13 +51,10 @@ class Source(ABC):
         """Of the file's bytes. None for pixels that are already decoded."""
         return None
 
-    def embedded_prompt(self) -> EmbeddedPrompt:
-        """The prompt in the file's metadata, or in a `.txt` beside it."""
+    def metadata(self) -> Metadata | None:
+        """None for bare pixels."""
         with self._naming_trouble():
-            metadata = self._metadata()
-        if metadata is None:
-            raise PromptNotFound(f"{self._label}: bare pixels carry no prompt; pass a prompt")
-        return find_prompt(metadata, self._label, self._location())
+            return self._metadata()
 
     def pin(self) -> None:
         """Keep today's pixels, since whoever made them is about to make more."""
@@ -78,7 +74,7 @@ class Source(ABC):
     def _metadata(self) -> Metadata | None:
         return None
 
-    def _location(self) -> Path | None:
+    def location(self) -> Path | None:
         return self.path
 
     @contextmanager
@@ -87,10 +83,10 @@ class Source(ABC):
             with decoding():
                 yield
         except Unusable as trouble:
-            raise InputError(f"{self._label}: {trouble}") from None
+            raise InputError(f"{self.label}: {trouble}") from None
 
     def __repr__(self) -> str:
-        return f"<Source {self._label}>"
+        return f"<Source {self.label}>"
 
 
 class Refused(Source):
@@ -172,7 +168,7 @@ class PathSource(_Encoded):
     def _open(self) -> IO[bytes]:
         if self._pinned and self._pinned != self._version():
             raise Unusable("a later image overwrote the file; yield its bytes, or use a new name")
-        if self._label.startswith(("http://", "https://", "data:")):
+        if self.label.startswith(("http://", "https://", "data:")):
             raise Unusable("this is a URL, not a file; pass the image's bytes")
         if not self.name:
             raise Unusable("the path is empty")

@@ -8,7 +8,8 @@ from typing import Any
 
 from PIL import Image, ImageSequence
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.suffixes import SUFFIXES
 from . import arrays
 from .messages import cause, file_label, shorten
 from .pillow_source import pillow_source
@@ -21,7 +22,6 @@ from .source import (
     StreamSource,
 )
 from .streams import Unusable
-from .suffixes import SUFFIXES
 
 __all__ = ["Source", "find_images", "split"]
 

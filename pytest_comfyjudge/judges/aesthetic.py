@@ -1,10 +1,10 @@
 """The aesthetic judge: LAION's V2 head on the unit-length CLIP embedding."""
 
-from ..cache import digest
-from ..clip.head import get_head
-from ..subject import Subject
-from .local import Measure
-from .seat import Pending, Sitting
+from ..models.clip.head import get_head
+from ..pipeline.cache import digest
+from ..pipeline.cases import Subject
+from .contract import Pending, Sitting
+from .scorer import Measure
 
 GUARD_BAND = 0.1
 

@@ -2,12 +2,12 @@
 
 from dataclasses import asdict, replace
 
-from ..cache import digest
-from ..errors import JudgeError
-from ..subject import Subject
-from ..survey import Picture
-from .protocol import Judge, Opinion
-from .seat import Pending, Sitting
+from ..core.errors import JudgeError
+from ..core.opinion import Judge, Opinion
+from ..pipeline.cache import digest
+from ..pipeline.cases import Subject
+from ..pipeline.screening import Picture
+from .contract import Pending, Sitting
 
 
 class Custom:

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from ..clip.backbone import Backbone, get_backbone
-from ..settings import Settings
-from ..survey import Picture
+from ..models.clip.backbone import Backbone, get_backbone
+from ..pipeline.screening import Picture
+from ..settings.table import Settings
 
 Vectors = NDArray[np.float32]
 """One unit-length row for each crop of a picture."""

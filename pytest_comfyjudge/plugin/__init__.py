@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from .. import session
-from ..verdict import Verdict
+from ..core.verdict import Verdict
+from ..pipeline import session
 from . import hookspecs, options, remote
 from .collector import Collector
 from .recorder import Recorder

@@ -5,8 +5,8 @@ from typing import Any, cast
 
 import pytest
 
-from ..ledger import Ledger
-from ..run import Run
+from ..pipeline.spending import Ledger
+from ..results.run import Run
 from . import remote
 from .options import Context
 from .rows import Rows

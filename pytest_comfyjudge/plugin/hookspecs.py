@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from ..judges.protocol import Judge
+from ..core.opinion import Judge
 
 
 @pytest.hookspec

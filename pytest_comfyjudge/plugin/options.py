@@ -9,11 +9,11 @@ from typing import Any
 
 import pytest
 
-from .. import baseline
-from ..errors import InputError, SettingError
-from ..judges.protocol import Judge
-from ..ledger import Accounts, Ledger
-from ..settings import OPTIONS, Settings, argument, flag, variable
+from ..core.errors import InputError, SettingError
+from ..core.opinion import Judge
+from ..pipeline.spending import Accounts, Ledger
+from ..results import baseline
+from ..settings.table import OPTIONS, Settings, argument, flag, variable
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from .. import baseline
-from ..cache import digest
-from ..errors import InputError
+from ..core.errors import InputError
 from ..panel import Panel, Result, RunPanel, failure
-from ..settings import Settings
+from ..pipeline.cache import digest
+from ..results import baseline
+from ..settings.table import Settings
 from .options import custom_judges
 from .recorder import Owner, Recorder
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ..errors import SettingError
-from ..records import Record
-from ..settings import Settings
+from ..core.errors import SettingError
+from ..results.records import Record
+from ..settings.table import Settings
 from . import options
 
 if TYPE_CHECKING:

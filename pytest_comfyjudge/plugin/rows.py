@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from ..records import Record
+from ..results.records import Record
 from .recorder import REPORT_ATTRIBUTE
 
 

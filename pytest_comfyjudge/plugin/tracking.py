@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import pytest
 
-from .. import baseline
-from ..errors import InputError
-from ..records import Record
-from ..run import Line
-from ..settings import flag
-from ..text import count, nearby
+from ..core.errors import InputError
+from ..core.text import count, nearby
+from ..results import baseline
+from ..results.records import Record
+from ..results.run import Line
+from ..settings.table import flag
 from .options import Context
 
 MOST_LISTED = 10

@@ -4,8 +4,8 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from ..records import PASSED_IN, Change, Record
-from ..text import check_line, count, defect_line, exact_figure, figure, one_line
+from ..core.text import check_line, count, defect_line, exact_figure, figure, one_line
+from ..results.records import PASSED_IN, Change, Record
 
 MOST_ITEMS = 5
 WIDTH = 96

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from ..records import Record
-from ..run import Run
-from ..text import one_line
+from ..core.text import one_line
+from ..results.records import Record
+from ..results.run import Run
 from .summary import plain
 
 PREFIX = "comfyjudge"

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from ..run import Line, Run
-from ..text import nearby, one_line
+from ..core.text import nearby, one_line
+from ..results.run import Line, Run
 from .summary import remarks, step_summary
 
 FORMAT = 1

@@ -4,10 +4,10 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from ..records import PASSED_IN, Record
-from ..run import Line, Run
-from ..text import count, one_line
-from ..voting import carries
+from ..core.text import count, one_line
+from ..core.vote import carries
+from ..results.records import PASSED_IN, Record
+from ..results.run import Line, Run
 from .table import MOST_ROWS, table
 
 MOST_CAUSES = 3

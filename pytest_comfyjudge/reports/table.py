@@ -6,9 +6,9 @@ from pathlib import PurePath
 
 from wcwidth import wcwidth
 
-from ..records import PASSED_IN, Record
-from ..run import Line
-from ..text import figure, one_line
+from ..core.text import figure, one_line
+from ..results.records import PASSED_IN, Record
+from ..results.run import Line
 from .failure import drift
 
 MOST_ROWS = 20

@@ -10,8 +10,9 @@ import pytest
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from pytest_comfyjudge.errors import InputError
+from pytest_comfyjudge.core.errors import InputError
 from pytest_comfyjudge.inputs.sources import split
+from pytest_comfyjudge.prompts.embedded import embedded_prompt
 
 
 def picture(height=24, width=40, channels=3, seed=0):
@@ -59,7 +60,7 @@ def png_with(size=(16, 16), compress=False, **texts):
 
 
 def embedded(image):
-    return split(image)[0].embedded_prompt()
+    return embedded_prompt(split(image)[0])
 
 
 def node(class_type, **inputs):

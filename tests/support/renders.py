@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from pytest_comfyjudge.inputs.frame import Frame
-from pytest_comfyjudge.judges.screen import Screen
+from pytest_comfyjudge.screen import Screen
 
 SMOOTH = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
 SIZES = ((256, 256), (512, 512), (512, 768), (640, 360), (333, 517), (1024, 1024))

@@ -5,8 +5,8 @@ import io
 
 from PIL import Image
 
-from pytest_comfyjudge.records import Record
-from pytest_comfyjudge.text import count
+from pytest_comfyjudge.core.text import count
+from pytest_comfyjudge.results.records import Record
 
 SKIPPED = {"ok": False, "skipped": True, "error": "not asked"}
 

@@ -51,7 +51,9 @@ HEADER = """
 import os
 import pytest
 from pictures import black, picture
-from pytest_comfyjudge import BadImage, CouldNotJudge, assert_good_image
+from pytest_comfyjudge import BadImage
+from pytest_comfyjudge import CouldNotJudge
+from pytest_comfyjudge import assert_good_image
 """
 
 SOCKET_SERVER = """

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from ...cache import digest
-from ...errors import JudgeError
-from ...subject import Subject
-from ...text import check_line, defect_line
-from ...threads import background
-from ..protocol import Opinion
-from ..seat import Pending, Sitting
+from ...core.errors import JudgeError
+from ...core.opinion import Opinion
+from ...core.text import check_line, defect_line
+from ...core.threads import background
+from ...pipeline.cache import digest
+from ...pipeline.cases import Subject
+from ..contract import Pending, Sitting
 from . import request
 
 
@@ -47,7 +47,7 @@ class Critic:
 
     def _start(self, subject: Subject, sitting: Sitting, key: str) -> Callable[[], Any]:
         # Imported on the caller's thread: it takes seconds, which are no part of the deadline.
-        from .line import Line
+        from .connection import Line
 
         settings = sitting.settings
         line = Line(self._client or _default_client(), settings, sitting.accounts)
@@ -73,7 +73,7 @@ _connecting = threading.Lock()
 
 def _default_client() -> Any:
     """One client, and so one pool of connections, for as long as its variables stay the same."""
-    from .line import connect
+    from .connection import connect
 
     environment = digest([item for item in os.environ.items() if item[0].startswith("ANTHROPIC_")])
     with _connecting:

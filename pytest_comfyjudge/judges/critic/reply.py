@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from ...errors import JudgeError
+from ...core.errors import JudgeError
 
 # Structured output does not promise an enum's capitalisation.
 _any_case = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)

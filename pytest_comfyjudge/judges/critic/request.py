@@ -9,8 +9,8 @@ from typing import Any
 
 from PIL import Image
 
-from ...cache import digest
-from ...subject import Subject
+from ...pipeline.cache import digest
+from ...pipeline.cases import Subject
 
 RUBRIC_VERSION = 1
 LONGEST_SIDE = 1568

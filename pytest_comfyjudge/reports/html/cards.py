@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...records import PASSED_IN, Change, Record
-from ...voting import CLIP_SCALE
+from ...core.vote import CLIP_SCALE
+from ...results.records import PASSED_IN, Change, Record
 
 STATUSES = ("error", "bad", "drifted", "good", "lost")
 """In the order that cards are shown."""

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...text import figure
+from ...core.text import figure
 from .cards import Row, full_scale
 
 MOST_BINS = 28

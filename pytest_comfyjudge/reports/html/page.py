@@ -10,8 +10,8 @@ from importlib.resources import files
 
 import jinja2
 
-from ...records import Record
-from ...text import exact_figure, figure
+from ...core.text import exact_figure, figure
+from ...results.records import Record
 from .cards import Card, judges_of
 from .histogram import histogram
 

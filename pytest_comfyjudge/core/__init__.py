@@ -1,0 +1,1 @@
+"""What every other part shares: cases, opinions, verdicts, the vote and errors."""

@@ -1,5 +1,0 @@
-"""Pixel checks that need no model. They run before any judge, on every frame."""
-
-from pytest_comfyjudge.judges.screen.screen import Screen
-
-__all__ = ["Screen"]

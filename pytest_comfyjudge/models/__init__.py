@@ -1,0 +1,1 @@
+"""Downloads, devices and engines. The only importer of torch and transformers."""

@@ -1,0 +1,63 @@
+"""The script that `venv_python` runs: an encoder that answers its parent over pipes."""
+
+import os
+import queue
+import signal
+import sys
+import threading
+import types
+from pathlib import Path
+from typing import IO, Any
+
+
+def main() -> None:
+    requests, replies = _take_pipes()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    _make_package_importable()
+    from pytest_comfyjudge.core.errors import JudgeError
+    from pytest_comfyjudge.models.clip import wire
+
+    inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+
+    def listen() -> None:
+        # The pipe closes however the parent ends, and this thread notices even in mid-batch.
+        try:
+            while True:
+                inbox.put(wire.receive(requests))
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    from pytest_comfyjudge.models.clip.runtime.encoder import Encoder
+
+    while True:
+        request = inbox.get()
+        try:
+            if request["method"] == "start":
+                encoder, result = Encoder(*request["arguments"]), None
+            else:
+                result = getattr(encoder, request["method"])(*request["arguments"])
+            wire.send(replies, {"result": result, "notices": encoder.notices})
+        except JudgeError as error:
+            wire.send(replies, {"error": str(error)})
+
+
+def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Move the pipes off stdin and stdout, where any library might read or print."""
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return pipes
+
+
+def _make_package_importable() -> None:
+    """Expose our folder alone: the parent's other packages are built for another interpreter."""
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    package = types.ModuleType("pytest_comfyjudge")
+    package.__path__ = [str(here.parents[2])]
+    sys.modules[package.__name__] = package
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""Each judge's raw results and each file's survey, one small JSON file each.
+
+The cache only ever saves work: whatever goes wrong with it reads as a miss. An entry is a SHA-256
+line followed by JSON. The hash covers the key too, so a damaged or misplaced entry is not believed.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..core.files import write_atomically
+
+_BLOCK = 4096
+"""What even the smallest file takes on disk."""
+_OURS = re.compile(r"[0-9a-f]{64}\.(json|lock)(\.\w+\.partial)?")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+class Cache:
+    """With no folder it stores nothing."""
+
+    def __init__(self, folder: Path | None, megabytes: float) -> None:
+        self._folder = folder and folder / "results-1"
+        self._bound = megabytes * 1e6
+        self._room = 0.0
+        """Bytes to write before the folder is measured again."""
+        self._trimming = threading.Lock()
+
+    def __bool__(self) -> bool:
+        return self._folder is not None
+
+    def get(self, key: str) -> Any:
+        if not self._folder:
+            return None
+        path = self._folder / f"{key}.json"
+        try:
+            seal, _, body = path.read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        if seal != _seal(key, body):
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(path)  # The least recently used entries leave first.
+        return json.loads(body)
+
+    def put(self, key: str, value: object) -> None:
+        if not self._folder:
+            return
+        body = json.dumps(value, allow_nan=False).encode()
+        with contextlib.suppress(OSError):
+            write_atomically(self._folder / f"{key}.json", _seal(key, body) + b"\n" + body)
+            with self._trimming:
+                self._room -= max(len(body), _BLOCK)
+                if self._room < 0:
+                    self._trim(self._folder)
+
+    @contextlib.contextmanager
+    def exclusive(self, key: str, timeout: float) -> Iterator[None]:
+        """Keep other threads and workers from computing `key` meanwhile, where that is possible."""
+        from filelock import FileLock
+
+        with contextlib.ExitStack() as stack:
+            if self._folder:
+                with contextlib.suppress(OSError, NotImplementedError):  # A timeout is an OSError.
+                    self._folder.mkdir(parents=True, exist_ok=True)
+                    stack.enter_context(FileLock(self._folder / f"{key}.lock", timeout=timeout))
+            yield
+
+    def _trim(self, folder: Path) -> None:
+        """Bring the folder under four fifths of the bound. Only our own files are touched."""
+        entries = []
+        for path in folder.iterdir():
+            if _OURS.fullmatch(path.name):
+                with contextlib.suppress(OSError):  # Another worker may be trimming too.
+                    stat = path.stat()
+                    entries.append((stat.st_mtime_ns, max(stat.st_size, _BLOCK), path))
+        size = sum(entry[1] for entry in entries)
+        for _, taken, path in sorted(entries):
+            if size <= 0.8 * self._bound:
+                break
+            with contextlib.suppress(OSError):
+                path.unlink()
+            size -= taken
+        self._room = 0.025 * self._bound  # Eight workers may write this much and stay in bounds.
+
+
+def _seal(key: str, body: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + body).hexdigest().encode()

@@ -1,0 +1,1 @@
+"""The prompt that made a file, with a module for each tool's format."""

@@ -1,0 +1,1 @@
+"""Verdicts as stored data: records, baselines, approved pictures and comparisons."""

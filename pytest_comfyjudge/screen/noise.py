@@ -1,0 +1,154 @@
+"""Tells random noise from pictures, and from textures that only look random.
+
+Noise has no layout, is equally busy everywhere, never repeats, has one grain size and no
+direction, and looks the same upside down. A picture that differs in any one of these is not noise.
+"""
+
+import math
+
+import numpy as np
+
+from .picture import Picture, Pixels, blocks, centred, planes
+
+# A latent decodes to blotches this many pixels wide.
+CELL = 8
+# Below this many pixels, chance alone can look like noise or like a picture.
+FEWEST_PIXELS = 32 * 32
+SMALLEST_RENDER = 256 * 256
+SAMPLE_SIDE = 256
+# Added to a variance, so that rounding and a codec's drift of a level or so are not structure.
+VARIANCE_FLOOR = 2.0
+
+# The most correlation between neighbouring cells, which a smooth blotch straddles.
+NEIGHBOURS = 0.5
+# The most between cells two to four apart, and the same where a decoder may have added some.
+LAYOUT = 0.06
+LAYOUT_DECODED = 0.12
+# The share of the variance along one line through colour space that makes a picture one hue.
+ONE_HUE = 0.85
+
+
+def has_layout(picture: Picture) -> bool:
+    """Whether some regions differ from others, in colour or in how busy they are."""
+    if picture.area < FEWEST_PIXELS:
+        return True
+    cells = centred(picture.cells(_cell(picture)))
+    covariance, distance = _autocovariance(cells, 4)
+    correlation = covariance / (covariance.max() + VARIANCE_FLOOR)
+    near, far = correlation[distance == 1], correlation[(distance >= 2) & (distance <= 4)]
+    return bool(
+        near.max() > NEIGHBOURS
+        or far.mean() > (LAYOUT_DECODED if _could_be_decoded(picture, cells) else LAYOUT)
+        or _unevenness(abs(cells).mean(0), 4) > 0.45
+    )
+
+
+def repeats(picture: Picture) -> bool:
+    """Whether the grain echoes itself beyond a blotch, as a weave, a halftone or hair does."""
+    sample = centred(planes(picture.centre(SAMPLE_SIDE)))
+    covariance, distance = _autocovariance(sample, 6 * CELL)
+    correlation = covariance / (covariance.max() + 4 * VARIANCE_FLOOR)
+    cell = _cell(picture)
+    # Bartlett's formula for the correlation that chance gives a sample of this size.
+    chance = math.sqrt(max(1, (correlation[distance <= cell] ** 2).sum()) / sample[0].size)
+    return bool(abs(correlation[distance >= 2 * cell]).max(initial=0) > 0.06 + 5 * chance)
+
+
+def is_texture(picture: Picture) -> bool:
+    """Whether visible grain with no layout and no repeats is still more than noise."""
+    grey = planes(picture.centre(384).convert("L"))[0]
+    # Objects have edges and smooth insides. The odd tile size keeps clear of the cells' own grid.
+    detail = abs(grey - np.roll(grey, 1, 0)) + abs(grey - np.roll(grey, 1, 1))
+    if _unevenness(detail, 4 * _cell(picture) - 1) > 0.3:
+        return True
+    falloff = _falloff(grey)
+    if _is_drawn(grey, falloff):
+        return True
+    if _could_be_decoded(picture, centred(planes(picture.centre(SAMPLE_SIDE)))):
+        return False
+    return _has_many_sizes(falloff) or _has_direction(grey) or _has_relief(grey)
+
+
+def _cell(picture: Picture) -> int:
+    """The largest blotch looked for: smaller in a small picture, to leave enough of them."""
+    return max(1, min(CELL, math.isqrt(picture.area // 256), *picture.image.size))
+
+
+def _autocovariance(values: Pixels, reach: int) -> tuple[Pixels, Pixels]:
+    """The covariance of centred planes with shifted copies, and the length of each shift."""
+    height, width = values.shape[1:]
+    spectrum = np.fft.rfft2(values)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(0)
+    covariance = np.fft.irfft2(power, (height, width)) / (height * width)
+    down, across = (np.arange(-min(reach, n // 3), min(reach, n // 3) + 1) for n in (height, width))
+    return covariance[np.ix_(down, across)], np.hypot(down[:, None], across)
+
+
+def _unevenness(activity: Pixels, tile: int) -> float:
+    """How much the tiles differ in activity, relative to the average."""
+    tiles = blocks(activity, min(tile, *activity.shape))
+    return float(tiles.std() / (tiles.mean() + VARIANCE_FLOOR))
+
+
+def _could_be_decoded(picture: Picture, values: Pixels) -> bool:
+    """Whether it has a render's size and colours that vary independently, as a texture's do not.
+
+    A decoder gives noise some of a texture's traits, so such a picture is held to fewer tests.
+    """
+    if picture.area < SMALLEST_RENDER:
+        return False
+    variances = np.linalg.eigvalsh(np.einsum("ayx,byx->ab", values, values))
+    return bool(variances[-1] < ONE_HUE * variances.sum())
+
+
+def _falloff(grey: Pixels) -> Pixels:
+    """The correlation between pixels 0, 1, 2... apart along a row or a column, never rising."""
+    covariance, distance = _autocovariance(centred(grey[None]), 3 * CELL)
+    means = [covariance[distance == shift].mean() for shift in range(max(distance.shape) // 2 + 1)]
+    falloff: Pixels = np.minimum.accumulate(means) / (means[0] + VARIANCE_FLOOR)
+    return falloff
+
+
+def _is_drawn(grey: Pixels, falloff: Pixels) -> bool:
+    """Whether it is marks on a plain ground, or a two-tone pattern such as a QR code."""
+    darkest, lightest = np.percentile(grey[::3, ::3], (1, 99))
+    margin = (lightest - darkest) / 20
+    # Clipping puts up to half of noise at one end of its range, but no more.
+    if max((grey <= darkest + margin).mean(), (grey >= lightest - margin).mean()) > 0.62:
+        return True
+    between = (grey > darkest + 3 * margin) & (grey < lightest - 3 * margin)
+    # Two tones with no relation between neighbours are static.
+    return bool(between.mean() < 0.2 and abs(falloff[1]) > 0.12)
+
+
+def _has_many_sizes(falloff: Pixels) -> bool:
+    """Whether correlation fades with a long tail. Between blotches of one size it stops short."""
+    # Measured from one pixel apart, so that per-pixel noise on top of blotches changes nothing.
+    tail = falloff[1:]
+    if tail[0] < 0.25:
+        return False
+    half, tenth = np.interp([-0.5, -0.1], -tail / tail[0], np.arange(len(tail)))
+    return bool(tenth > 2.55 * half)
+
+
+def _has_direction(grey: Pixels) -> bool:
+    """Whether the grain runs one way, as short fur, rain and brushed metal do."""
+    changes = [
+        (grey - np.roll(grey, shift, (0, 1))).var() + VARIANCE_FLOOR
+        for shift in ((0, 1), (1, 0), (1, 1), (1, -1))
+    ]
+    return any(max(pair) > 3 * min(pair) for pair in (changes[:2], changes[2:]))
+
+
+def _has_relief(grey: Pixels) -> bool:
+    """Whether brightness rises and falls at different rates, as on a surface lit from one side."""
+    tile = 3 * CELL
+    if min(grey.shape) <= 4 * tile:
+        return False
+    for start in (grey[:-1, 1:], grey[1:, :-1], grey[:-1, :-1]):
+        slope = grey[1:, 1:] - start
+        cubes = blocks(slope * slope * slope, tile)
+        chance = cubes.std() / math.sqrt(cubes.size)
+        if abs(cubes.mean()) > max(4.5 * chance, 0.05 * (slope.var() + 4 * VARIANCE_FLOOR) ** 1.5):
+            return True
+    return False

@@ -1,0 +1,151 @@
+"""The kinds of value that a setting takes, as typed in a shell, an ini file or Python.
+
+A parser raises ValueError with what it wanted, worded to follow "must be".
+"""
+
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ..core.limits import MAX_PROMPT_CHARACTERS
+from ..core.suffixes import SUFFIXES
+
+
+@dataclass(frozen=True)
+class Kind:
+    parse: Callable[[Any, Path | None], Any]
+    """Takes the value, and the folder that a relative path starts from."""
+    metavar: str
+    ini_type: Literal["bool", "float", "int", "linelist", "string"] = "string"
+
+
+def _switch(value: object, _: Path | None) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError("true or false")
+    return word in ("1", "true", "yes", "on")
+
+
+def _within(value: Any, low: float, high: float, wanted: str) -> float:
+    try:
+        parsed = float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(wanted) from None
+    if isinstance(value, bool) or not (math.isfinite(parsed) and low <= parsed <= high):
+        raise ValueError(wanted)
+    return parsed
+
+
+def number(low: float, high: float) -> Kind:
+    wanted = f"a number from {low:g} to {high:,.0f}"
+    return Kind(lambda value, _: _within(value, low, high, wanted), "NUMBER", "float")
+
+
+def integer(low: int, high: float = math.inf) -> Kind:
+    wanted = f"a whole number from {low} " + ("up" if high == math.inf else f"to {high}")
+
+    def parse(value: object, _: Path | None) -> int:
+        parsed = _within(value, low, high, wanted)
+        if not parsed.is_integer():
+            raise ValueError(wanted)
+        return int(parsed)
+
+    return Kind(parse, "N", "int")
+
+
+def _percent(value: object, _: Path | None) -> float:
+    return _within(str(value).strip().removesuffix("%"), 0, 100, "a percentage from 0 to 100")
+
+
+def choice(*choices: str) -> Kind:
+    def parse(value: object, _: Path | None) -> str:
+        word = str(value).strip().lower()
+        if word not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return word
+
+    return Kind(parse, "{" + ",".join(choices) + "}")
+
+
+def _texts(value: object, wanted: str) -> list[str]:
+    texts = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+    texts = [texts] if isinstance(texts, str) else texts
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        raise ValueError(wanted)
+    return list(texts)
+
+
+def names(*choices: str) -> Kind:
+    wanted = f"names among {', '.join(choices)}" if choices else "names, separated by commas"
+
+    def parse(value: object, _: Path | None) -> tuple[str, ...]:
+        found = re.findall(r"[^,\s]+", ",".join(_texts(value, wanted)).lower())
+        if choices and not set(found) <= set(choices):
+            raise ValueError(wanted)
+        return tuple(dict.fromkeys(found))
+
+    return Kind(parse, "NAMES", "linelist")
+
+
+def _statements(value: object, _: Path | None) -> tuple[str, ...]:
+    wanted = f"statements that are not empty, of at most {MAX_PROMPT_CHARACTERS:,} characters"
+    texts = _texts(re.split(r"\s*\n", value.strip()) if isinstance(value, str) else value, wanted)
+    if not all(text.strip() for text in texts) or sum(map(len, texts)) > MAX_PROMPT_CHARACTERS:
+        raise ValueError(wanted)
+    return tuple(dict.fromkeys(text.strip() for text in texts))
+
+
+def _per_judge(value: object, _: Path | None) -> dict[str, float]:
+    wanted = "numbers from 0 up by judge, such as aesthetic=2,clip=0.5"
+    if not isinstance(value, Mapping):
+        pairs = re.split(r"[,\n]", ",".join(_texts(value, wanted)))
+        value = dict(pair.partition("=")[::2] for pair in pairs if pair.strip())
+    return {
+        str(name).strip().lower(): _within(amount, 0, 1e12, wanted)
+        for name, amount in value.items()
+    }
+
+
+def _text(value: object, _: Path | None) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("a name that is not empty")
+    return value.strip()
+
+
+def _path(value: object, folder: Path | None) -> Path:
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise ValueError("a path")
+    try:
+        path = Path(value).expanduser()
+    except RuntimeError:
+        raise ValueError("a path whose home folder exists") from None
+    # Not resolve(): a venv's python is a symlink, and its target is outside the venv.
+    return ((folder or Path()) / path).absolute()
+
+
+def _folder(value: object, folder: Path | None) -> Path:
+    return _path(value.removeprefix("local-dir:") if isinstance(value, str) else value, folder)
+
+
+def _output(value: object, folder: Path | None) -> Path:
+    path = _path(value, folder)
+    if path.is_dir():
+        raise ValueError("a file rather than a folder")
+    # `--json out/*.png`, with the flag taken for a switch, would overwrite the first render.
+    if path.suffix.lower() in (*SUFFIXES, ".py"):
+        raise ValueError("followed by the name of a file to write, which is no image or test")
+    return path
+
+
+SWITCH = Kind(_switch, "", "bool")
+PERCENT = Kind(_percent, "PERCENT", "float")
+TEXT = Kind(_text, "NAME")
+STATEMENTS = Kind(_statements, "STATEMENT", "linelist")
+PER_JUDGE = Kind(_per_judge, "JUDGE=NUMBER,...", "linelist")
+FILE = Kind(_path, "FILE")
+FOLDER = Kind(_folder, "DIR")
+OUTPUT = Kind(_output, "FILE")

@@ -1,0 +1,264 @@
+"""The backbone gives what stock open_clip gives, or refuses."""
+
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from pytest_comfyjudge.core.errors import JudgeError
+from pytest_comfyjudge.models.clip import config, store
+from pytest_comfyjudge.models.clip.backbone import Backbone, get_backbone
+from pytest_comfyjudge.models.clip.runtime import copies, hardware, layout
+from pytest_comfyjudge.models.clip.runtime.stock import StockTowers
+from pytest_comfyjudge.models.clip.runtime.towers import TunedTowers
+from tests.support.tiny_clip import COLOURS, MODEL, SHAPES, caption, draw
+
+PAIRS = list(itertools.product(COLOURS, SHAPES))
+WEIGHTS = "open_clip_model.safetensors"
+
+
+@pytest.fixture
+def folder(tiny_clip, tmp_path):
+    return shutil.copytree(tiny_clip, tmp_path / "model")
+
+
+@pytest.fixture(scope="module")
+def backbone(tiny_clip):
+    return Backbone(tiny_clip, "cpu", None)
+
+
+@pytest.fixture(scope="module")
+def pixels(backbone):
+    return np.concatenate([backbone.prepare(draw(*pair), "center") for pair in PAIRS])
+
+
+def rewrite(folder, change):
+    tensors = {name: each.clone() for name, each in load_file(folder / WEIGHTS).items()}
+    (folder / WEIGHTS).unlink()
+    save_file(change(tensors), folder / WEIGHTS)
+
+
+def configure(folder, preprocess=None, **changes):
+    document = {"model_cfg": MODEL | changes, "preprocess_cfg": preprocess or {}}
+    (folder / config.CONFIG_FILE).write_text(json.dumps(document))
+
+
+def assert_equals_stock(folder, towers):
+    model, transform = open_clip.create_model_from_pretrained(f"local-dir:{folder}")
+    image, text = draw("red", "circle", (301, 200)), "A red circle, it's 3.5 &amp; café!"
+    with torch.no_grad():
+        image_vector = model.eval().encode_image(transform(image)[None], normalize=True)
+        text_vector = model.encode_text(open_clip.tokenize([text]), normalize=True)[0]
+    ours = Backbone(folder, "cpu", None)
+    embedded = ours.embed_images(ours.prepare(image, "center"), exact=True)
+    assert embedded.exact
+    np.testing.assert_allclose(embedded.vectors, image_vector, atol=2e-6)
+    np.testing.assert_allclose(ours.embed_text(text), text_vector, atol=2e-6)
+    assert isinstance(ours._loaded()._towers, towers)
+
+
+def test_a_right_caption_outscores_every_wrong_one(backbone, pixels):
+    texts = np.stack([backbone.embed_text(caption(*pair)) for pair in PAIRS])
+    cosines = backbone.embed_images(pixels, exact=False).vectors @ texts.T
+    assert cosines.diagonal().min() > 0.35
+    assert cosines[~np.eye(len(PAIRS), dtype=bool)].max() < 0.15
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"quick_gelu": False},
+        {"preprocess": {"mean": [0.5] * 3, "std": [0.4] * 3, "interpolation": "bilinear"}},
+        {"preprocess": {"resize_mode": "squash"}},
+    ],
+)
+def test_tuned_towers_equal_stock(folder, changes):
+    configure(folder, **changes)
+    assert_equals_stock(folder, TunedTowers)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_16_bit_checkpoint_equals_stock(folder, dtype):
+    rewrite(folder, lambda tensors: {name: each.to(dtype) for name, each in tensors.items()})
+    assert_equals_stock(folder, TunedTowers)
+
+
+def test_an_unknown_config_goes_through_stock(folder):
+    configure(folder, vision_cfg=MODEL["vision_cfg"] | {"pool_type": "avg"})
+    assert_equals_stock(folder, StockTowers)
+
+
+def test_a_pickled_checkpoint_goes_through_stock(folder):
+    torch.save(load_file(folder / WEIGHTS), folder / "open_clip_pytorch_model.bin")
+    (folder / WEIGHTS).unlink()
+    assert_equals_stock(folder, StockTowers)
+
+
+def test_the_default_model_is_open_clips_and_takes_the_tuned_path():
+    assert open_clip.get_model_config(config.DEFAULT_ARCHITECTURE) == config.DEFAULT_MODEL
+    with torch.device("meta"):
+        tensors = open_clip.CLIP(**config.DEFAULT_MODEL).state_dict()
+    image, text = layout.recognise(config.DEFAULT_MODEL, tensors)
+    assert (image.layers, image.heads, text.layers, text.heads) == (24, 16, 12, 12)
+
+
+def test_loose_extra_tensors_are_ignored(folder, backbone):
+    rewrite(folder, lambda tensors: tensors | {"input_resolution": torch.tensor(32)})
+    vector = Backbone(folder, "cpu", None).embed_text("a")
+    np.testing.assert_allclose(vector, backbone.embed_text("a"), atol=1e-6)
+
+
+def changed(name, value):
+    def change(tensors):
+        return {key: each for key, each in (tensors | {name: value}).items() if each is not None}
+
+    return lambda folder: rewrite(folder, change)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (shutil.rmtree, "open_clip_config.json"),
+        (lambda folder: (folder / config.CONFIG_FILE).write_text("{"), "JSONDecodeError"),
+        (lambda folder: (folder / WEIGHTS).unlink(), "no weights"),
+        (lambda folder: os.truncate(folder / WEIGHTS, 90_000), "cannot load the CLIP weights"),
+        (changed("visual.proj", None), "Missing key"),
+        (changed("visual.proj", torch.ones(48, 512)), "size mismatch"),
+        (changed("visual.transformer.resblocks.2.ln_1.bias", torch.ones(48)), "Unexpected key"),
+        (changed("visual.proj", torch.full((48, 768), torch.nan)), "NaN or empty"),
+        (changed("visual.proj", torch.zeros(48, 768)), "NaN or empty"),
+        (lambda folder: configure(folder, {"resize_mode": "longest"}), "resize_mode"),
+        (lambda folder: configure(folder, text_cfg={"hf_model_name": "x"}), "own tokenizer"),
+    ],
+)
+def test_a_damaged_model_is_one_line_and_never_a_number(folder, pixels, damage, message):
+    damage(folder)
+    broken = Backbone(folder, "cpu", None)
+    with pytest.raises(JudgeError, match=message) as caught:
+        broken.embed_images(pixels, exact=False)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_failed_load_is_not_tried_again(folder, tiny_clip):
+    (folder / WEIGHTS).write_bytes(b"")
+    broken = Backbone(folder, "cpu", None)
+    assert broken.state()[0] is False
+    shutil.copy(tiny_clip / WEIGHTS, folder)
+    with pytest.raises(JudgeError, match="cannot load"):
+        broken.embed_text("a")
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_fast_type_stays_inside_the_guard_band(backbone, pixels, monkeypatch, dtype):
+    monkeypatch.setattr(hardware, "fast_dtype", lambda device: dtype)
+    fast, exact = (backbone.embed_images(pixels, exact=flag) for flag in (False, True))
+    texts = np.stack([backbone.embed_text(caption(*pair)) for pair in PAIRS])
+    assert not fast.exact
+    assert 0 < np.abs((fast.vectors - exact.vectors) @ texts.T).max() < 0.005
+
+
+def test_batch_size_order_and_threads_change_nothing(backbone, pixels):
+    def embed(batch):
+        return backbone.embed_images(batch, exact=True).vectors
+
+    with ThreadPoolExecutor(4) as pool:
+        singly = np.concatenate(list(pool.map(embed, pixels[:, None])))
+    np.testing.assert_allclose(singly, embed(pixels), atol=1e-6)
+    np.testing.assert_allclose(singly, embed(pixels[::-1])[::-1], atol=1e-6)
+    assert embed(pixels[:0]).shape == (0, 768)
+
+
+def test_the_fingerprint_follows_content_and_not_place(folder, backbone):
+    seen = [Backbone(folder, "cpu", None).fingerprint()]
+    assert seen == [backbone.fingerprint()]
+    configure(folder, quick_gelu=False)
+    seen.append(Backbone(folder, "cpu", None).fingerprint())
+    changed("logit_scale", torch.tensor(1.0))(folder)
+    seen.append(Backbone(folder, "cpu", None).fingerprint())
+    assert len(set(seen)) == 3
+
+
+def test_what_a_cached_run_needs_imports_no_torch(tiny_clip, tiny_head):
+    script = f"""if True:
+        import sys, PIL.Image
+        from pytest_comfyjudge.models.clip import backbone
+        from pytest_comfyjudge.models.clip import head
+        clip = backbone.get_backbone({str(tiny_clip)!r}, "auto", None)
+        aesthetic = head.get_head({str(tiny_head)!r})
+        clip.fingerprint(), aesthetic.fingerprint(), aesthetic.check(clip)
+        clip.prepare(PIL.Image.new("RGB", (9, 5)), "whole")
+        assert "torch" not in sys.modules"""
+    subprocess.run([sys.executable, "-W", "error", "-c", script], check=True)
+
+
+def test_one_backbone_for_one_setting(tiny_clip, monkeypatch):
+    monkeypatch.chdir(tiny_clip.parent)
+    assert get_backbone(tiny_clip.name, "cpu", None) is get_backbone(tiny_clip, "cpu", None)
+    assert get_backbone(None, "cpu", None).name == "ViT-L-14-quickgelu/openai"
+
+
+class TestStoredCopies:
+    @pytest.fixture(autouse=True)
+    def stored(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("COMFYJUDGE_MODELS_DIR", str(tmp_path / "stored"))
+        monkeypatch.setattr(hardware, "fast_dtype", lambda device: torch.bfloat16)
+        return tmp_path / "stored"
+
+    @pytest.fixture
+    def embed(self, tiny_clip, pixels, monkeypatch):
+        """Embeds as a large model would, and checks against a conversion in memory."""
+
+        def run():
+            return Backbone(tiny_clip, "cpu", None).embed_images(pixels, exact=False).vectors
+
+        expected = run()
+        monkeypatch.setattr(store, "LARGE_BYTES", 0)
+        return lambda: np.testing.assert_allclose(run(), expected, atol=1e-6)
+
+    def test_a_small_model_writes_nothing(self, embed, stored):
+        assert not stored.exists()
+
+    def test_the_copy_and_the_hash_are_made_once(self, embed, stored, monkeypatch):
+        embed()
+        assert len(list(stored.glob("converted/*bfloat16.safetensors"))) == 1
+        monkeypatch.delattr(copies, "save_file")
+        monkeypatch.delattr(store, "_read_hash")
+        embed()
+
+    def test_a_cut_copy_is_made_again(self, embed, stored):
+        embed()
+        (copy,) = stored.glob("converted/*.safetensors")
+        whole = copy.read_bytes()
+        copy.unlink()
+        copy.write_bytes(whole[:-100])
+        embed()
+        assert copy.stat().st_size == len(whole)
+
+    def test_a_folder_that_cannot_be_written_costs_nothing(self, embed, stored):
+        stored.write_text("a file is in the way")
+        embed()
+
+    def test_old_copies_are_dropped(self, embed, stored):
+        (stored / "converted").mkdir(parents=True)
+        for age in range(8):
+            (stored / "converted" / f"{age}.safetensors").touch()
+        embed()
+        assert len(list(stored.glob("converted/*.safetensors"))) == copies.KEPT_COPIES
+
+    def test_an_overwritten_file_is_hashed_again(self, embed, tmp_path):
+        path, hashes = tmp_path / "weights", set()
+        for moment, content in enumerate((b"one", b"two")):
+            path.write_bytes(content)
+            os.utime(path, (moment, moment))
+            hashes.add(store.content_hash(path))
+        assert len(hashes) == 2

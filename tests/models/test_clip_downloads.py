@@ -1,0 +1,167 @@
+"""Both downloads, against a server on the loopback interface."""
+
+import hashlib
+import os
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from pytest_comfyjudge.core.errors import JudgeError
+from pytest_comfyjudge.models.clip import downloads, store
+from pytest_comfyjudge.models.clip.backbone import Backbone
+from pytest_comfyjudge.models.clip.head import Head
+from tests.support.tiny_clip import MODEL
+
+
+class OneFile(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.requests.append((self.command, self.path))
+        known = self.path.endswith((downloads.CLIP_FILE, "/head"))
+        self.send_response(self.server.status if known else 404)
+        self.send_header("Content-Length", str(len(self.server.body) if known else 0))
+        self.send_header("ETag", f'"{hashlib.sha256(self.server.body).hexdigest()}"')
+        self.send_header("X-Repo-Commit", "c" * 40)
+        self.end_headers()
+        return known
+
+    def do_GET(self):
+        if self.do_HEAD():
+            self.wfile.write(self.server.body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), OneFile) as server:
+        server.requests, server.status, server.body = [], 200, b""
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+        monkeypatch.setenv("COMFYJUDGE_MODELS_DIR", str(tmp_path / "models"))
+        monkeypatch.setattr(downloads, "HEAD_URL", f"{server.url}/head")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def with_default_model(code, **variables):
+    """In a new process, since the hub client reads its settings at import."""
+    script = f"""if True:
+        from pytest_comfyjudge.models.clip import backbone
+        from pytest_comfyjudge.models.clip import config
+        from pytest_comfyjudge.core.errors import JudgeError
+        config.DEFAULT_MODEL.update({MODEL!r})
+        clip = backbone.get_backbone(None, "cpu", None)
+        for _ in range(2):
+            try:
+                print({code})
+            except JudgeError as error:
+                print(error)"""
+    command = [sys.executable, "-W", "error", "-c", script]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+    assert done.returncode == 0, done.stderr
+    first, second = done.stdout.splitlines()
+    assert first == second
+    return first
+
+
+def asked_for(server, name):
+    return [method for method, path in server.requests if path.endswith(name)]
+
+
+def test_clip_is_downloaded_once_and_then_needs_no_network(server, tiny_clip):
+    server.body = (tiny_clip / downloads.CLIP_FILE).read_bytes()
+    local = Backbone(tiny_clip, "cpu", None)
+    with ThreadPoolExecutor() as pool:
+        prints = set(pool.map(with_default_model, ["clip.fingerprint()"] * 2))
+    assert prints == {local.fingerprint()}
+    assert asked_for(server, downloads.CLIP_FILE).count("GET") == 1
+    assert any(downloads.CLIP_REPO in path for _, path in server.requests)
+    server.requests.clear()
+    value = with_default_model("clip.embed_text('a red circle')[0]")
+    assert float(value) == pytest.approx(local.embed_text("a red circle")[0], abs=1e-6)
+    assert server.requests == []
+
+
+def test_the_state_of_absent_weights_downloads_nothing(server):
+    assert "(False, 'ViT-L-14-quickgelu/openai is not down" in with_default_model("clip.state()")
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("status", [404, 503])
+def test_a_refusing_hub_is_asked_once(server, status):
+    server.status = status
+    message = with_default_model("clip.fingerprint()")
+    assert str(status) in message
+    assert f"{downloads.CLIP_FILE}'); run `comfyjudge fetch`" in message
+    assert asked_for(server, downloads.CLIP_FILE) == ["HEAD"]
+
+
+def test_no_network_names_the_cause(server):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        message = with_default_model("clip.fetch()", HF_ENDPOINT=endpoint)
+    assert message.startswith("cannot download the CLIP weights")
+    assert "Connect" in message
+
+
+def test_offline_mode_stops_both_downloads(server, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert "offline" in with_default_model("clip.fetch()").lower()
+    with pytest.raises(JudgeError, match="HF_HUB_OFFLINE"):
+        Head(None).fetch()
+    assert server.requests == []
+
+
+@pytest.fixture
+def head_server(server, tiny_head, monkeypatch):
+    server.body = tiny_head.read_bytes()
+    monkeypatch.setattr(downloads, "HEAD_SHA256", hashlib.sha256(server.body).hexdigest())
+    return server
+
+
+def test_racing_workers_download_the_head_once_with_progress(head_server, capsys):
+    with ThreadPoolExecutor(4) as pool:
+        (path,) = set(pool.map(lambda _: Head(None).fetch(), range(4)))
+    assert path.read_bytes() == head_server.body
+    assert asked_for(head_server, "/head") == ["GET"]
+    assert "100%" in capsys.readouterr().err
+    assert Head(None).state()[0]
+
+
+def test_progress_shows_through_the_capture_of_a_passing_test(head_server, suite):
+    suite.write(f"""
+        from pytest_comfyjudge.models.clip import downloads
+
+        def test_download():
+            downloads.HEAD_URL = {downloads.HEAD_URL!r}
+            downloads.HEAD_SHA256 = {downloads.HEAD_SHA256!r}
+            assert downloads.fetch_head().exists()
+    """)
+    result = suite.run()
+    result.assert_outcomes(passed=1)
+    assert "100%" in result.stderr.str()
+
+
+def test_a_damaged_stored_head_is_replaced(head_server):
+    Head(None).fetch().write_bytes(b"cut")
+    assert Head(None).fetch().read_bytes() == head_server.body
+
+
+def test_a_head_with_the_wrong_hash_is_refused_once_and_not_kept(head_server):
+    head_server.body += b"!"
+    head = Head(None)
+    for _ in range(2):
+        with pytest.raises(JudgeError, match=r"SHA256.*aesthetic_head"):
+            head.fingerprint()
+    assert asked_for(head_server, "/head") == ["GET"]
+    assert not (store.models_dir() / downloads.HEAD_FILE).exists()

@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import pytest
+from wcwidth import wcswidth
+
+from pytest_comfyjudge import Opinion
+from pytest_comfyjudge.core.text import exact_figure, figure
+from pytest_comfyjudge.reports.summary import plain
+from pytest_comfyjudge.results.records import Record
+from tests.support.panels import picture, run_of, scripted
+
+
+def record(*votes, name="a.png", test="t.py::test_it", **settings):
+    return replace(Record.of(scripted(*votes, **settings)(picture(), "x", name=name)), test=test)
+
+
+def said(records, **settings):
+    return " ".join(plain(run_of(records, **settings)).split())
+
+
+def test_a_thousand_images_stay_short_with_failures_first():
+    records = [record()] * 997 + [record("bad", "bad", name="ugly.png")] * 3
+    lines = plain(run_of(records)).splitlines()
+    assert len(lines) < 30
+    assert ["ugly.png" in line for line in lines[1:5]] == [True, True, True, False]
+    assert "... and 980 more, 0 failing; -v lists all" in lines
+    assert "1,000 images: 997 good, 3 bad" in lines
+
+
+@pytest.mark.parametrize("name", ["x" * 300, "獅子" * 100, "a\x1b[2J\r\nb\u202e.png"])
+@pytest.mark.parametrize("test", [None, "t.py::test_" + "long_" * 40 + "[7]"])
+def test_any_name_fits_80_columns_as_plain_text(name, test):
+    scores = [Opinion("good", 10), Opinion("bad", 0.2), Opinion("good", 10)]
+    lines = plain(run_of([record(*scores, name=name, test=test)])).splitlines()
+    assert all(0 <= wcswidth(line) <= 80 for line in lines)
+    assert "\u202e" not in "".join(lines)
+    assert wcswidth(lines[1].partition("10.00 good")[0]) == lines[0].index("aesthetic")
+
+
+def test_an_outvoted_critic_is_pointed_out():
+    assert "outvoted on 1 image. --judge-veto=llm" in said([record("good", "good", "bad")])
+    assert "outvoted" not in said([record("bad", "good", "bad")])
+
+
+def test_a_strict_aesthetic_threshold_is_pointed_out_only_when_it_decides():
+    low = Opinion("bad", 5.5, details={"threshold": 6.0})
+    assert "--judge-preset=relaxed, or `comfyjudge calibrate`" in said([record(low, skip_llm=True)])
+    assert "relaxed" not in said([record(low, "bad", "bad")])
+
+
+def test_the_screen_alone_is_pointed_out():
+    assert "Screen only (panel=screen)" in said([record(panel="screen")])
+
+
+def test_rounding_never_contradicts_a_vote():
+    assert figure("aesthetic", 5.9996, 6.0) == "5.9996"
+    assert figure("aesthetic", 6.0004, 6.0) == "6.00"
+    assert exact_figure("clip", 0.2375) == "0.2375"
+    nearly = [record()] * 2999 + [record("bad", "bad")]
+    assert "FAILED --judge-fail-under=100: 99.9% good" in said(nearly, fail_under=100)

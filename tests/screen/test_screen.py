@@ -1,0 +1,218 @@
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageOps, ImageSequence
+
+from pytest_comfyjudge.core.findings import Finding
+from pytest_comfyjudge.inputs.frame import Frame
+from pytest_comfyjudge.inputs.pixels import to_frame
+from pytest_comfyjudge.screen import Screen
+from tests.support import renders
+from tests.support.renders import field, screened, to_image
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+SIZE = (320, 256)
+QUICK_SIZES = ((256, 256), (333, 280), (512, 288))
+BLACK = Image.new("RGB", SIZE)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def scene(seed=0):
+    return renders.scene(np.random.default_rng(seed), SIZE)
+
+
+def names(*frames):
+    return [finding.name for finding in screened(*frames)]
+
+
+def is_broken(image):
+    return any(finding.hard for finding in screened(image))
+
+
+def screened_file(path):
+    with Image.open(path) as image:
+        return screened(*(to_frame(still) for still in ImageSequence.Iterator(image)))
+
+
+@pytest.mark.parametrize("maker", renders.BROKEN)
+def test_broken_renders_get_one_hard_finding(maker):
+    for seed in range(12):
+        findings = screened(renders.broken(maker, seed, QUICK_SIZES))
+        assert [finding.hard for finding in findings] == [True], seed
+
+
+@pytest.mark.parametrize("maker", renders.GOOD)
+def test_good_pictures_that_look_broken_pass(maker):
+    assert [seed for seed in range(6) if is_broken(renders.good(maker, seed, QUICK_SIZES))] == []
+
+
+@pytest.mark.parametrize(
+    ("colour", "words"),
+    [("black", "black"), ("white", "white"), ("#12c0fe", "one colour (#12c0fe)")],
+)
+def test_blank_names_its_colour(colour, words):
+    findings = screened(Image.new("RGB", SIZE, colour))
+    assert findings == [Finding("blank", f"the image is entirely {words}")]
+
+
+def test_blank_survives_the_ripple_of_lossy_webp(rng):
+    for colour in rng.integers(0, 256, (30, 3)).tolist():
+        image = Image.new("RGB", SIZE, tuple(colour))
+        assert names(renders.saved(image, "WEBP", 80)) == ["blank"], colour
+
+
+def test_faint_grain_is_flat_and_strong_grain_is_noise(rng):
+    grain = field(rng, SIZE)
+    [flat] = screened(to_image(128 + 3 * grain))
+    assert flat.message == "the image is nearly flat: one colour (#808080) with only faint grain"
+    assert names(to_image(128 + 8 * grain)) == ["noise"]
+
+
+def test_a_stuck_pixel_is_no_picture_but_a_dot_is():
+    image = Image.new("RGB", (512, 512))
+    image.putpixel((9, 9), (40, 40, 40))
+    assert names(image) == ["flat"]
+    image.putpixel((9, 9), (255, 255, 255))
+    assert names(image) == ["flat"]
+    ImageDraw.Draw(image).rectangle((9, 9, 10, 10), "white")
+    assert names(image) == []
+
+
+def test_many_dim_stars_are_not_grain(rng):
+    assert names(to_image(28 * (rng.random((256, 256)) < 0.02))) == []
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("resample", [Image.Resampling.NEAREST, *renders.SMOOTH])
+@pytest.mark.parametrize("grain", [0, 20])
+def test_eight_pixel_blotches_are_noise(rng, channels, resample, grain):
+    values = 128 + 40 * field(rng, SIZE, 8, channels, resample) + grain * field(rng, SIZE)
+    assert names(to_image(values)) == ["noise"]
+
+
+def test_a_picture_under_heavy_noise_is_not_noise(rng):
+    assert not is_broken(to_image(np.asarray(scene()) + 60 * field(rng, SIZE, 1, 3)))
+
+
+@pytest.mark.parametrize("side", [16, 32, 64, 128])
+def test_a_tiny_picture_is_not_noise(side):
+    assert [seed for seed in range(10) if is_broken(scene(seed).resize((side, side)))] == []
+
+
+@pytest.mark.parametrize(
+    ("share", "words"),
+    [(1, "100%"), (0.125, "12.5%"), (1e-7, "under 0.1%"), (0.99999, "over 99.9%")],
+)
+def test_nan_gives_its_share_and_is_not_also_blank(share, words):
+    findings = screened(Frame(BLACK, nonfinite=share))
+    assert findings == [Finding("nan", f"the image has NaN or Inf in {words} of its values")]
+
+
+def test_transparent_is_not_also_blank():
+    findings = screened(Frame(Image.new("RGB", SIZE, "white"), transparent=True))
+    assert findings == [Finding("transparent", "the image is fully transparent")]
+
+
+@pytest.mark.parametrize("name", renders.BLEMISHES)
+def test_a_blemish_is_advisory(name):
+    for seed in range(5):
+        assert names(scene(seed)) == []
+        [finding] = screened(renders.BLEMISHES[name](np.random.default_rng(seed), scene(seed)))
+        assert (finding.name, finding.hard) == (name, False)
+
+
+@pytest.mark.parametrize("period", [2, 4, 8, 16])
+def test_grid_gives_its_period(period):
+    y, x = np.indices(SIZE[::-1]) * 2 * np.pi / period
+    [finding] = screened(to_image(np.asarray(scene()) + 4 * (np.cos(x) + np.cos(y))[..., None]))
+    assert finding.message == f"the image has a grid pattern that repeats every {period} pixels"
+
+
+def test_dead_gives_its_share_and_colour():
+    image = scene()
+    image.paste("black", (0, 192, 320, 256))
+    [finding] = screened(image)
+    assert finding.message.endswith("25% of it is a rectangle of #000000")
+
+
+def test_plain_grounds_get_no_advice(rng):
+    makers = (renders.small_logo, renders.thin_line, renders.pose_map, renders.gradient)
+    letterbox = ImageOps.expand(scene(), (0, 60))
+    for image in (letterbox, *(maker(rng, SIZE) for maker in makers)):
+        assert names(image) == []
+
+
+@pytest.mark.parametrize(
+    ("black", "message"),
+    [
+        ([3], "frame 4 of 4 (the last) is entirely black"),
+        ([0], "frame 1 of 4 is entirely black"),
+        ([0, 2], "frame 1 of 4 is entirely black; 2 frames are affected, up to frame 3 of 4"),
+        (
+            [0, 1, 2, 3],
+            "frame 1 of 4 is entirely black; 4 frames are affected, up to frame 4 of 4 (the last)",
+        ),
+    ],
+)
+def test_an_animation_names_its_frames(black, message):
+    frames = [BLACK if index in black else scene(index) for index in range(4)]
+    assert screened(*frames) == [Finding("blank", message, black[0])]
+
+
+def test_hard_findings_come_first(rng):
+    frames = (renders.with_blur(rng, scene()), renders.pixel_noise(rng, SIZE), BLACK)
+    assert [(f.name, f.frame) for f in screened(*frames)] == [
+        ("blank", 2),
+        ("noise", 1),
+        ("blur", 0),
+    ]
+
+
+def test_frozen_needs_every_frame_alike():
+    still, moved = scene(), scene()
+    ImageDraw.Draw(moved).circle((50, 50), 2, "white")
+    message = "the animation is frozen: its 3 frames show the same picture"
+    assert screened(still, still, still) == [Finding("frozen", message)]
+    assert names(still, moved, still) == []
+    assert names(still, still.resize((200, 200))) == []
+
+
+def test_frames_are_neither_kept_nor_changed():
+    image, screen = scene(), Screen(2)
+    screen.look(Frame(image))
+    assert image == scene()
+    reference = weakref.ref(image)
+    del image
+    gc.collect()
+    assert reference() is None
+
+
+SIDES = st.integers(1, 140) | st.sampled_from([1, 2, 3, 1025, 2000])
+
+
+@given(st.tuples(SIDES, SIDES).filter(lambda size: min(size) < 1000), st.integers(0, 99))
+def test_any_size_is_screened_without_error(size, seed):
+    rng = np.random.default_rng(seed)
+    assert names(renders.blank(rng, size)) == ["blank"]
+    for maker in (renders.pixel_noise, renders.smooth_blotches, renders.faint_grain):
+        assert sum(finding.hard for finding in screened(maker(rng, size))) <= 1
+
+
+def test_real_outputs_have_no_hard_finding(data):
+    paths = [path for path in (data / "comfyui").iterdir() if path.suffix in (".png", ".webp")]
+    assert paths
+    assert [path.name for path in paths if any(f.hard for f in screened_file(path))] == []
+
+
+def test_a_real_file_that_goes_black_names_its_last_frame(data):
+    [finding] = screened_file(data / "odd-files" / "goes_black.webp")
+    assert finding.message == "frame 4 of 4 (the last) is entirely black"
