@@ -1,0 +1,1 @@
+"""The judges, measured against people's ratings."""
