@@ -5,7 +5,7 @@ import io
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
@@ -17,6 +17,7 @@ from .files import decoding, frame_numbers, open_image, read_frames
 from .frame import Frame
 from .messages import file_label
 from .metadata import Metadata, file_metadata
+from .rendered import Rendered
 from .streams import Unusable, contents, open_path
 
 # A list may hold the same file object or Pillow image twice, and each has just one position.
@@ -36,6 +37,10 @@ class Source(ABC):
         self.path = path
         """Set only when the pixels are exactly that file's."""
         self.label = kind if name is None else file_label(name)
+        self.prompt: str | None = None
+        """The prompt that made it, where whoever handed it over knows that."""
+        self.origin: Mapping[str, Any] = {}
+        """How it was made, for the records."""
 
     def frame_count(self) -> int:
         """Checks the limits, and decodes nothing."""
@@ -84,6 +89,8 @@ class Source(ABC):
                 yield
         except Unusable as trouble:
             raise InputError(f"{self.label}: {trouble}") from None
+        except MemoryError:
+            raise InputError(f"{self.label}: there is not enough memory to read it") from None
 
     def __repr__(self) -> str:
         return f"<Source {self.label}>"
@@ -185,6 +192,16 @@ class BytesSource(_Encoded):
 
     def _open(self) -> IO[bytes]:
         return io.BytesIO(bytes(self._data))
+
+
+class RenderedSource(_Encoded):
+    def __init__(self, file: Rendered) -> None:
+        super().__init__(file, "file", file.name)
+        self.prompt, self.origin = file.prompt, file.origin
+        self._data = file.data
+
+    def _open(self) -> IO[bytes]:
+        return io.BytesIO(self._data)
 
 
 class StreamSource(_Encoded):

@@ -3,21 +3,22 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Number
-from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageSequence
 
-from ..core.errors import InputError
-from ..core.suffixes import SUFFIXES
+from ..core.suffixes import is_media_name
 from . import arrays
-from .messages import cause, file_label, shorten
+from .folders import find_images
+from .messages import shorten
 from .pillow_source import pillow_source
+from .rendered import Rendered
 from .source import (
     ArraySource,
     BytesSource,
     PathSource,
     Refused,
+    RenderedSource,
     Source,
     StreamSource,
 )
@@ -35,21 +36,6 @@ def split(images: object) -> list[Source]:
     if all(isinstance(source, Refused) for source in sources):
         sources[0].frame_count()
     return sources
-
-
-def find_images(folder: Path) -> list[Path]:
-    """The image files in a folder and below it, leaving out hidden files and folders."""
-
-    def refuse(error: OSError) -> None:
-        # Passing over a folder in silence would leave its images unjudged.
-        name = file_label(str(error.filename))
-        raise InputError(f"{name}: the folder cannot be read ({cause(error)})") from None
-
-    found: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += (Path(parent, n) for n in names if _is_image_name(n) and not n.startswith("."))
-    return sorted(found)
 
 
 def _flatten(value: Any, parents: tuple[object, ...]) -> list[Source]:
@@ -79,6 +65,8 @@ def _as_pictures(value: Any) -> list[Source]:
         return [PathSource(value)]
     if isinstance(value, bytes | bytearray | memoryview):
         return [BytesSource(value)]
+    if isinstance(value, Rendered):
+        return [RenderedSource(value)]
     if isinstance(value, Image.Image):
         return [pillow_source(value)]
     if isinstance(value, ImageSequence.Iterator):
@@ -141,7 +129,7 @@ def _image_outputs(outputs: tuple[Any, ...]) -> Iterator[object]:
         elif arrays.is_array(output):
             beside = bool(batches) and tuple(output.shape) in masks
         elif isinstance(output, str):
-            beside = not _is_image_name(output)
+            beside = not is_media_name(output)
         elif isinstance(output, list):
             # The flags of diffusers' safety checker.
             beside = bool(output) and all(isinstance(flag, bool) for flag in output)
@@ -158,10 +146,6 @@ def _holds_objects(array: Any) -> bool:
         "O",
         "U",
     )
-
-
-def _is_image_name(name: str) -> bool:
-    return name.lower().endswith(tuple(SUFFIXES))
 
 
 def _describe(value: object) -> str:
