@@ -42,7 +42,8 @@ def pictures(array: Any) -> tuple[list[Any], bool]:
         return [array], False
     if len(shape) == 5:
         raise Unusable(
-            "five axes make a video latent or a batch of videos; pass one video's decoded frames"
+            "five axes make a video latent or a batch of videos; pass each video's decoded frames"
+            " as Video(frames)"
         )
     if len(shape) not in (3, 4):
         raise Unusable("this is not the shape of an image; expected HW, HWC, CHW, BHWC or BCHW")

@@ -1,6 +1,6 @@
 """Refusing what is past the limits."""
 
-from ..core.limits import MAX_FRAMES, MAX_PIXELS
+from ..core.limits import MAX_FRAMES, MAX_PIXELS, MAX_VIDEO_FRAMES
 from .streams import Unusable
 
 
@@ -16,3 +16,8 @@ def check_size(width: int, height: int) -> None:
 def check_frames(count: int) -> None:
     if count > MAX_FRAMES:
         raise Unusable(f"the animation is too long: the limit is {MAX_FRAMES:,} frames")
+
+
+def check_video_frames(count: int) -> None:
+    if count > MAX_VIDEO_FRAMES:
+        raise Unusable(f"the video is too long: the limit is {MAX_VIDEO_FRAMES:,} frames")

@@ -15,3 +15,5 @@ class Frame:
     """The share of values that were NaN or Inf."""
     transparent: bool = False
     """Whether every pixel was fully transparent."""
+    time: float | None = None
+    """Seconds from a video's first frame. None for a still or an animation."""

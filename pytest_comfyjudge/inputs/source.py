@@ -1,4 +1,4 @@
-"""One still or animation, wherever its pixels are."""
+"""One still, animation or video, wherever its pixels are."""
 
 import hashlib
 import io
@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ..core.errors import InputError
-from . import arrays
+from . import arrays, video_files
 from .bounds import check_size
+from .containers import container_of
 from .files import decoding, frame_numbers, open_image, read_frames
 from .frame import Frame
 from .messages import file_label
@@ -101,16 +102,16 @@ class Refused(Source):
 
     def __init__(self, original: object, kind: str, reason: str) -> None:
         super().__init__(original, kind)
-        self._reason = reason
+        self.reason = reason
 
     def _count(self) -> int:
-        raise Unusable(self._reason)
+        raise Unusable(self.reason)
 
     def _frames(self) -> Iterator[Frame]:
-        raise Unusable(self._reason)
+        raise Unusable(self.reason)
 
     def _metadata(self) -> Metadata:
-        raise Unusable(self._reason)
+        raise Unusable(self.reason)
 
 
 class ArraySource(Source):
@@ -132,7 +133,7 @@ class ArraySource(Source):
 
 
 class _Encoded(Source):
-    """An image file's bytes."""
+    """An image or video file's bytes."""
 
     @abstractmethod
     def _open(self) -> IO[bytes]:
@@ -144,14 +145,21 @@ class _Encoded(Source):
 
     def _count(self) -> int:
         with self._open() as stream:
+            if container := container_of(stream):
+                return video_files.count_frames(stream, container)
             return len(frame_numbers(open_image(stream)))
 
     def _frames(self) -> Iterator[Frame]:
         with self._open() as stream:
-            yield from read_frames(stream)
+            if container := container_of(stream):
+                yield from video_files.read_frames(stream, container)
+            else:
+                yield from read_frames(stream)
 
     def _metadata(self) -> Metadata:
         with self._open() as stream:
+            if container := container_of(stream):
+                return video_files.video_metadata(stream, container)
             return file_metadata(stream)
 
 

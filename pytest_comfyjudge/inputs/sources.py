@@ -1,4 +1,4 @@
-"""Whatever a pipeline hands over, as a flat list of stills and animations."""
+"""Whatever a pipeline hands over, as a flat list of stills, animations and videos."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,6 +23,8 @@ from .source import (
     StreamSource,
 )
 from .streams import Unusable
+from .video import Video
+from .video_source import VideoSource
 
 __all__ = ["Source", "find_images", "split"]
 
@@ -31,7 +33,7 @@ _ACCEPTED = "pass a path, bytes, a file object, a PIL image, an array, a tensor 
 
 
 def split(images: object) -> list[Source]:
-    """One Source per still or animation. Opens no file and converts no pixels."""
+    """One Source per still, animation or video. Opens no file and converts no pixels."""
     sources = _flatten(images, ())
     if all(isinstance(source, Refused) for source in sources):
         sources[0].frame_count()
@@ -40,6 +42,8 @@ def split(images: object) -> list[Source]:
 
 def _flatten(value: Any, parents: tuple[object, ...]) -> list[Source]:
     try:
+        if isinstance(value, Video):
+            return [_video(value, parents)]
         if sources := _as_pictures(value):
             return sources
         if len(parents) > _MAX_NESTING or any(value is parent for parent in parents):
@@ -57,6 +61,17 @@ def _flatten(value: Any, parents: tuple[object, ...]) -> list[Source]:
     except Unusable as trouble:
         return [Refused(value, _describe(value), str(trouble))]
     return sources
+
+
+def _video(video: Video, parents: tuple[object, ...]) -> Source:
+    frames: Any = video.frames
+    # A video pipeline returns a batch of videos, even when it made only one.
+    if arrays.is_array(frames) and len(frames.shape) == 5 and frames.shape[0] == 1:
+        frames = frames[0]
+    parts = _flatten(frames, (*parents, video))
+    if len(parts) == 1 and isinstance(parts[0], Refused):
+        raise Unusable(parts[0].reason)
+    return VideoSource(video, parts)
 
 
 def _as_pictures(value: Any) -> list[Source]:
@@ -149,6 +164,8 @@ def _holds_objects(array: Any) -> bool:
 
 
 def _describe(value: object) -> str:
+    if isinstance(value, Video):
+        return "Video"
     if arrays.is_array(value):
         return arrays.describe(value)
     return "None" if value is None else f"{type(value).__name__} object"

@@ -1,8 +1,12 @@
 import numpy as np
+import pytest
+from PIL import Image
 
+from pytest_comfyjudge.core.errors import InputError
 from pytest_comfyjudge.inputs.rendered import Rendered
 from pytest_comfyjudge.inputs.sources import split
-from tests.support.files import encoded, picture, pixels, refusal
+from pytest_comfyjudge.inputs.video import Video
+from tests.support.files import embedded, encoded, graph, picture, pixels, png_with, refusal
 
 
 def test_a_rendered_file_brings_its_name_prompt_and_origin():
@@ -22,3 +26,69 @@ def test_running_out_of_memory_is_a_message(monkeypatch):
     data = encoded(picture())
     monkeypatch.setattr("PIL.ImageFile.ImageFile.load_prepare", exhausted)
     assert refusal(data) == "image bytes: there is not enough memory to read it"
+
+
+FRAMES = np.stack([picture(seed=seed) for seed in range(5)])
+
+
+def tensor():
+    import torch
+
+    return torch.from_numpy(FRAMES).permute(0, 3, 1, 2) / 255
+
+
+def refilled():
+    buffer = FRAMES[0].copy()
+    for frame in FRAMES:
+        buffer[:] = frame
+        yield buffer
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        lambda: FRAMES,
+        lambda: FRAMES[None],
+        lambda: [*map(Image.fromarray, FRAMES)],
+        lambda: [*map(encoded, FRAMES)],
+        lambda: (FRAMES / 255,),
+        tensor,
+        refilled,
+    ],
+    ids=["array", "batch of one", "images", "files", "node output", "tensor", "generator"],
+)
+def test_a_video_is_one_source(frames):
+    clip = Video(frames())
+    (source,) = split(clip)
+    assert (source.original, source.frame_count()) == (clip, 5)
+    assert np.array_equal([frame.image for frame in source.frames()], FRAMES)
+
+
+def test_a_video_has_times_only_with_a_rate():
+    timed, untimed = split([Video(FRAMES, fps=4), Video(FRAMES)])
+    assert [frame.time for frame in timed.frames()] == [0, 0.25, 0.5, 0.75, 1]
+    assert {frame.time for frame in untimed.frames()} == {None}
+    for fps in (0, -1, "8", float("nan")):
+        with pytest.raises(InputError, match="fps must be a number above 0"):
+            Video(FRAMES, fps)
+
+
+def test_a_video_of_saved_frames_has_their_prompt():
+    (source,) = split(Video([Rendered(encoded(f), "a.png", "a fox", {"seed": 7}) for f in FRAMES]))
+    assert (source.prompt, source.origin) == ("a fox", {"seed": 7})
+    assert embedded(Video([png_with(prompt=graph())] * 2)).text == "a lion"
+
+
+@pytest.mark.parametrize(
+    ("frames", "words"),
+    [
+        ([], "Video: the batch is empty"),
+        (None, "Video: there is no image"),
+        ([FRAMES[0], "gone.png"], "Video: frame 2 (gone.png): no such file"),
+        ([FRAMES[0], FRAMES[1] * 1.0], "frame 2 (float64 array of shape (24, 40, 3)): the floats"),
+        (np.stack([FRAMES, FRAMES]), "pass each video's decoded frames as Video(frames)"),
+        (np.broadcast_to(FRAMES[0], (10_001, 24, 40, 3)), "the limit is 10,000 frames"),
+    ],
+)
+def test_an_unusable_video_names_the_cause(frames, words):
+    assert words in refusal(Video(frames))
