@@ -1,11 +1,13 @@
 """The backbone gives what stock open_clip gives, or refuses."""
 
+import hashlib
 import itertools
 import json
 import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,11 +17,13 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models.clip import config, store
+from pytest_comfyjudge.models import store
+from pytest_comfyjudge.models.clip import config
 from pytest_comfyjudge.models.clip.backbone import Backbone, get_backbone
-from pytest_comfyjudge.models.clip.runtime import copies, hardware, layout
-from pytest_comfyjudge.models.clip.runtime.stock import StockTowers
-from pytest_comfyjudge.models.clip.runtime.towers import TunedTowers
+from pytest_comfyjudge.models.engines import hardware
+from pytest_comfyjudge.models.engines.clip import copies, layout
+from pytest_comfyjudge.models.engines.clip.stock import StockTowers
+from pytest_comfyjudge.models.engines.clip.towers import TunedTowers
 from tests.support.tiny_clip import COLOURS, MODEL, SHAPES, caption, draw
 
 PAIRS = list(itertools.product(COLOURS, SHAPES))
@@ -63,7 +67,8 @@ def assert_equals_stock(folder, towers):
     assert embedded.exact
     np.testing.assert_allclose(embedded.vectors, image_vector, atol=2e-6)
     np.testing.assert_allclose(ours.embed_text(text), text_vector, atol=2e-6)
-    assert isinstance(ours._loaded()._towers, towers)
+    (engine,) = ours._host._engines.values()
+    assert isinstance(engine._towers, towers)
 
 
 def test_a_right_caption_outscores_every_wrong_one(backbone, pixels):
@@ -131,7 +136,10 @@ def changed(name, value):
         (shutil.rmtree, "open_clip_config.json"),
         (lambda folder: (folder / config.CONFIG_FILE).write_text("{"), "JSONDecodeError"),
         (lambda folder: (folder / WEIGHTS).unlink(), "no weights"),
-        (lambda folder: os.truncate(folder / WEIGHTS, 90_000), "cannot load the CLIP weights"),
+        (
+            lambda folder: os.truncate(folder / WEIGHTS, 90_000),
+            "cannot load model from .*safetensors",
+        ),
         (changed("visual.proj", None), "Missing key"),
         (changed("visual.proj", torch.ones(48, 512)), "size mismatch"),
         (changed("visual.transformer.resblocks.2.ln_1.bias", torch.ones(48)), "Unexpected key"),
@@ -255,10 +263,10 @@ class TestStoredCopies:
         embed()
         assert len(list(stored.glob("converted/*.safetensors"))) == copies.KEPT_COPIES
 
-    def test_an_overwritten_file_is_hashed_again(self, embed, tmp_path):
-        path, hashes = tmp_path / "weights", set()
-        for moment, content in enumerate((b"one", b"two")):
+    def test_a_file_overwritten_with_its_size_and_time_is_hashed_again(self, embed, tmp_path):
+        path = tmp_path / "weights"
+        for content in (b"one", b"two"):
+            time.sleep(0.02)  # A file's change time moves in ticks of some milliseconds.
             path.write_bytes(content)
-            os.utime(path, (moment, moment))
-            hashes.add(store.content_hash(path))
-        assert len(hashes) == 2
+            os.utime(path, (1, 1))
+            assert store.content_hash(path) == hashlib.sha256(content).hexdigest()

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models.clip import downloads
+from pytest_comfyjudge.models.clip import head as laion
 from pytest_comfyjudge.models.clip.backbone import Backbone, get_backbone
 from pytest_comfyjudge.models.clip.head import Head, get_head
 from tests.support.tiny_clip import MODEL
@@ -30,14 +30,14 @@ def test_the_folded_head_equals_its_five_layers(tiny_head):
 
 
 def test_the_real_head_gives_the_reference_scores(data, expected):
-    head = Head(data / "laion-head" / downloads.HEAD_FILE)
+    head = Head(data / "laion-head" / laion.FILE)
     cats = expected["coco_39769.png"]
     files = [*(f"rating-embeddings/rating{n}.npy" for n in range(10)), cats["embedding"]]
     vectors = np.stack([np.load(data / "reference" / name).ravel() for name in files]).astype("f4")
     scores = head.score(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
     wanted = [*expected["rating-embeddings"]["aesthetic"], cats["aesthetic_of_embedding"]]
     assert scores.tolist() == pytest.approx(wanted, abs=1e-4)
-    assert downloads.HEAD_SHA256.startswith(head.fingerprint())
+    assert laion.SHA256.startswith(head.fingerprint())
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_another_kind_of_file_is_refused(tiny_head, tmp_path, changes, message):
 
 def test_the_state_of_each_kind_of_head(tiny_head, tmp_path):
     (tmp_path / "empty.pth").touch()
-    assert Head(tiny_head).state() == (True, f"tiny-head.pth at {tiny_head}")
+    assert Head(tiny_head).state() == (True, f"tiny-head.pth at {tiny_head}; 768 inputs")
     for path, message in [
         (None, "not downloaded"),
         (tmp_path / "absent.pth", "absent.pth is not a file"),

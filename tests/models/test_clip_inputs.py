@@ -11,7 +11,7 @@ from PIL import Image
 
 from pytest_comfyjudge.models.clip import crops
 from pytest_comfyjudge.models.clip.backbone import Backbone
-from pytest_comfyjudge.models.clip.runtime import tokens
+from pytest_comfyjudge.models.engines.clip import tokens
 
 sizes = st.tuples(st.integers(1, 3000), st.integers(1, 3000))
 

@@ -1,31 +1,31 @@
-"""The CLIP model that both local judges share. Nothing here imports torch until it must."""
+"""The CLIP model that the `aesthetic` and `clip` judges share."""
 
 import functools
-import hashlib
-import json
-import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ...core.errors import JudgeError
-from . import crops, downloads, store
-from .config import DEFAULT_ARCHITECTURE, FOLDER_REMEDY, Config, find_checkpoint, read_config
-from .once import Once
-from .remote import RemoteEncoder
-from .spec import ModelSpec
-from .trouble import explained
+from .. import store
+from ..errors import explained
+from ..hub import Repo
+from ..model import Model
+from ..once import Once
+from . import crops
+from .config import DEFAULT_ARCHITECTURE, Config, find_checkpoint, read_config
 
-if TYPE_CHECKING:
-    from .runtime.encoder import Encoder
-
+WEIGHTS = "open_clip_model.safetensors"
+REPO = Repo(
+    "timm/vit_large_patch14_clip_224.openai",
+    "18d0535469bb561bf468d76c1d73aa35156c922b",
+    (WEIGHTS,),
+    "9ce2e8a8ebfff3793d7d375ad6d3c35cb9aebf3de7ace0fc7308accab7cd207e",
+)
 # Raise this when the same input would get another embedding: it retires every cached score.
 PREPROCESSING_VERSION = 1
 REMEMBERED_TEXTS = 1024
-TORCH_REMEDY = "install torch and open_clip_torch, or set venv_python to a Python that has them"
 
 
 class Embeddings(NamedTuple):
@@ -33,22 +33,16 @@ class Embeddings(NamedTuple):
     exact: bool
 
 
-class Backbone:
-    """Embeds images and texts. Safe under threads; every method may raise JudgeError."""
+class Backbone(Model):
+    engine = "clip.encoder.Encoder"
+    remedy = "replace or delete that file, or set clip_model to another folder"
 
     def __init__(self, folder: Path | None, device: str, venv_python: Path | None) -> None:
+        super().__init__(folder, device, venv_python)
         self.name = folder.name if folder else f"{DEFAULT_ARCHITECTURE}/openai"
-        self.notices: list[str] = []
         self._folder = folder
-        self._device = device
-        self._venv_python = venv_python
-        self._lock = threading.Lock()
         self._config_once = Once[Config]()
-        self._checkpoint_once = Once[Path]()
-        self._fingerprint_once = Once[str]()
-        self._started_once: Once[Encoder | RemoteEncoder] = Once()
-        self._loaded_once: Once[Encoder | RemoteEncoder] = Once()
-        self._remembered_text = functools.lru_cache(REMEMBERED_TEXTS)(self._encode_text)
+        self._remembered = functools.lru_cache(REMEMBERED_TEXTS)(self.run)
 
     @property
     def quick_gelu(self) -> bool:
@@ -57,10 +51,6 @@ class Backbone:
     @property
     def width(self) -> int:
         return self._config.width
-
-    def fingerprint(self) -> str:
-        """A short hash of all that decides an embedding, the same on every machine."""
-        return self._fingerprint_once.get(self._hash)
 
     def prepare(self, image: Image.Image, crop: str) -> NDArray[np.uint8]:
         """An RGB image as the model's input, [crops, side, side, 3]."""
@@ -75,104 +65,46 @@ class Backbone:
         """Unit-length vectors of prepared crops: in fp32 if `exact`, else in the fastest type."""
         if not len(crops):
             return Embeddings(np.empty((0, self.width), np.float32), True)
-        with self._lock:
-            encoder = self._loaded()
-            try:
-                return Embeddings(*encoder.embed_images(crops, exact))
-            finally:
-                self.notices[:] = encoder.notices
+        return Embeddings(*self.run("embed_images", crops, exact))
 
     def embed_text(self, text: str) -> NDArray[np.float32]:
         """The unit-length fp32 vector of a text of any length."""
-        with self._lock:
-            return self._remembered_text(text).copy()
-
-    def fold_head(self, path: Path) -> NDArray[np.float64]:
-        """Read an aesthetic head wherever this backbone's torch lives."""
-        with self._lock:
-            return self._started().fold_head(str(path))
-
-    def fetch(self) -> Path:
-        """The file of weights, downloaded if need be."""
-        return self._checkpoint_once.get(self._find_weights)
-
-    def state(self) -> tuple[bool, str]:
-        """Whether it is ready, and a line that says why. Downloads nothing."""
-        try:
-            path = self.fetch() if self._folder else downloads.cached_clip()
-            with self._lock:
-                hardware = (self._loaded() if path else self._started()).describe()
-        except JudgeError as error:
-            return False, str(error)
-        if path is None:
-            return False, f"{self.name} is not downloaded; run `comfyjudge fetch`; {hardware}"
-        return True, f"{self.name} at {path}; {hardware}"
+        return np.array(self._remembered("embed_text", text))
 
     @property
     def _config(self) -> Config:
         return self._config_once.get(lambda: read_config(self._folder))
 
-    def _find_weights(self) -> Path:
-        if self._folder is None:
-            return downloads.fetch_clip()
-        read_config(self._folder)  # A folder that is no model at all gets the clearer message.
-        return find_checkpoint(self._folder)
+    def _needs_download(self) -> bool:
+        return not (self._folder or REPO.cached())
 
-    def _hash(self) -> str:
-        path = self.fetch()
-        with explained(f"cannot read {path}", FOLDER_REMEDY):
-            weights = store.content_hash(path)
-        facts = [weights, self._config.model, self._config.preprocess, PREPROCESSING_VERSION]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+    def _find(self) -> Path:
+        if self._folder:
+            read_config(self._folder)  # A folder that is no model at all gets the clearer message.
+            return find_checkpoint(self._folder)
+        with explained(
+            f"cannot download the CLIP weights {REPO.name}",
+            "run `comfyjudge fetch` where the model hub can be reached, "
+            "or set clip_model to a folder",
+        ):
+            return REPO.fetch() / WEIGHTS
 
-    def _encode_text(self, text: str) -> NDArray[np.float32]:
-        encoder = self._loaded()
-        try:
-            return encoder.embed_text(text)
-        finally:
-            self.notices[:] = encoder.notices
+    def _facts(self) -> Any:
+        weights = store.content_hash(self.fetch())
+        return [weights, self._config.model, self._config.preprocess, PREPROCESSING_VERSION]
 
-    def _started(self) -> "Encoder | RemoteEncoder":
-        return self._started_once.get(self._start)
-
-    def _start(self) -> "Encoder | RemoteEncoder":
-        if self._venv_python:
-            return RemoteEncoder(self._venv_python, self._device)
-        with explained("cannot start torch", TORCH_REMEDY):
-            from .runtime.encoder import Encoder
-
-            return Encoder(self._device)
-
-    def _loaded(self) -> "Encoder | RemoteEncoder":
-        return self._loaded_once.get(self._load)
-
-    def _load(self) -> "Encoder | RemoteEncoder":
-        path = self.fetch()
-        with explained(f"cannot read {path}", FOLDER_REMEDY):
-            large = path.stat().st_size >= store.LARGE_BYTES
-        spec = ModelSpec(
-            name=self.name,
-            checkpoint=str(path),
-            model=self._config.model,
-            mean=self._config.preprocess["mean"],
-            std=self._config.preprocess["std"],
-            stock_name=f"local-dir:{self._folder}" if self._folder else DEFAULT_ARCHITECTURE,
-            stock_pretrained=None if self._folder else str(path),
-            copies=str(store.models_dir() / "converted" / self.fingerprint()) if large else None,
-        )
-        encoder = self._started()
-        encoder.load(spec)
-        return encoder
+    def _spec(self) -> dict[str, Any]:
+        large = self.fetch().stat().st_size >= store.LARGE_BYTES
+        return {
+            "model": self._config.model,
+            "mean": self._config.preprocess["mean"],
+            "std": self._config.preprocess["std"],
+            # The `model_name` and `pretrained` under which stock open_clip loads the same model.
+            "stock_name": f"local-dir:{self._folder}" if self._folder else DEFAULT_ARCHITECTURE,
+            "stock_pretrained": None if self._folder else str(self.fetch()),
+            # The start of the path of converted copies of the weights; None converts in memory.
+            "copies": str(store.models_dir() / "converted" / self.fingerprint()) if large else None,
+        }
 
 
-_backbones: dict[tuple[Path | None, str, Path | None], Backbone] = {}
-
-
-def get_backbone(clip_model: Path | None, device: str, venv_python: Path | None) -> Backbone:
-    """This process's backbone for these settings. Nothing is read until it is used."""
-    key = (
-        store.absolute(clip_model) if clip_model else None,
-        device,
-        store.absolute(venv_python) if venv_python else None,
-    )
-    return _backbones.get(key) or _backbones.setdefault(key, Backbone(*key))
+get_backbone = Backbone.shared

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import JudgeError
-from .trouble import explained
+from ..errors import explained
 
 CONFIG_FILE = "open_clip_config.json"
 DEFAULT_ARCHITECTURE = "ViT-L-14-quickgelu"

@@ -1,32 +1,40 @@
 """The LAION aesthetic head: one affine map from a unit-length CLIP embedding to a score."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.errors import JudgeError
-from . import downloads, store
-from .backbone import Backbone, get_backbone
-from .once import Once
-from .trouble import HEAD_REMEDY, explained
+from ...pipeline.session import uncaptured
+from .. import hub, store
+from ..errors import explained
+from ..model import Model
+from ..once import Once
+from .backbone import Backbone
 
 WIDTH = 768
+FILE = "sac+logos+ava1-l14-linearMSE.pth"
+URL = (
+    "https://raw.githubusercontent.com/christophschuhmann/improved-aesthetic-predictor/"
+    "6934dd81792f086e613a121dbce43082cb8be85e/sac%2Blogos%2Bava1-l14-linearMSE.pth"
+)
+SHA256 = "21dd590f3ccdc646f0d53120778b296013b096a035a2718c9cb0d511bff0f1e0"
 
 
-class Head:
-    """Safe under threads; every method may raise JudgeError."""
+class Head(Model):
+    engine = "clip.head.HeadReader"
+    remedy = "set aesthetic_head to a .pth file in the layout of LAION's V2 predictor"
 
-    def __init__(self, path: Path | None) -> None:
-        self.name = path.name if path else downloads.HEAD_FILE
+    def __init__(
+        self, path: Path | None, device: str = "cpu", venv_python: Path | None = None
+    ) -> None:
+        super().__init__(path, device, venv_python)
+        self.name = path.name if path else FILE
         self._path = path
-        self._file_once = Once[Path]()
-        self._fingerprint_once = Once[str]()
-        # By backbone, so that one broken `venv_python` does not spoil the head for the others.
-        self._maps: dict[Backbone, Once[NDArray[np.float64]]] = {}
-
-    def fingerprint(self) -> str:
-        return self._fingerprint_once.get(self._hash)
+        self._affine_once = Once[NDArray[np.float64]]()
 
     def check(self, backbone: Backbone) -> None:
         """Refuse a backbone whose embeddings would give a plausible but meaningless score."""
@@ -44,59 +52,62 @@ class Head:
     def score(
         self, vectors: NDArray[np.floating], backbone: Backbone | None = None
     ) -> NDArray[np.float64]:
-        """A score for each row. The file is read by `backbone`'s torch, or else this process's."""
-        affine = self._affine(backbone)
+        """A score for each row."""
+        if backbone:
+            return get_head(self._path, backbone.venv_python).score(vectors)
+        affine = self._affine_once.get(lambda: self.run("affine"))
         # Not a matrix product: that wakes BLAS threads, which then spin against torch's.
         scores: NDArray[np.float64] = (vectors * affine[:-1]).sum(axis=-1) + affine[-1]
         return scores
 
-    def fetch(self) -> Path:
-        """The head's file, downloaded if need be."""
-        return self._file_once.get(self._find_file)
-
     def state(self, backbone: Backbone | None = None) -> tuple[bool, str]:
-        """Whether it is ready, and a line that says why. Downloads nothing."""
-        try:
-            with explained(f"cannot read {self.name}", HEAD_REMEDY):
-                if self._path is None and downloads.cached_head() is None:
-                    return False, f"{self.name} is not downloaded; run `comfyjudge fetch`"
-            self._affine(backbone)
-        except JudgeError as error:
-            return False, str(error)
-        return True, f"{self.name} at {self.fetch()}"
+        return get_head(self._path, backbone.venv_python).state() if backbone else super().state()
 
-    def _find_file(self) -> Path:
+    def _needs_download(self) -> bool:
+        with explained(f"cannot read {self.name}", self.remedy):
+            return not (self._path or stored())
+
+    def _find(self) -> Path:
         if self._path is None:
-            return downloads.fetch_head()
+            with explained(
+                "cannot download the aesthetic head",
+                "run `comfyjudge fetch` where GitHub can be reached, "
+                "or set aesthetic_head to a .pth file",
+            ):
+                return stored() or _download()
         if not self._path.is_file():
-            raise JudgeError(f"the aesthetic head {self._path} is not a file; {HEAD_REMEDY}")
+            raise JudgeError(f"the aesthetic head {self._path} is not a file; {self.remedy}")
         return self._path
 
+    def _facts(self) -> Any:
+        return store.content_hash(self.fetch())
+
     def _hash(self) -> str:
-        path = self.fetch()
-        with explained(f"cannot read {path}", HEAD_REMEDY):
-            return store.content_hash(path)[:16]
+        """The start of the file's own hash, which is what stored baselines hold."""
+        with self._reading():
+            return str(self._facts())[:16]
 
-    def _affine(self, backbone: Backbone | None) -> NDArray[np.float64]:
-        reader = backbone or get_backbone(None, "cpu", None)
-        return self._maps.setdefault(reader, Once()).get(lambda: self._fold(reader))
-
-    def _fold(self, reader: Backbone) -> NDArray[np.float64]:
-        path = self.fetch()
-        affine = reader.fold_head(path)
-        if len(affine) != WIDTH + 1:
-            fault = f"takes {len(affine) - 1} inputs, not {WIDTH}"
-        elif not np.isfinite(affine).all():
-            fault = "holds NaN or infinite weights"
-        else:
-            return affine
-        raise JudgeError(f"the aesthetic head {path} {fault}; {HEAD_REMEDY}")
+    def _spec(self) -> dict[str, Any]:
+        return {"name": "the aesthetic head", "width": WIDTH}
 
 
-_heads: dict[Path | None, Head] = {}
+def get_head(path: Path | None, venv_python: Path | None = None) -> Head:
+    return Head.shared(path, "cpu", venv_python)
 
 
-def get_head(path: Path | None) -> Head:
-    """This process's head for this setting. Nothing is read until it is used."""
-    key = store.absolute(path) if path else None
-    return _heads.get(key) or _heads.setdefault(key, Head(key))
+def stored() -> Path | None:
+    path = store.models_dir() / FILE
+    return path if path.is_file() and store.content_hash(path) == SHA256 else None
+
+
+def _download() -> Path:
+    import filelock
+    import pooch
+
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
+        raise ConnectionError("HF_HUB_OFFLINE is set")
+    folder = store.models_dir()
+    folder.mkdir(parents=True, exist_ok=True)
+    downloader = pooch.HTTPDownloader(progressbar=True, timeout=hub.TIMEOUT_SECONDS)
+    with filelock.FileLock(folder / f"{FILE}.lock"), uncaptured():
+        return Path(pooch.retrieve(URL, f"sha256:{SHA256}", FILE, folder, downloader=downloader))

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ...core.errors import JudgeError
-from ...core.text import one_line
+from ..core.errors import JudgeError
+from ..core.text import one_line
 
 MAX_CAUSE = 240
-HEAD_REMEDY = "set aesthetic_head to a .pth file in the layout of LAION's V2 predictor"
 
 
 @contextmanager

@@ -55,8 +55,10 @@ class TunedTowers:
         x = _transformer(x, weights, self._text, causal=True)
         return _norm(x, weights, "ln_final.") @ weights["text_projection"]
 
-    def leave_device(self) -> None:
-        self._placed.clear()
+    def place(self, device: torch.device) -> None:
+        self._placed = {
+            key: each for key, each in self._placed.items() if key[1].type == device.type
+        }
 
     def _weights(self, stack: Stack, device: torch.device, dtype: torch.dtype) -> Weights:
         """One tower, placed at its first use: most runs never need the fp32 image tower."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from ...core.errors import JudgeError
+from ..core.errors import JudgeError
 
 T = TypeVar("T")
 

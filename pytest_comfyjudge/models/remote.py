@@ -1,58 +1,50 @@
-"""The encoder in another interpreter: one long-lived child, spoken to over pipes."""
+"""Engines in another interpreter: one long-lived child, spoken to over pipes."""
 
 import contextlib
+import functools
 import subprocess
 import tempfile
 import threading
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ...core.errors import JudgeError
-from ...core.text import one_line
+from ..core.errors import JudgeError
+from ..core.text import one_line
 from . import wire
-from .spec import ModelSpec
-from .trouble import MAX_CAUSE, explained
+from .errors import MAX_CAUSE, explained
 
-CHILD = Path(__file__).parent / "runtime" / "child.py"
-REMEDY = "set venv_python to a Python that has torch and open_clip_torch"
+CHILD = Path(__file__).parent / "engines" / "child.py"
+REMEDY = "set venv_python to a Python that has torch, transformers and open_clip_torch"
 # Long enough for the longest prompt on a slow CPU. Only a child that hangs gets this far.
 REPLY_SECONDS = 900.0
 START_SECONDS = 120.0
 
 
-class RemoteEncoder:
-    """Stands in for `runtime.encoder.Encoder`. Like it, it serves one thread at a time."""
+class RemoteHost:
+    """Stands in for `engines.host.Host`. The child starts at the first call."""
 
-    def __init__(self, python: Path, device: str) -> None:
-        self.notices: list[str] = []
+    def __init__(self, python: Path) -> None:
         self._python = python
-        self._device = device
-        self._spec: ModelSpec | None = None
+        self._lock = threading.Lock()
+        self._running = False
         self._death: str | None = None
-        self._start()
 
-    def load(self, spec: ModelSpec) -> None:
-        self._call("load", spec)
-        self._spec = spec
-
-    def embed_images(
-        self, crops: NDArray[np.uint8], exact: bool
-    ) -> tuple[NDArray[np.float32], bool]:
-        vectors, was_exact = self._call("embed_images", crops, exact)
-        return vectors, was_exact
-
-    def embed_text(self, text: str) -> NDArray[np.float32]:
-        return cast("NDArray[np.float32]", self._call("embed_text", text))
-
-    def fold_head(self, path: str) -> NDArray[np.float64]:
-        return cast("NDArray[np.float64]", self._call("fold_head", path))
-
-    def describe(self) -> str:
-        return f"{self._call('describe')}, in {self._python}"
+    def call(
+        self, engine: dict[str, Any], method: str, arguments: Sequence[Any]
+    ) -> tuple[Any, list[str]]:
+        with self._lock:
+            if self._death:
+                raise JudgeError(self._death)
+            if not self._running:
+                self._start()
+            request = {"engine": engine, "method": method, "arguments": arguments}
+            reply = self._exchange(request, REPLY_SECONDS)
+        if "error" in reply:
+            raise JudgeError(f"venv_python {self._python}: {reply['error']}")
+        result, notices = reply["answer"]
+        return f"{result}, in {self._python}" if method == "describe" else result, notices
 
     def _start(self) -> None:
         with explained(f"cannot run venv_python {self._python}", REMEDY):
@@ -69,40 +61,29 @@ class RemoteEncoder:
                 self._log.close()
                 raise
         self._stop = weakref.finalize(self, _stop, self._process, self._log)
-        try:
-            self._call("start", self._device, seconds=START_SECONDS)
-        except JudgeError:
-            self._stop()
-            raise
-        if self._spec:
-            self._call("load", self._spec)
+        self._exchange(None, START_SECONDS)
+        self._running = True
 
-    def _call(self, method: str, *arguments: Any, seconds: float | None = None) -> Any:
-        if self._death:
-            raise JudgeError(self._death)
-        if not self._stop.alive:
-            self._start()
+    def _exchange(self, request: dict[str, Any] | None, seconds: float) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout  # noqa: PT018
-        watchdog = threading.Timer(seconds or REPLY_SECONDS, self._give_up)
+        watchdog = threading.Timer(seconds, self._give_up)
         watchdog.daemon = True
         watchdog.start()
         try:
-            wire.send(self._process.stdin, {"method": method, "arguments": arguments})
-            reply = wire.receive(self._process.stdout)
+            if request:
+                wire.send(self._process.stdin, request)
+            return wire.receive(self._process.stdout)
         except (EOFError, OSError):
             self._death = self._death or self._cause_of_death()
             self._stop()
             raise JudgeError(self._death) from None
         except BaseException:
             # After a test's timeout, the reply still to come would answer the next request.
+            self._running = False
             self._stop()
             raise
         finally:
             watchdog.cancel()
-        if "error" in reply:
-            raise JudgeError(f"venv_python {self._python}: {reply['error']}")
-        self.notices = reply["notices"]
-        return reply["result"]
 
     def _give_up(self) -> None:
         self._death = f"venv_python {self._python} stopped answering; {REMEDY}"
@@ -117,6 +98,12 @@ class RemoteEncoder:
         how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
         cause = f" ({one_line(last_words, MAX_CAUSE)})" if last_words else ""
         return f"venv_python {self._python} {how}{cause}; {REMEDY}, with enough free memory"
+
+
+@functools.cache
+def child(python: Path) -> RemoteHost:
+    """One for all models, so that torch is imported once and a GPU holds one context."""
+    return RemoteHost(python)
 
 
 def _stop(process: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:

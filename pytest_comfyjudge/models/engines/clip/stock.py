@@ -1,19 +1,18 @@
 """Any other model that open_clip can load, run by open_clip itself in fp32."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
-from ..spec import ModelSpec
-from .isolation import no_side_effects
+from ..isolation import no_side_effects
 
 
 class StockTowers:
     has_fast_path = False
 
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: dict[str, Any]) -> None:
         with no_side_effects(), torch.inference_mode(False):
             import open_clip
 
@@ -22,22 +21,18 @@ class StockTowers:
                 spec["stock_name"], spec["stock_pretrained"], require_pretrained=True
             ).eval()
         self._context = spec["model"]["text_cfg"].get("context_length", 77)
-        self._device = torch.device("cpu")
+        self._device: torch.device | None = torch.device("cpu")
 
     def encode_images(self, pixels: Tensor, dtype: torch.dtype) -> Tensor:
-        self._move(pixels.device)
         return cast("Tensor", self._model.encode_image(pixels))
 
     def encode_text(self, tokens: Sequence[int], device: torch.device) -> Tensor:
-        self._move(device)
         padded = [*tokens, *[0] * (self._context - len(tokens))]
         return cast("Tensor", self._model.encode_text(torch.tensor([padded], device=device)))
 
-    def leave_device(self) -> None:
-        self._device = torch.device("cpu")
-        self._model.to(self._device)
-
-    def _move(self, device: torch.device) -> None:
+    def place(self, device: torch.device) -> None:
         if device != self._device:
-            self._model.to(device)
+            self._device = None  # A move that runs out of memory leaves it on both.
+            with torch.inference_mode(False):
+                self._model.to(device)
             self._device = device

@@ -1,4 +1,4 @@
-"""The script that `venv_python` runs: an encoder that answers its parent over pipes."""
+"""The script that `venv_python` runs: a host of engines that answers its parent over pipes."""
 
 import os
 import queue
@@ -15,7 +15,8 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     _make_package_importable()
     from pytest_comfyjudge.core.errors import JudgeError
-    from pytest_comfyjudge.models.clip import wire
+    from pytest_comfyjudge.models import wire
+    from pytest_comfyjudge.models.engines.host import Host
 
     inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
 
@@ -28,16 +29,12 @@ def main() -> None:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    from pytest_comfyjudge.models.clip.runtime.encoder import Encoder
-
+    host = Host()
+    wire.send(replies, {"started": True})
     while True:
         request = inbox.get()
         try:
-            if request["method"] == "start":
-                encoder, result = Encoder(*request["arguments"]), None
-            else:
-                result = getattr(encoder, request["method"])(*request["arguments"])
-            wire.send(replies, {"result": result, "notices": encoder.notices})
+            wire.send(replies, {"answer": host.call(**request)})
         except JudgeError as error:
             wire.send(replies, {"error": str(error)})
 
@@ -55,7 +52,7 @@ def _make_package_importable() -> None:
     here = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
     package = types.ModuleType("pytest_comfyjudge")
-    package.__path__ = [str(here.parents[2])]
+    package.__path__ = [str(here.parents[1])]
     sys.modules[package.__name__] = package
 
 

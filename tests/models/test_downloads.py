@@ -1,5 +1,6 @@
-"""Both downloads, against a server on the loopback interface."""
+"""Downloads, against a server on the loopback interface."""
 
+import dataclasses
 import hashlib
 import os
 import socket
@@ -12,20 +13,27 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models.clip import downloads, store
-from pytest_comfyjudge.models.clip.backbone import Backbone
+from pytest_comfyjudge.models import store
+from pytest_comfyjudge.models.clip import head as laion
+from pytest_comfyjudge.models.clip.backbone import REPO, WEIGHTS, Backbone
 from pytest_comfyjudge.models.clip.head import Head
 from tests.support.tiny_clip import MODEL
 
 
 class OneFile(BaseHTTPRequestHandler):
+    """Serves the same bytes under every name. `commit` is the only revision, and main."""
+
     def do_HEAD(self):
         self.server.requests.append((self.command, self.path))
-        known = self.path.endswith((downloads.CLIP_FILE, "/head"))
+        revision = self.path.partition("/resolve/")[2].partition("/")[0]
+        known = revision in ("", "main", self.server.commit)
         self.send_response(self.server.status if known else 404)
         self.send_header("Content-Length", str(len(self.server.body) if known else 0))
         self.send_header("ETag", f'"{hashlib.sha256(self.server.body).hexdigest()}"')
-        self.send_header("X-Repo-Commit", "c" * 40)
+        if known:
+            self.send_header("X-Repo-Commit", self.server.commit)
+        else:
+            self.send_header("X-Error-Code", "RevisionNotFound")
         self.end_headers()
         return known
 
@@ -41,12 +49,13 @@ class OneFile(BaseHTTPRequestHandler):
 def server(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), OneFile) as server:
         server.requests, server.status, server.body = [], 200, b""
+        server.commit = REPO.revision
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.delenv("HF_HUB_OFFLINE")
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
         monkeypatch.setenv("COMFYJUDGE_MODELS_DIR", str(tmp_path / "models"))
-        monkeypatch.setattr(downloads, "HEAD_URL", f"{server.url}/head")
+        monkeypatch.setattr(laion, "URL", f"{server.url}/head")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -57,6 +66,7 @@ def with_default_model(code, **variables):
     script = f"""if True:
         from pytest_comfyjudge.models.clip import backbone
         from pytest_comfyjudge.models.clip import config
+        from pytest_comfyjudge.models import hub, dino
         from pytest_comfyjudge.core.errors import JudgeError
         config.DEFAULT_MODEL.update({MODEL!r})
         clip = backbone.get_backbone(None, "cpu", None)
@@ -78,17 +88,36 @@ def asked_for(server, name):
 
 
 def test_clip_is_downloaded_once_and_then_needs_no_network(server, tiny_clip):
-    server.body = (tiny_clip / downloads.CLIP_FILE).read_bytes()
+    server.body = (tiny_clip / WEIGHTS).read_bytes()
     local = Backbone(tiny_clip, "cpu", None)
     with ThreadPoolExecutor() as pool:
         prints = set(pool.map(with_default_model, ["clip.fingerprint()"] * 2))
     assert prints == {local.fingerprint()}
-    assert asked_for(server, downloads.CLIP_FILE).count("GET") == 1
-    assert any(downloads.CLIP_REPO in path for _, path in server.requests)
+    assert asked_for(server, WEIGHTS).count("GET") == 1
+    assert any(f"{REPO.name}/resolve/{REPO.revision}" in path for _, path in server.requests)
     server.requests.clear()
     value = with_default_model("clip.embed_text('a red circle')[0]")
     assert float(value) == pytest.approx(local.embed_text("a red circle")[0], abs=1e-6)
     assert server.requests == []
+
+
+def test_a_mirror_without_the_revision_may_serve_only_the_same_weights(server):
+    server.commit, server.body = "c" * 40, b"other weights"
+    assert "RevisionNotFound" in with_default_model("clip.fetch()")
+    repo = dataclasses.replace(REPO, sha256=hashlib.sha256(server.body).hexdigest())
+    assert with_default_model(f"hub.{repo!r}.fetch().name") == server.commit
+
+
+def test_a_model_that_a_user_names_is_fetched_without_its_other_formats(server):
+    needed = ["spiece.model", "config.json", "model.safetensors"]
+    listing = ["model.safetensors", "README.md", "onnx/config.json", "model.bin", *needed[:2]]
+    code = (
+        f"setattr(__import__('huggingface_hub'), 'list_repo_files', lambda name: {listing}) or "
+        "dino.Dino('some/model', 'cpu', None).fingerprint()"
+    )
+    assert len(with_default_model(code)) == 16
+    asked = [path.split("/")[-1] for _, path in server.requests if "/resolve/" in path]
+    assert asked == ["config.json", *needed]
 
 
 def test_the_state_of_absent_weights_downloads_nothing(server):
@@ -101,8 +130,8 @@ def test_a_refusing_hub_is_asked_once(server, status):
     server.status = status
     message = with_default_model("clip.fingerprint()")
     assert str(status) in message
-    assert f"{downloads.CLIP_FILE}'); run `comfyjudge fetch`" in message
-    assert asked_for(server, downloads.CLIP_FILE) == ["HEAD"]
+    assert f"{WEIGHTS}'); run `comfyjudge fetch`" in message
+    assert asked_for(server, WEIGHTS) == ["HEAD"]
 
 
 def test_no_network_names_the_cause(server):
@@ -125,7 +154,7 @@ def test_offline_mode_stops_both_downloads(server, monkeypatch):
 @pytest.fixture
 def head_server(server, tiny_head, monkeypatch):
     server.body = tiny_head.read_bytes()
-    monkeypatch.setattr(downloads, "HEAD_SHA256", hashlib.sha256(server.body).hexdigest())
+    monkeypatch.setattr(laion, "SHA256", hashlib.sha256(server.body).hexdigest())
     return server
 
 
@@ -140,12 +169,12 @@ def test_racing_workers_download_the_head_once_with_progress(head_server, capsys
 
 def test_progress_shows_through_the_capture_of_a_passing_test(head_server, suite):
     suite.write(f"""
-        from pytest_comfyjudge.models.clip import downloads
+        from pytest_comfyjudge.models.clip import head
 
         def test_download():
-            downloads.HEAD_URL = {downloads.HEAD_URL!r}
-            downloads.HEAD_SHA256 = {downloads.HEAD_SHA256!r}
-            assert downloads.fetch_head().exists()
+            head.URL = {laion.URL!r}
+            head.SHA256 = {laion.SHA256!r}
+            assert head.Head(None).fetch().exists()
     """)
     result = suite.run()
     result.assert_outcomes(passed=1)
@@ -164,4 +193,4 @@ def test_a_head_with_the_wrong_hash_is_refused_once_and_not_kept(head_server):
         with pytest.raises(JudgeError, match=r"SHA256.*aesthetic_head"):
             head.fingerprint()
     assert asked_for(head_server, "/head") == ["GET"]
-    assert not (store.models_dir() / downloads.HEAD_FILE).exists()
+    assert not (store.models_dir() / laion.FILE).exists()

@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 
 from pytest_comfyjudge.core.errors import JudgeError
 from pytest_comfyjudge.models.clip.backbone import Backbone
-from pytest_comfyjudge.models.clip.runtime import encoder, hardware, isolation
-from pytest_comfyjudge.models.clip.runtime.towers import TunedTowers
+from pytest_comfyjudge.models.engines import engine, hardware, isolation
+from pytest_comfyjudge.models.engines.clip.towers import TunedTowers
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (10, 32, 32, 3), np.uint8)
 
@@ -91,7 +91,7 @@ def test_bf16_needs_the_instructions(monkeypatch, flag, ceiling, dtype):
 )
 def test_a_full_gpu_halves_the_batch_and_then_moves(backbone, expected, spy, monkeypatch, error):
     monkeypatch.setattr(hardware, "choose_device", lambda wanted: torch.device("meta"))
-    monkeypatch.setattr(encoder, "own_settings", lambda _: isolation.own_settings(hardware.CPU))
+    monkeypatch.setattr(engine, "own_settings", lambda _: isolation.own_settings(hardware.CPU))
     tried = []
 
     def full(pixels, dtype):
@@ -104,7 +104,7 @@ def test_a_full_gpu_halves_the_batch_and_then_moves(backbone, expected, spy, mon
         vectors = backbone.embed_images(PIXELS, exact=True).vectors
         np.testing.assert_allclose(vectors, expected, atol=1e-6)
     assert tried == [10, 5, 2, 1]
-    assert backbone.notices == ["CLIP ran out of memory on meta and moved to the CPU"]
+    assert backbone.notices == ["tiny-clip ran out of memory on meta and moved to the CPU"]
 
 
 def test_a_smaller_batch_that_fits_is_enough(backbone, expected, spy):
@@ -198,7 +198,7 @@ def test_loading_leaves_the_process_as_it_was(tiny_clip, tiny_head, tmp_path, to
         clip = backbone.get_backbone({str(folder)!r}, "cpu", None)
         clip.embed_text("a cat")
         vectors, _ = clip.embed_images(numpy.ones((1, 32, 32, 3), "uint8"), exact=False)
-        head.get_head({str(tiny_head)!r}).score(vectors, clip)
+        head.get_head({str(tiny_head)!r}).score(vectors)
         assert state() == before
         assert ("open_clip" in sys.modules) == {towers == "stock"}"""
     done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True)

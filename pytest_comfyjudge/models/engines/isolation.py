@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-# Some of the settings below belong to the process, so two backbones must not interleave.
+# Some of the settings below belong to the process, so two models must not interleave.
 _settings_lock = threading.RLock()
 
 
@@ -72,7 +72,7 @@ def _restore_precision(switch: Any, value: str) -> None:
 
 @contextlib.contextmanager
 def no_side_effects() -> Iterator[None]:
-    """For open_clip's imports and loader, which touch the RNG, logging and the environment."""
+    """For libraries' imports and loaders, which touch the RNG, logging and the environment."""
     variable = "TOKENIZERS_PARALLELISM"
     before = os.environ.get(variable)
     # While the root logger has a handler, a call to `logging.info` does not install one.

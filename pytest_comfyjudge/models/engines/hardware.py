@@ -4,7 +4,7 @@ import os
 
 import torch
 
-from ....core.errors import JudgeError
+from ...core.errors import JudgeError
 
 CPU = torch.device("cpu")
 OUT_OF_MEMORY = ("out of memory", "alloc_failed", "can't allocate memory", "not enough memory")

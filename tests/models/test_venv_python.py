@@ -1,4 +1,4 @@
-"""The encoder in another interpreter, where this package is not installed."""
+"""Engines in another interpreter, where this package is not installed."""
 
 import json
 import os
@@ -12,13 +12,16 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models.clip import remote, wire
+from pytest_comfyjudge.models import remote, wire
 from pytest_comfyjudge.models.clip.backbone import Backbone
 from pytest_comfyjudge.models.clip.head import Head
+from pytest_comfyjudge.models.dino import Dino
 
 PIXELS = np.full((3, 32, 32, 3), 90, np.uint8)
+PICTURE = Image.fromarray(PIXELS[0])
 TEXT = "a red circle\n猫 \ud800"
 
 
@@ -43,7 +46,7 @@ def test_the_same_scores_with_no_torch_here_and_no_orphan(python, tiny_clip, tin
         from pytest_comfyjudge.models.clip import head
         clip = backbone.get_backbone({str(tiny_clip)!r}, "cpu", {str(python)!r})
         vectors, _ = clip.embed_images(numpy.full((3, 32, 32, 3), 90, "uint8"), exact=True)
-        scores = head.get_head({str(tiny_head)!r}).score(vectors, clip)
+        scores = head.get_head({str(tiny_head)!r}, {str(python)!r}).score(vectors)
         print(json.dumps([*scores, *(vectors @ clip.embed_text({TEXT!a})).tolist()]))
         print("torch" in sys.modules, flush=True)
         sys.stdin.read()"""
@@ -57,7 +60,7 @@ def test_the_same_scores_with_no_torch_here_and_no_orphan(python, tiny_clip, tin
     wanted = [*Head(tiny_head).score(vectors), *(vectors @ local.embed_text(TEXT))]
     assert json.loads(numbers) == pytest.approx(wanted, abs=1e-5)
     assert torch_imported.strip() == b"False"
-    assert children
+    assert len(children) == 1
     deadline = time.monotonic() + 30
     while any(map(is_alive, children)):
         assert time.monotonic() < deadline, "the child outlived its parent"
@@ -72,15 +75,20 @@ def is_alive(process):
 
 
 def test_one_child_through_an_error_an_interruption_and_its_death(
-    python, tiny_clip, tmp_path, monkeypatch
+    python, tiny_clip, tiny_dino, tmp_path, monkeypatch, request
 ):
+    request.addfinalizer(remote.child.cache_clear)
     backbone, local = Backbone(tiny_clip, "cpu", python), Backbone(tiny_clip, "cpu", None)
     assert str(python) in backbone.state()[1]
-    child = backbone._started()._process
-    with pytest.raises(JudgeError, match="cannot load the aesthetic head"):
-        backbone.fold_head(tmp_path / "absent.pth")
+    child = remote.child(python)._process
+    (tmp_path / "empty.pth").touch()
+    assert (
+        "cannot load the aesthetic head" in Head(tmp_path / "empty.pth", "cpu", python).state()[1]
+    )
+    there, here = (Dino(tiny_dino, "cpu", each).embed([PICTURE]) for each in (python, None))
+    np.testing.assert_allclose(there.patches, here.patches, atol=1e-5)
     backbone.embed_images(PIXELS, exact=False)
-    assert backbone._started()._process is child
+    assert remote.child(python)._process is child
 
     def interrupt(stream):
         raise KeyboardInterrupt
@@ -91,7 +99,7 @@ def test_one_child_through_an_error_an_interruption_and_its_death(
             backbone.embed_text("a blue square")
     np.testing.assert_allclose(backbone.embed_text(TEXT), local.embed_text(TEXT), atol=1e-6)
 
-    backbone._started()._process.kill()
+    remote.child(python)._process.kill()
     for _ in range(2):
         with pytest.raises(JudgeError, match=r"killed by signal|exited with code"):
             backbone.embed_images(PIXELS, exact=False)
@@ -100,10 +108,10 @@ def test_one_child_through_an_error_an_interruption_and_its_death(
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ([], r"No module named '(numpy|torch)'.*torch and open_clip_torch"),
+        ([], r"No module named '(numpy|torch)'.*transformers and open_clip_torch"),
         (
             [sysconfig.get_path("purelib"), "import sys; sys.modules['open_clip'] = None"],
-            "No module named 'open_clip'.*pip install open_clip_torch",
+            "No module named 'open_clip'.*install torch, transformers and open_clip_torch",
         ),
         (["import os; os._exit(7)"], "exited with code 7"),
     ],

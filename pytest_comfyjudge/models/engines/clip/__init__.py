@@ -1,0 +1,1 @@
+"""CLIP beside torch."""

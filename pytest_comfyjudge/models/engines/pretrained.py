@@ -1,0 +1,63 @@
+"""The base of engines that transformers runs."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers.utils import logging
+
+from .engine import Engine
+from .isolation import no_side_effects
+
+
+class PretrainedEngine(Engine):
+    def __init__(self, device: str, spec: dict[str, Any]) -> None:
+        super().__init__(device, spec)
+        self.folder = Path(spec["path"])
+        self._devices: dict[torch.nn.Module, torch.device | None] = {}
+
+    def pretrained(self, kind: Any, **options: Any) -> Any:
+        """The folder's weights in a class of transformers. They follow `device` from then on."""
+        # Outside inference mode, since its tensors cannot be given new data by a move.
+        with torch.inference_mode(False):
+            model, report = kind.from_pretrained(
+                self.folder,
+                local_files_only=True,
+                use_safetensors=True,
+                output_loading_info=True,
+                **{"dtype": torch.float32} | options,
+            )
+        # transformers fills what is missing with random numbers, and only logs it.
+        if missing := sorted(report["missing_keys"]):
+            raise ValueError(f"it lacks {len(missing)} tensors, such as {missing[0]}")
+        self._devices[model.requires_grad_(False)] = torch.device("cpu")
+        return model
+
+    def pixel_values(self, pixels: NDArray[np.uint8]) -> Tensor:
+        config = json.loads((self.folder / "preprocessor_config.json").read_bytes())
+        return self.normalised(pixels, config["image_mean"], config["image_std"])
+
+    def place(self) -> None:
+        for model, device in self._devices.items():
+            if device != self.device:
+                self._devices[model] = None  # A move that runs out of memory leaves it on both.
+                with torch.inference_mode(False):
+                    model.to(self.device)
+                self._devices[model] = self.device
+
+    @contextlib.contextmanager
+    def quiet(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(no_side_effects())
+            stack.callback(logging.set_verbosity, logging.get_verbosity())
+            logging.set_verbosity(logging.CRITICAL)
+            if logging.is_progress_bar_enabled():
+                stack.callback(logging.enable_progress_bar)
+                logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+            yield

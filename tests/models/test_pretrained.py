@@ -1,0 +1,168 @@
+"""The models that transformers runs give what it gives, or refuse."""
+
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from pytest_comfyjudge.core.errors import JudgeError
+from pytest_comfyjudge.models import siglip
+from pytest_comfyjudge.models.dino import Dino
+from pytest_comfyjudge.models.siglip import Siglip
+from tests.support.tiny_clip import COLOURS, SHAPES, draw
+
+IMAGES = [draw(colour, shape, (90, 60)) for colour in COLOURS[:2] for shape in SHAPES]
+
+
+@pytest.fixture
+def folder(tiny_siglip, tmp_path):
+    return shutil.copytree(tiny_siglip, tmp_path / "model")
+
+
+def embed(model, images=IMAGES):
+    return model.embed_images([model.prepare(image) for image in images])
+
+
+def unit(tensor):
+    return torch.nn.functional.normalize(tensor, dim=-1).detach()
+
+
+def test_siglip_equals_stock(tiny_siglip):
+    processor = transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32})
+    stock = transformers.SiglipModel.from_pretrained(tiny_siglip).requires_grad_(False)
+    pixels = processor(IMAGES, return_tensors="pt").pixel_values
+    ids = torch.tensor([[2, 3, 7, 0, 0, 0, 0, 0], [2] * 7 + [0], [1, 0, 0, 0, 0, 0, 0, 0]])
+    wanted = stock(ids, pixels)
+    entering = stock.vision_model(pixels, output_hidden_states=True).hidden_states[2]
+
+    ours = Siglip(tiny_siglip, "cpu", None)
+    vectors, layers = embed(ours)
+    np.testing.assert_allclose(vectors, wanted.image_embeds, atol=1e-5)
+    np.testing.assert_allclose(layers[:, 2, 0], entering.mean(dim=1), atol=1e-5)
+    np.testing.assert_allclose(layers[:, 2, 1], entering.std(dim=1), atol=1e-5)
+    texts = ours.embed_texts(["a red circle", "a " * 99, "\ud800"])
+    np.testing.assert_allclose(texts, wanted.text_embeds, atol=1e-5)
+
+
+def test_dino_equals_stock(tiny_dino):
+    pixels = np.stack([np.asarray(image.resize((42, 28))) for image in IMAGES]) / 255
+    pixels = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    stock = transformers.Dinov2Model.from_pretrained(tiny_dino)
+    wanted = unit(stock(torch.tensor(pixels).permute(0, 3, 1, 2).float()).last_hidden_state)
+    whole, patches = Dino(tiny_dino, "cpu", None).embed(IMAGES, (3, 2))
+    np.testing.assert_allclose(whole, wanted[:, 0], atol=1e-5)
+    np.testing.assert_allclose(patches[:, 1, 0], wanted[:, 4], atol=1e-5)
+
+
+def test_two_judges_share_one_pass_and_memory_is_bounded(tiny_siglip, monkeypatch):
+    monkeypatch.setattr(siglip, "REMEMBERED_IMAGES", 2)
+    model, computed = Siglip(tiny_siglip, "cpu", None), []
+    run = model.run
+    monkeypatch.setattr(model, "run", lambda how, x: computed.append(len(x)) or run(how, x))
+    first = embed(model, [*IMAGES[:3], IMAGES[0]]).vectors
+    np.testing.assert_allclose(embed(model, IMAGES[2::-1]).vectors, first[2::-1], atol=1e-6)
+    assert computed == [3, 1]
+
+
+def changed(value):
+    def damage(folder):
+        tensors = {name: each.clone() for name, each in load_file(folder / WEIGHTS).items()}
+        tensors["vision_model.post_layernorm.weight"] = value
+        (folder / WEIGHTS).unlink()
+        save_file({k: v for k, v in tensors.items() if v is not None}, folder / WEIGHTS)
+
+    return damage
+
+
+WEIGHTS = "model.safetensors"
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (shutil.rmtree, "no config.json in .*siglip_model"),
+        (lambda folder: (folder / "config.json").write_text("{"), "JSONDecodeError"),
+        (lambda folder: (folder / WEIGHTS).unlink(), r"no \*.safetensors"),
+        (lambda folder: os.truncate(folder / WEIGHTS, 9_000), "cannot load model from"),
+        (lambda folder: (folder / "preprocessor_config.json").unlink(), "preprocessor_config"),
+        (changed(None), "lacks 1 tensors, such as .*post_layernorm.weight"),
+        (changed(torch.ones(5)), "cannot load model from"),
+        (changed(torch.full((32,), torch.nan)), "NaN or empty"),
+    ],
+)
+def test_a_damaged_model_is_one_line_and_never_a_number(folder, damage, message):
+    damage(folder)
+    with pytest.raises(JudgeError, match=message) as caught:
+        embed(Siglip(folder, "cpu", None))
+    assert "\n" not in str(caught.value)
+
+
+def test_a_model_of_another_kind_is_refused(tiny_siglip):
+    ready, line = Dino(tiny_siglip, "cpu", None).state()
+    assert not ready
+    assert "set dino_model to a model like facebook/dinov2-small" in line
+
+
+def test_the_fingerprint_follows_content_and_not_place(folder, tiny_siglip):
+    def fingerprint():
+        return Siglip(folder, "cpu", None).fingerprint()
+
+    (folder / "README.md").write_text("notes")
+    seen = [fingerprint()]
+    assert seen == [Siglip(tiny_siglip, "cpu", None).fingerprint()]
+    (folder / "preprocessor_config.json").write_text(json.dumps({"image_mean": [0] * 3}))
+    seen.append(fingerprint())
+    changed(torch.zeros(32))(folder)
+    assert len({*seen, fingerprint()}) == 3
+
+
+def test_one_model_for_a_folder_however_it_is_spelled(tiny_siglip, monkeypatch):
+    monkeypatch.chdir(tiny_siglip.parent)
+    assert Siglip.shared("tiny-siglip", "cpu", None) is Siglip.shared(tiny_siglip, "cpu", None)
+    assert Siglip.shared("some/name", "cpu", None).name == "some/name"
+
+
+def test_what_a_cached_run_needs_imports_no_torch(tiny_siglip):
+    script = f"""if True:
+        import sys
+        from pytest_comfyjudge.models.siglip import Siglip
+        Siglip.shared({str(tiny_siglip)!r}, "auto", None).fingerprint()
+        print(Siglip.shared(None, "auto", None).state(), "torch" in sys.modules)"""
+    output = subprocess.check_output([sys.executable, "-W", "error", "-c", script], text=True)
+    assert output.endswith("is not downloaded; run `comfyjudge fetch`') False\n")
+
+
+def test_loading_is_silent_and_leaves_the_process_as_it_was(tiny_siglip, capfd, request):
+    log, records = transformers.utils.logging, []
+    handler = logging.Handler()
+    handler.emit = records.append
+    log.add_handler(handler)
+    request.addfinalizer(lambda: log.remove_handler(handler))
+
+    def state():
+        return torch.get_rng_state().tolist(), log.get_verbosity(), log.is_progress_bar_enabled()
+
+    before = state()
+    capfd.readouterr()
+    with warnings.catch_warnings(action="error"):
+        model = Siglip(tiny_siglip, "cpu", None)
+        embed(model), model.embed_texts(["a"])
+    assert (state(), records, tuple(capfd.readouterr())) == (before, [], ("", ""))
+
+
+@pytest.mark.live
+def test_the_real_siglip_tells_captions_apart():
+    model = Siglip.shared(None, "auto", None)
+    texts = model.embed_texts(
+        [f"A {colour} {shape}." for colour in COLOURS[:2] for shape in SHAPES]
+    )
+    assert (embed(model).vectors @ texts.T).argmax(axis=1).tolist() == list(range(6))
