@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 HARD = ("nan", "blank", "flat", "transparent", "noise")
-ADVISORY = ("grid", "burnt", "dead", "blur", "frozen")
+ADVISORY = ("grid", "burnt", "dead", "blur", "flicker", "frozen")
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,10 @@
 """Advisory checks: faults that a good picture can also show on purpose."""
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from .picture import Picture, Pixels, planes
-
-Mask = NDArray[np.bool_]
+from . import dead
+from .picture import Levels, Picture, Pixels, levels
 
 SMALLEST_SIDE = 64
 # Latent cells and transformer patches all divide this many pixels.
@@ -15,7 +13,6 @@ GRID_TILE = 32
 GRID_LEVELS = 0.25
 # The share of the detail that is clipped.
 BURNT_SHARE = 0.35
-DEAD_SHARE = 0.05
 # The bend in brightness, relative to contrast, of an edge blurred over about 1% of the picture.
 BLUR_SHARPNESS = 0.07
 
@@ -26,7 +23,7 @@ def find(picture: Picture) -> dict[str, str]:
     phrases = {
         "grid": _grid(picture),
         "burnt": _burnt(picture),
-        "dead": _dead(picture.thumbnail),
+        "dead": dead.find(picture.thumbnail),
         "blur": _blur(picture.thumbnail),
     }
     return {name: phrase for name, phrase in phrases.items() if phrase}
@@ -34,22 +31,34 @@ def find(picture: Picture) -> dict[str, str]:
 
 def _grid(picture: Picture) -> str | None:
     """Stack the tiles of the fine detail: the picture averages away and a mesh stays."""
-    grey = planes(picture.centre(518).convert("L"))[0]
+    centre = picture.centre(518)
+    width, height = ((side - 6) // (2 * GRID_TILE) * GRID_TILE for side in centre.size)
+    if width * height < 4 * GRID_TILE**2:
+        return None
+    stacks = []
+    # Opposite quarters share no row or column, so a long straight edge is not in both.
+    for upper, lower in ((0, width), (width, 0)):
+        a, b = (
+            _stacked(centre.crop((left, top, left + width + 6, top + height + 6)))
+            for left, top in ((upper, 0), (lower, height))
+        )
+        if (a * b).mean() < max(GRID_LEVELS**2, 0.2 * a.std() * b.std()):
+            return None
+        stacks += [a, b]
+    return f"has a grid pattern that repeats every {_period(np.mean(stacks, 0))} pixels"
+
+
+def _stacked(quarter: Image.Image) -> Pixels:
+    """The mean tile of the fine detail."""
+    grey = np.asarray(quarter.convert("L")).astype(np.int16)
     # Neighbours three pixels away show up a soft ripple as well as a one-pixel checkerboard.
     around = grey[:-6, 3:-3] + grey[6:, 3:-3] + grey[3:-3, :-6] + grey[3:-3, 6:]
-    # Clipped, so that one strong edge cannot outweigh a faint pattern.
-    detail = np.clip(grey[3:-3, 3:-3] - around / 4, -4, 4)
-    rows, columns = (length // (2 * GRID_TILE) for length in detail.shape)
-    if rows * columns < 4:
-        return None
-    detail = detail[: 2 * rows * GRID_TILE, : 2 * columns * GRID_TILE]
-    quarters = detail.reshape(2, rows, GRID_TILE, 2, columns, GRID_TILE).mean(1).mean(3)
-    quarters -= quarters.mean((1, 3), keepdims=True)
-    # Opposite quarters share no row or column, so a long straight edge is not in both.
-    pairs = [(quarters[0, :, side], quarters[1, :, 1 - side]) for side in (0, 1)]
-    if any((a * b).mean() < max(GRID_LEVELS**2, 0.2 * a.std() * b.std()) for a, b in pairs):
-        return None
-    return f"has a grid pattern that repeats every {_period(quarters.mean((0, 2)))} pixels"
+    # Clipped, so that one strong edge cannot outweigh a faint pattern. In quarters of a level.
+    detail = np.clip(4 * grey[3:-3, 3:-3] - around, -16, 16)
+    rows = detail.reshape(-1, GRID_TILE, detail.shape[1]).sum(0, np.int16)
+    tile: Pixels = rows.reshape(GRID_TILE, -1, GRID_TILE).sum(1, np.float32)
+    tile = (tile - tile.mean()) * (tile.size / detail.size / 4)
+    return tile
 
 
 def _period(tile: Pixels) -> int:
@@ -64,7 +73,7 @@ def _period(tile: Pixels) -> int:
 
 def _burnt(picture: Picture) -> str | None:
     """Strong colour driven to the end of its range, in the detail rather than in flat fills."""
-    colours = planes(picture.image.resize((128, 128), Image.Resampling.NEAREST))
+    colours = levels(picture.image.resize((128, 128), Image.Resampling.NEAREST)).astype(np.int16)
     high, low = colours.max(0), colours.min(0)
     clipped = ((high >= 253) | (low <= 2)) & (high - low >= 64)
     detail = abs(colours - np.roll(colours, 1, 2)).max(0) > 2
@@ -74,59 +83,15 @@ def _burnt(picture: Picture) -> str | None:
     return f"has burnt colour: {clipped.mean():.0%} of it is oversaturated and clipped"
 
 
-def _dead(thumbnail: Pixels) -> str | None:
-    """A rectangle of one colour that cuts into the picture. A plain backdrop has no such edge."""
-    red, green, blue = thumbnail.astype(np.int32)
-    packed = red << 16 | green << 8 | blue
-    corner = packed[:-2:2, :-2:2]
-    flat = (corner == packed[2::2, :-2:2]) & (corner == packed[:-2:2, 2::2])
-    if flat.mean() < DEAD_SHARE / 2:
-        return None
-    colours, counts = np.unique(corner[flat], return_counts=True)
-    colour = int(colours[counts.argmax()]).to_bytes(3)
-    distance = abs(thumbnail - np.array(list(colour), np.float32)[:, None, None]).max(0)
-    # Trying rows first finds a band across the picture, and columns first one down it.
-    share = max(_cut_out(distance), _cut_out(distance.T))
-    if share < DEAD_SHARE:
-        return None
-    return f"has a dead band or tile: {share:.0%} of it is a rectangle of #{colour.hex()}"
-
-
-def _cut_out(distance: Pixels) -> float:
-    """The share of the picture in a colour's main rectangle, if it ends sharply on every side."""
-    same, similar = distance <= 2, distance <= 6
-    top, bottom = _longest_run(same.sum(1) >= 0.7 * same.sum(1).max())
-    left, right = _longest_run(same[top:bottom].mean(0) >= 0.95)
-    rectangle = same[top:bottom, left:right]
-    # Much more of the colour elsewhere means a backdrop, or the other bar of a letterbox.
-    if rectangle.sum() < 0.7 * same.sum():
-        return 0.0
-    sides = (
-        similar[max(0, top - 3) : top, left:right],
-        similar[bottom : bottom + 3, left:right],
-        similar[top:bottom, max(0, left - 3) : left],
-        similar[top:bottom, right : right + 3],
-    )
-    if any(side.size and side.mean() > 0.4 for side in sides):
-        return 0.0
-    # A line or a small mark on a plain ground also leaves a rectangle, but no picture beside it.
-    return rectangle.size / same.size if same.mean() < 0.85 else 0.0
-
-
-def _longest_run(flags: Mask) -> tuple[int, int]:
-    runs = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
-    start, stop = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))
-    return start, stop
-
-
-def _blur(thumbnail: Pixels) -> str | None:
+def _blur(thumbnail: Levels) -> str | None:
     """Even the sharpest edges are soft. One sharp subject on a soft ground is not blur."""
-    grey = thumbnail.mean(0)
-    contrast = np.ptp(grey)
+    # The channels' sum, so every level below is tripled.
+    grey = thumbnail.sum(0, np.int16)
+    contrast = int(np.ptp(grey))
+    bends = (abs(np.diff(grey, 2, axis)) for axis in (0, 1))
+    sharp = sum(np.count_nonzero(bend > int(BLUR_SHARPNESS * contrast)) for bend in bends)
+    if sharp >= 0.0002 * grey.size:
+        return None
     steepest = max(abs(grey[4:] - grey[:-4]).max(), abs(grey[:, 4:] - grey[:, :-4]).max())
     # Neither a near-empty picture nor a plain gradient has edges to be soft.
-    if grey.std() < 6 or steepest < 0.05 * contrast + 3:
-        return None
-    bends = (abs(np.diff(grey, 2, axis)) for axis in (0, 1))
-    sharp = sum(np.count_nonzero(bend > BLUR_SHARPNESS * contrast) for bend in bends)
-    return "is heavily blurred" if sharp < 0.0002 * grey.size else None
+    return None if grey.std() < 18 or steepest < 0.05 * contrast + 9 else "is heavily blurred"

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from . import noise
+from . import mosaic, noise
 from .picture import Picture
 
 # The span of levels that still counts as one colour, and the span that no eye can see into.
@@ -19,16 +19,27 @@ CODEC_PATTERN = 3.0
 SPECKS = 10.0
 
 LEVELS = np.arange(256)
+NOISE = {"noise": "is random noise, with no picture in it"}
 
 
 def find(picture: Picture) -> dict[str, str]:
-    # The thumbnail and the layout rule out almost every real picture, and cost the least.
-    if picture.thumbnail.std((1, 2)).max() <= INVISIBLE_SPAN / 2:
+    # The spread and the layout rule out almost every real picture, and cost the least.
+    if picture.coarse.std((1, 2)).max() <= INVISIBLE_SPAN / 2:
         bulk, whole = _span(picture, picture.area // 100), _span(picture, strays=0)
         if whole <= BLANK_SPAN or (bulk < BLANK_SPAN and whole <= RIPPLE):
             return {"blank": f"is entirely {_colour(picture)}"}
         if _span(picture, _strays(picture)) <= INVISIBLE_SPAN:
             return _flat(picture)
+    if noise.has_plain_layout(picture):
+        return {}
+    if found := _grain(picture):
+        return found
+    if mosaic.is_noise(picture):
+        return _flat(picture) if _moment(picture, 2) < FAINT**2 else NOISE
+    return _grain(Picture(picture.image.reduce(2))) if noise.has_wide_blotches(picture) else {}
+
+
+def _grain(picture: Picture) -> dict[str, str]:
     if noise.has_layout(picture) or _has_marks(picture):
         return {}
     variance = _moment(picture, 2)
@@ -37,9 +48,7 @@ def find(picture: Picture) -> dict[str, str]:
         return {}
     if variance < FAINT**2:
         return _flat(picture)
-    if noise.is_texture(picture):
-        return {}
-    return {"noise": "is random noise, with no picture in it"}
+    return {} if noise.is_texture(picture) else NOISE
 
 
 def _flat(picture: Picture) -> dict[str, str]:

@@ -24,8 +24,31 @@ NEIGHBOURS = 0.5
 # The most between cells two to four apart, and the same where a decoder may have added some.
 LAYOUT = 0.06
 LAYOUT_DECODED = 0.12
+# The same three cells apart, beyond which no closer look is needed.
+PLAIN_LAYOUT = 0.25
 # The share of the variance along one line through colour space that makes a picture one hue.
 ONE_HUE = 0.85
+
+
+def has_plain_layout(picture: Picture) -> bool:
+    """Whether places too far apart to share a blotch are clearly alike, as in most pictures."""
+    values = centred(picture.coarse)
+    height, width = values.shape[1:]
+    across = math.ceil(3 * CELL * width / picture.image.width) + 1
+    down = math.ceil(3 * CELL * height / picture.image.height) + 1
+    if across > width // 4 or down > height // 4:
+        return False
+    covariance = (values[:, down:] * values[:, :-down]).mean()
+    covariance += (values[:, :, across:] * values[:, :, :-across]).mean()
+    return bool(covariance / 2 > PLAIN_LAYOUT * ((values * values).mean() + VARIANCE_FLOOR))
+
+
+def has_wide_blotches(picture: Picture) -> bool:
+    """Whether the grain, if that is what it is, spreads beyond a cell."""
+    if min(picture.image.size) < 16 * CELL:
+        return False
+    covariance, distance = autocovariance(centred(planes(picture.centre(SAMPLE_SIDE))), CELL)
+    return bool(covariance[distance == CELL].mean() > 0.15 * covariance.max())
 
 
 def has_layout(picture: Picture) -> bool:
@@ -33,7 +56,7 @@ def has_layout(picture: Picture) -> bool:
     if picture.area < FEWEST_PIXELS:
         return True
     cells = centred(picture.cells(_cell(picture)))
-    covariance, distance = _autocovariance(cells, 4)
+    covariance, distance = autocovariance(cells, 4)
     correlation = covariance / (covariance.max() + VARIANCE_FLOOR)
     near, far = correlation[distance == 1], correlation[(distance >= 2) & (distance <= 4)]
     return bool(
@@ -46,7 +69,7 @@ def has_layout(picture: Picture) -> bool:
 def repeats(picture: Picture) -> bool:
     """Whether the grain echoes itself beyond a blotch, as a weave, a halftone or hair does."""
     sample = centred(planes(picture.centre(SAMPLE_SIDE)))
-    covariance, distance = _autocovariance(sample, 6 * CELL)
+    covariance, distance = autocovariance(sample, 6 * CELL)
     correlation = covariance / (covariance.max() + 4 * VARIANCE_FLOOR)
     cell = _cell(picture)
     # Bartlett's formula for the correlation that chance gives a sample of this size.
@@ -74,7 +97,7 @@ def _cell(picture: Picture) -> int:
     return max(1, min(CELL, math.isqrt(picture.area // 256), *picture.image.size))
 
 
-def _autocovariance(values: Pixels, reach: int) -> tuple[Pixels, Pixels]:
+def autocovariance(values: Pixels, reach: int) -> tuple[Pixels, Pixels]:
     """The covariance of centred planes with shifted copies, and the length of each shift."""
     height, width = values.shape[1:]
     spectrum = np.fft.rfft2(values)
@@ -103,19 +126,25 @@ def _could_be_decoded(picture: Picture, values: Pixels) -> bool:
 
 def _falloff(grey: Pixels) -> Pixels:
     """The correlation between pixels 0, 1, 2... apart along a row or a column, never rising."""
-    covariance, distance = _autocovariance(centred(grey[None]), 3 * CELL)
+    covariance, distance = autocovariance(centred(grey[None]), 3 * CELL)
     means = [covariance[distance == shift].mean() for shift in range(max(distance.shape) // 2 + 1)]
     falloff: Pixels = np.minimum.accumulate(means) / (means[0] + VARIANCE_FLOOR)
     return falloff
 
 
-def _is_drawn(grey: Pixels, falloff: Pixels) -> bool:
-    """Whether it is marks on a plain ground, or a two-tone pattern such as a QR code."""
-    darkest, lightest = np.percentile(grey[::3, ::3], (1, 99))
+def has_plain_ground(grey: Pixels) -> bool:
+    darkest, lightest = np.percentile(grey, (1, 99))
     margin = (lightest - darkest) / 20
     # Clipping puts up to half of noise at one end of its range, but no more.
-    if max((grey <= darkest + margin).mean(), (grey >= lightest - margin).mean()) > 0.62:
+    return bool(max((grey <= darkest + margin).mean(), (grey >= lightest - margin).mean()) > 0.62)
+
+
+def _is_drawn(grey: Pixels, falloff: Pixels) -> bool:
+    """Whether it is marks on a plain ground, or a two-tone pattern such as a QR code."""
+    if has_plain_ground(grey):
         return True
+    darkest, lightest = np.percentile(grey[::3, ::3], (1, 99))
+    margin = (lightest - darkest) / 20
     between = (grey > darkest + 3 * margin) & (grey < lightest - 3 * margin)
     # Two tones with no relation between neighbours are static.
     return bool(between.mean() < 0.2 and abs(falloff[1]) > 0.12)

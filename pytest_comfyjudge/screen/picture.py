@@ -7,14 +7,19 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Pixels = NDArray[np.float32]
+Levels = NDArray[np.uint8]
 
 THUMBNAIL_SIDE = 256
 MOST_CELLS = 512
 
 
-def planes(image: Image.Image) -> Pixels:
+def levels(image: Image.Image) -> Levels:
     """Channels first, because numpy is slow along a last axis of three."""
-    return np.array([np.asarray(band) for band in image.split()], dtype=np.float32)
+    return np.array([np.asarray(band) for band in image.split()])
+
+
+def planes(image: Image.Image) -> Pixels:
+    return levels(image).astype(np.float32)
 
 
 def centred(values: Pixels) -> Pixels:
@@ -37,10 +42,19 @@ class Picture:
         self.area = image.width * image.height
 
     @cached_property
-    def thumbnail(self) -> Pixels:
-        """The whole picture, averaged down to about THUMBNAIL_SIDE each way."""
+    def _reduced(self) -> Image.Image:
         across, down = (max(1, round(side / THUMBNAIL_SIDE)) for side in self.image.size)
-        return planes(self.image.reduce((across, down)))
+        return self.image.reduce((across, down))
+
+    @cached_property
+    def thumbnail(self) -> Levels:
+        """The whole picture, averaged down to about THUMBNAIL_SIDE each way."""
+        return levels(self._reduced)
+
+    @cached_property
+    def coarse(self) -> Pixels:
+        """A quarter of the thumbnail each way, which averages out grain and a codec's errors."""
+        return planes(self._reduced.reduce(4))
 
     @cached_property
     def histogram(self) -> NDArray[np.int64]:

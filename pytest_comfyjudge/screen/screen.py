@@ -1,72 +1,102 @@
 """Runs the checks on each frame and words what they found."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..core.findings import ADVISORY, HARD, Finding
 from ..inputs.frame import Frame
 from . import blemishes, emptiness
-from .picture import Picture, Pixels
+from .flicker import REACH, Flicker
+from .picture import Picture
+from .stillness import Stillness
 
-# A lossy codec moves a repeated frame's thumbnail by up to this many levels.
-STILL_LEVELS = 3
 
-
-@dataclass
+@dataclass(frozen=True)
 class _Sighting:
     phrase: str
     """What the first such frame shows, worded to follow "the image"."""
     first: int
     last: int
-    count: int = 0
+    count: int
 
 
 class Screen:
-    """Looks at the frames of one image, in order, keeping no more than one thumbnail."""
+    """Looks at the frames of one image, in order, keeping only a few tiny copies.
 
-    def __init__(self, frame_count: int = 1) -> None:
+    A broken frame gets one finding. But where `allow` permits that finding, as for a fade to
+    black, a lone such frame in mid-clip is still flicker.
+    """
+
+    def __init__(self, frame_count: int = 1, allow: Collection[str] = ()) -> None:
         self._frame_count = frame_count
-        self._looked = 0
+        self._allow = allow
+        self._times: list[float | None] = []
+        self._no_flicker: set[int] = set()
         self._sightings: dict[str, _Sighting] = {}
-        self._opening: Pixels | None = None
-        self._frozen = frame_count > 1
+        self._flicker = Flicker()
+        self._stillness = Stillness()
 
-    def look(self, frame: Frame) -> None:
+    def look(self, frame: Frame) -> list[str]:
+        """Returns the names of the findings that this frame shows by itself."""
+        index = len(self._times)
+        self._times.append(frame.time)
         picture = Picture(frame.image)
         broken = _broken(frame, picture)
-        # A broken frame gets one finding, so that allowing it by name leaves nothing behind.
-        for name, phrase in (broken or blemishes.find(picture)).items():
-            sighting = self._sightings.setdefault(name, _Sighting(phrase, self._looked, 0))
-            sighting.last = self._looked
-            sighting.count += 1
-        self._frozen = self._frozen and not broken and self._like_opening(picture.thumbnail)
-        self._looked += 1
+        phrases = broken or blemishes.find(picture)
+        for name, phrase in phrases.items():
+            _add(self._sightings, name, phrase, index)
+        if self._frame_count > 1:
+            enclosed = 0 < index < self._frame_count - 1
+            if any(name not in self._allow or not enclosed for name in broken):
+                self._no_flicker.add(index)
+            self._stillness.look(picture, bool(broken))
+            if flash := self._flicker.look(picture):
+                self._add_flash(self._sightings, flash, REACH)
+        return list(phrases)
 
     def findings(self) -> list[Finding]:
         """What the frames so far show: each name at most once, hard findings first."""
-        found = [self._finding(name) for name in HARD + ADVISORY if name in self._sightings]
-        if self._frozen and self._looked > 1:
-            message = f"the animation is frozen: its {self._looked} frames show the same picture"
-            found.append(Finding("frozen", message))
+        sightings = self._sightings.copy()
+        for after, flash in self._flicker.pending():
+            self._add_flash(sightings, flash, after)
+        found = [self._finding(n, sightings[n]) for n in HARD + ADVISORY if n in sightings]
+        if frames := self._stillness.frozen():
+            found.append(self._frozen(frames))
         return found
 
-    def _like_opening(self, thumbnail: Pixels) -> bool:
-        if self._opening is None:
-            self._opening = thumbnail
-        return bool(
-            thumbnail.shape == self._opening.shape
-            and abs(thumbnail - self._opening).max() <= STILL_LEVELS
-        )
+    def _add_flash(self, sightings: dict[str, _Sighting], flash: str, frames_ago: int) -> None:
+        index = len(self._times) - 1 - frames_ago
+        # Between two flashes, the sound frame is just as much out of line.
+        follows_one = "flicker" in sightings and sightings["flicker"].last == index - 1
+        if not follows_one and self._no_flicker.isdisjoint((index - 1, index)):
+            _add(sightings, "flicker", f"flickers: it {flash}", index)
 
-    def _finding(self, name: str) -> Finding:
-        seen, total = self._sightings[name], self._frame_count
-        if total == 1:
+    def _finding(self, name: str, seen: _Sighting) -> Finding:
+        if self._frame_count == 1:
             return Finding(name, f"the image {seen.phrase}")
-        ending = f"frame {seen.last + 1} of {total}" + (" (the last)" * (seen.last + 1 == total))
-        if seen.count == 1:
-            return Finding(name, f"{ending} {seen.phrase}", seen.first)
-        opening = f"frame {seen.first + 1} of {total}"
-        message = f"{opening} {seen.phrase}; {seen.count} frames are affected, up to {ending}"
+        message = f"{self._place(seen.first)} {seen.phrase}"
+        if seen.count > 1:
+            message += f"; {seen.count} frames are affected, up to {self._place(seen.last)}"
         return Finding(name, message, seen.first)
+
+    def _frozen(self, frames: range) -> Finding:
+        if len(frames) == len(self._times):
+            kind = "animation" if self._times[0] is None else "video"
+            message = f"the {kind} is frozen: its {len(frames)} frames show the same picture"
+            return Finding("frozen", message)
+        first, last = self._place(frames[0]), self._place(frames[-1])
+        message = f"{first} is frozen: it stays for {len(frames)} frames, up to {last}"
+        return Finding("frozen", message, frames[0])
+
+    def _place(self, index: int) -> str:
+        place = f"frame {index + 1} of {self._frame_count}"
+        place += " (the last)" * (index + 1 == self._frame_count)
+        return place if (time := self._times[index]) is None else f"{place} at {time:.2f} s"
+
+
+def _add(sightings: dict[str, _Sighting], name: str, phrase: str, index: int) -> None:
+    seen = sightings.get(name) or _Sighting(phrase, index, index, 0)
+    sightings[name] = _Sighting(seen.phrase, seen.first, index, seen.count + 1)
 
 
 def _broken(frame: Frame, picture: Picture) -> dict[str, str]:

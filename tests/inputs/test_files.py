@@ -239,7 +239,6 @@ def test_damage_gives_pixels_or_an_input_error(data, position, junk):
         (b"hello", "not an image"),
         (b"<html>502</html>", "HTML"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
-        (b"\0\0\0\x18ftypisom\0\0\0\0", "a video"),
         (b"%!PS-Adobe-3.0 EPSF-3.0", "not an image"),
     ],
 )

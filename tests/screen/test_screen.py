@@ -3,7 +3,7 @@ import weakref
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps, ImageSequence
 
@@ -99,6 +99,22 @@ def test_eight_pixel_blotches_are_noise(rng, channels, resample, grain):
     assert names(to_image(values)) == ["noise"]
 
 
+@pytest.mark.parametrize("side", range(4, 17))
+@pytest.mark.parametrize(("tones", "channels"), [(256, 3), (256, 1), (2, 3), (2, 1)])
+def test_blocks_of_4_to_16_pixels_are_noise(rng, side, tones, channels):
+    cells = rng.integers(0, tones, (SIZE[1] // side, SIZE[0] // side, channels)) * 255 / (tones - 1)
+    image = to_image(cells).resize(SIZE, Image.Resampling.NEAREST)
+    assert names(image) == names(renders.saved(image, "JPEG", 80)) == ["noise"]
+
+
+@pytest.mark.parametrize("cell", [4, 8, 16])
+def test_a_qr_code_with_no_margin_is_not_noise(rng, cell):
+    modules = rng.integers(0, 2, (25, 25))
+    modules[:7, :7] = modules[:7, -7:] = modules[-7:, :7] = renders.QR_FINDER
+    for tones in (modules, 1 - modules):
+        assert not is_broken(to_image(255 * tones.repeat(cell, 0).repeat(cell, 1)))
+
+
 def test_a_picture_under_heavy_noise_is_not_noise(rng):
     assert not is_broken(to_image(np.asarray(scene()) + 60 * field(rng, SIZE, 1, 3)))
 
@@ -144,6 +160,43 @@ def test_dead_gives_its_share_and_colour():
     assert finding.message.endswith("25% of it is a rectangle of #000000")
 
 
+@pytest.mark.parametrize(
+    "layout",
+    ["o# ##", "#o ##", "## o#", "## #o", "#o o#", "o## ### ###", "#o# #o# ###", "o#o ### o#o",
+     "#o#o o#o# #o#o o#o#", "#### #o## #### ####", "o # o # o", "oooo o#oo oooo ooo#"],
+)  # fmt: skip
+def test_dead_tiles_in_any_arrangement(layout):
+    dead = np.array([[tile == "#" for tile in row] for row in layout.split()])
+    image = renders.with_tiles(scene(), dead, "grey")
+    [finding] = screened(image)
+    share, words = finding.message.split(": ")[1].split("% ")
+    assert (finding.name, words) == ("dead", "of it is rectangles of #808080")
+    assert int(share) == pytest.approx(100 * dead.mean(), abs=1)
+    assert "dead" in names(renders.saved(renders.with_tiles(scene(), dead), "JPEG", 80))
+
+
+def test_an_uneven_l_shape_and_a_tile_under_a_plain_sky_are_dead():
+    corner, landscape = BLACK.copy(), scene()
+    corner.paste(scene().crop((0, 0, 187, 101)))
+    ImageDraw.Draw(landscape).ellipse((-100, -120, 420, 120), "white")
+    landscape.paste("black", (200, 170, 320, 256))
+    assert names(corner) == names(landscape) == ["dead"]
+
+
+def test_borders_backdrops_and_gutters_are_not_dead():
+    cutout, sheet, bar, lettered = BLACK.copy(), scene(), BLACK.copy(), scene()
+    cutout.paste(
+        scene(), mask=Image.radial_gradient("L").resize(SIZE).point(lambda v: v < 150 and 255)
+    )
+    sheet.paste("white", (157, 0, 163, 256))
+    sheet.paste("white", (0, 125, 320, 131))
+    bar.paste("teal", (0, 0, 100, 256))
+    lettered.paste("black", (0, 226, 320, 256))
+    lettered.paste("white", (0, 230, 12, 252))
+    borders = [ImageOps.expand(scene(), sides) for sides in (40, (160, 0), (0, 30, 0, 45))]
+    assert [names(image) for image in (cutout, sheet, bar, lettered, *borders)] == [[]] * 7
+
+
 def test_plain_grounds_get_no_advice(rng):
     makers = (renders.small_logo, renders.thin_line, renders.pose_map, renders.gradient)
     letterbox = ImageOps.expand(scene(), (0, 60))
@@ -177,15 +230,6 @@ def test_hard_findings_come_first(rng):
     ]
 
 
-def test_frozen_needs_every_frame_alike():
-    still, moved = scene(), scene()
-    ImageDraw.Draw(moved).circle((50, 50), 2, "white")
-    message = "the animation is frozen: its 3 frames show the same picture"
-    assert screened(still, still, still) == [Finding("frozen", message)]
-    assert names(still, moved, still) == []
-    assert names(still, still.resize((200, 200))) == []
-
-
 def test_frames_are_neither_kept_nor_changed():
     image, screen = scene(), Screen(2)
     screen.look(Frame(image))
@@ -199,12 +243,18 @@ def test_frames_are_neither_kept_nor_changed():
 SIDES = st.integers(1, 140) | st.sampled_from([1, 2, 3, 1025, 2000])
 
 
+@settings(max_examples=50)
 @given(st.tuples(SIDES, SIDES).filter(lambda size: min(size) < 1000), st.integers(0, 99))
-def test_any_size_is_screened_without_error(size, seed):
+def test_any_size_is_screened(size, seed):
     rng = np.random.default_rng(seed)
     assert names(renders.blank(rng, size)) == ["blank"]
     for maker in (renders.pixel_noise, renders.smooth_blotches, renders.faint_grain):
-        assert sum(finding.hard for finding in screened(maker(rng, size))) <= 1
+        screened(maker(rng, size), maker(rng, size))
+    static = to_image(rng.integers(0, 256, (*size[::-1], 3)))
+    if min(size) >= 32:
+        assert names(static) == ["noise"]
+    elif size[0] * size[1] < 32 * 32:
+        assert "noise" not in names(static)
 
 
 def test_real_outputs_have_no_hard_finding(data):

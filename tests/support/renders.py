@@ -13,11 +13,12 @@ from pytest_comfyjudge.screen import Screen
 
 SMOOTH = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
 SIZES = ((256, 256), (512, 512), (512, 768), (640, 360), (333, 517), (1024, 1024))
+QR_FINDER = np.pad(np.pad(np.zeros((3, 3)), 1, constant_values=1), 1)
 
 
-def screened(*frames):
+def screened(*frames, allow=()):
     """The screen's findings on a still or an animation, given as images or frames."""
-    screen = Screen(len(frames))
+    screen = Screen(len(frames), allow)
     for frame in frames:
         screen.look(frame if isinstance(frame, Frame) else Frame(frame))
     return screen.findings()
@@ -85,6 +86,17 @@ def smooth_blotches(rng, size):
     return _noise(rng, size, rng.integers(2, 9), rng.choice(SMOOTH))
 
 
+def wide_blotches(rng, size):
+    return _noise(rng, size, rng.integers(9, 17), rng.choice([Image.Resampling.NEAREST, *SMOOTH]))
+
+
+def blocks(rng, size):
+    """Squares of 4 to 16 pixels, of any levels or of just the darkest and the lightest."""
+    side, tones = rng.integers(4, 17), rng.choice([2, 256])
+    cells = rng.integers(0, tones, (size[1] // side + 1, size[0] // side + 1, rng.choice([1, 3])))
+    return to_image(cells.repeat(side, 0).repeat(side, 1)[: size[1], : size[0]] * 255 / (tones - 1))
+
+
 def decoded_latent(rng, size):
     """A random latent through a random nonlinear decoder: an imitation, not a trained VAE."""
     hidden = np.maximum(field(rng, size, 8, 4) @ rng.normal(0, 0.5, (4, 8)).astype("f"), 0)
@@ -102,6 +114,8 @@ BROKEN = (
     square_blotches,
     smooth_blotches,
     decoded_latent,
+    wide_blotches,
+    blocks,
 )
 
 
@@ -202,8 +216,7 @@ def qr_code(rng, size):
     """Random modules with the three finder squares, with or without a quiet zone."""
     cell, margin = rng.choice([3, 4, 8]), rng.choice([0, 1, 4])
     modules = rng.integers(0, 2, (min(size) // cell - 2 * margin,) * 2)
-    finder = np.pad(np.pad(np.zeros((3, 3)), 1, constant_values=1), 1)
-    modules[:7, :7] = modules[:7, -7:] = modules[-7:, :7] = finder
+    modules[:7, :7] = modules[:7, -7:] = modules[-7:, :7] = QR_FINDER
     return to_image(
         255 * np.pad(modules, margin, constant_values=1).repeat(cell, 0).repeat(cell, 1)
     )
@@ -312,6 +325,20 @@ def with_dead_area(rng, image):
     image = image.copy()
     image.paste(("black", "grey", _colour(rng))[rng.integers(3)], box.astype(int).tolist())
     return image
+
+
+def with_dead_tiles(rng, image):
+    """Any of the tiles of a grid but one, except for what makes a letterbox or a border."""
+    while True:
+        dead = rng.random(rng.integers(2, 5, 2)) < rng.uniform(0.3, 0.8)
+        live = ~dead[np.ix_((~dead).any(1), (~dead).any(0))]
+        if dead.sum() > 1 and live.size and not (live.all() and (dead == dead[::-1, ::-1]).all()):
+            return with_tiles(image, dead, ("black", "grey", _colour(rng))[rng.integers(3)])
+
+
+def with_tiles(image, dead, colour="black"):
+    mask = Image.fromarray(np.array(dead, bool)).resize(image.size, Image.Resampling.NEAREST)
+    return Image.composite(Image.new("RGB", image.size, colour), image, mask)
 
 
 def with_blur(rng, image):

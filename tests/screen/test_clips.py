@@ -1,0 +1,132 @@
+"""What only a run of frames can show: flicker and freezes."""
+
+import pytest
+from PIL import Image, ImageDraw
+
+from pytest_comfyjudge.core.findings import Finding
+from pytest_comfyjudge.inputs.frame import Frame
+from pytest_comfyjudge.inputs.sources import split
+from tests.support.clips import FLASHES, faded, pan, video, washed, with_flash
+from tests.support.renders import screened
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+SLOW, FAST, OTHER = pan(12, 2), pan(12, 40), pan(12, 2, seed=1)
+BLACK = Image.new("RGB", SLOW[0].size)
+
+
+def found(frames, **options):
+    return [(finding.name, finding.frame) for finding in screened(*frames, **options)]
+
+
+def timed(frames):
+    return [Frame(image, time=index / 8) for index, image in enumerate(frames)]
+
+
+@pytest.mark.parametrize("flash", FLASHES)
+@pytest.mark.parametrize("index", [1, 5, 10])
+def test_a_lone_frame_out_of_line_is_flicker(flash, index):
+    assert found(with_flash(SLOW, index, flash)) == [("flicker", index)]
+
+
+@pytest.mark.parametrize("flash", ["grey", "near-white"])
+@pytest.mark.parametrize(
+    ("frames", "index"),
+    [(SLOW, 0), (SLOW, 11), (FAST, 5), (SLOW + OTHER, 11), (SLOW + OTHER, 10), ([SLOW[0]] * 9, 4)],
+    ids=["first", "last", "in fast motion", "at a cut", "near a cut", "in a still"],
+)
+def test_a_flash_is_found_anywhere(frames, index, flash):
+    assert found(with_flash(frames, index, flash)) == [("flicker", index)]
+
+
+@pytest.mark.parametrize(
+    ("flash", "words"),
+    [
+        ("grey", "grey"),
+        ("near-white", "near-white"),
+        ("brighter by 40 levels", "40 levels brighter"),
+        ("upside down", "a picture unlike the frames around it"),
+    ],
+)
+def test_flicker_names_the_frame_its_time_and_what_it_shows(flash, words):
+    message = f"frame 6 of 12 at 0.62 s flickers: it flashes {words}"
+    assert screened(*timed(with_flash(SLOW, 5, flash))) == [Finding("flicker", message, 5)]
+
+
+def test_repeated_flashes_are_counted():
+    [finding] = screened(*with_flash(with_flash(with_flash(SLOW, 3), 5), 9))
+    assert finding.message.endswith("3 frames are affected, up to frame 10 of 12")
+
+
+def test_a_blank_flash_is_flicker_where_blank_is_allowed():
+    frames = [*SLOW[:5], BLACK, *SLOW[6:]]
+    assert found(frames) == [("blank", 5)]
+    assert found(frames, allow=["blank"]) == [("blank", 5), ("flicker", 5)]
+    assert found([*SLOW, BLACK], allow=["blank"]) == [("blank", 12)]
+
+
+DIP = [0, 0, 0, 0.2, 0.4, 0.6, 0.8, 0.6, 0.4, 0.2, 0, 0]
+ORDINARY = {
+    "a cut": SLOW + OTHER,
+    "a cut between stills": [SLOW[0]] * 10 + [OTHER[0]] * 10,
+    "a cut to a much darker scene": SLOW + faded(OTHER, [0.7] * 12),
+    "a fade out": faded(SLOW, [n / 13 for n in range(12)]),
+    "a dip to black": faded(SLOW, DIP),
+    "a dip to white": faded(SLOW, DIP, "white"),
+    "a still that fades in": [washed(SLOW[0], "black", max(0, 0.8 - n / 10)) for n in range(24)],
+    "a dissolve": [Image.blend(SLOW[0], OTHER[0], min(1, n / 8)) for n in range(24)],
+    "fast motion": FAST,
+    "fast motion there and back": FAST + FAST[-2::-1],
+    "every frame held twice": [frame for frame in FAST for _ in range(2)],
+    "a short pause": SLOW + [SLOW[-1]] * 4,
+    "dim and slow": faded(pan(12, 1), [0.9] * 12),
+}
+
+
+@pytest.mark.parametrize("kind", ORDINARY)
+def test_cuts_fades_and_motion_are_neither(kind):
+    assert found(ORDINARY[kind]) == []
+
+
+def test_a_clip_that_never_moves_is_frozen():
+    still, moved = pan(1, size=(320, 256))[0], pan(1, size=(320, 256))[0]
+    ImageDraw.Draw(moved).circle((50, 50), 2, "white")
+    message = "the animation is frozen: its 3 frames show the same picture"
+    assert screened(still, still, still) == [Finding("frozen", message)]
+    assert found([still, moved, still]) == []
+    assert found([still, still.resize((200, 200))]) == []
+
+
+def test_a_clip_that_stops_or_starts_late_is_frozen_there():
+    [finding] = screened(*timed(SLOW + [SLOW[-1]] * 8))
+    assert (finding.frame, finding.message) == (
+        11,
+        "frame 12 of 20 at 1.38 s is frozen: it stays for 9 frames,"
+        " up to frame 20 of 20 (the last) at 2.38 s",
+    )
+    assert found([SLOW[0]] * 8 + SLOW) == [("frozen", 0)]
+
+
+def test_blank_frames_are_not_also_frozen():
+    assert found(SLOW + [BLACK] * 12) == [("blank", 12)]
+
+
+@pytest.mark.parametrize("format", ["mp4", "webm"])
+def test_a_codec_hides_neither(format):
+    pytest.importorskip("av")
+
+    def encoded(frames):
+        return found(split(video(frames, format, tuning={"g": "8"}))[0].frames())
+
+    assert encoded([SLOW[0]] * 12) == [("frozen", None)]
+    assert encoded(with_flash(SLOW, 5)) == [("flicker", 5)]
+    assert encoded(SLOW) == []
+
+
+def test_real_clips_are_neither_until_a_frame_is_spoilt(data):
+    pytest.importorskip("av")
+    for name in ("save_video.mp4", "save_webm.webm"):
+        frames = [frame.image for frame in split(data / "comfyui-server" / name)[0].frames()]
+        assert found(frames) == []
+        assert found(with_flash(frames, 20)) == [("flicker", 20)]
+        assert found(frames[:16] + frames[16:17] * 17) == [("frozen", 16)]
