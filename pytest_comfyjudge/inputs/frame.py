@@ -17,3 +17,5 @@ class Frame:
     """Whether every pixel was fully transparent."""
     time: float | None = None
     """Seconds from a video's first frame. None for a still or an animation."""
+    rgba: Image.Image | None = None
+    """The picture before it was composited, if any of it is transparent."""

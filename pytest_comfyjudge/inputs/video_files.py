@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Any
 
 from PIL import Image
@@ -147,4 +148,4 @@ def _frame(
         mode, (plane.width, plane.height), plane, "raw", layout, plane.line_size
     )
     frame = to_frame(image if turn is None else image.transpose(turn), take=True)
-    return Frame(frame.image, transparent=frame.transparent, time=time)
+    return replace(frame, time=time)

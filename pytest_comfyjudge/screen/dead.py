@@ -62,7 +62,7 @@ def _rectangles(distance: Distances) -> Mask:
 def _cuts_in(area: Mask, distance: Distances) -> bool:
     """Whether the area is empty, ends sharply on every side, and has a picture beside it."""
     interior = distance[_shrunk(area, THINNEST // 2)]
-    if interior.max() > RINGING or (interior <= SAME).mean() < 0.95:
+    if interior.max() > RINGING or (interior <= SAME).mean() < 0.9:
         return False
     # More of the colour elsewhere means a backdrop, above all around an irregular shape.
     regular = _is_rectangle(area) or _is_tiled(area)
