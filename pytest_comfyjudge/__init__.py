@@ -23,6 +23,7 @@ from .core.errors import (
     InputError,
     PromptNotFound,
     SettingError,
+    WorkflowError,
 )
 from .core.opinion import Judge, Opinion
 from .core.verdict import Verdict
@@ -43,6 +44,7 @@ __all__ = [
     "PromptNotFound",
     "SettingError",
     "Verdict",
+    "WorkflowError",
     "assert_good_image",
     "comfyui_judge_image",
     "critique_image_llm",

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from .core.findings import HARD
 from .core.verdict import Verdict
+from .judges.registry import from_environment
 from .pipeline import session
-from .pipeline.spending import Ledger
-from .settings.table import from_environment
+from .pipeline.spending import Spending
 
 if TYPE_CHECKING:
     from .panel import Panel, Prompts
@@ -26,7 +26,7 @@ def assert_good_image(
     """
     __tracebackhide__ = True
     running = session.current()
-    panel = running.panel() if running else _quiet_panel(None)
+    panel: Panel = running.panel() if running else _quiet_panel(None)
     return panel.assert_good_image(img, prompt, name=name, **settings)
 
 
@@ -97,8 +97,8 @@ def _one_judge(
 
 
 @cache
-def _process_ledger() -> Ledger:
-    return Ledger(RETRY_A_STOPPED_CRITIC_AFTER)
+def _process_spending() -> Spending:
+    return Spending(RETRY_A_STOPPED_CRITIC_AFTER)
 
 
 def _quiet_panel(client: Any) -> "Panel":
@@ -107,5 +107,6 @@ def _quiet_panel(client: Any) -> "Panel":
 
     running = session.current()
     if running:
-        return running.quiet_panel(client)
-    return RunPanel(from_environment, _process_ledger(), client=client)
+        quiet: Panel = running.panel().quiet(client)
+        return quiet
+    return RunPanel(from_environment, _process_spending(), client=client)

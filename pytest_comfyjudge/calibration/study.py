@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.vote import CLIP_SCALE, carries
+from ..core.vote import carries
+from ..judges.custom import describe
 from .labelled import SETTINGS, Labelled, Row
 from .measures import Estimate, Flags, Floats, Ints, Rates, auc, rates
 from .result import Calibration, Figures
@@ -114,7 +115,9 @@ class _Table:
         """A verdict's `score` at equal weights."""
         total, count = np.zeros(len(self.good)), np.zeros(len(self.good))
         for judge in judges:
-            scores = self.scores.get(judge, self.nothing) * (CLIP_SCALE if judge == "clip" else 1)
+            scores = self.scores.get(judge, self.nothing) * (
+                (10 / describe("clip").scale.top) if judge == "clip" else 1
+            )
             scores = np.where(np.isnan(scores), 10 * self.votes.get(judge, self.nothing), scores)
             total += np.nan_to_num(scores.clip(0, 10))
             count += ~np.isnan(scores)

@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Iterator, Mapping
 
-from ..core.text import count, exact_figure, one_line
+from ..core.text import count, one_line
+from ..judges.custom import describe
 from .labelled import SETTINGS
 from .measures import Estimate, Rates
 from .result import ENOUGH, Calibration, Figures
@@ -106,7 +107,7 @@ def _advice(calibration: Calibration) -> Iterator[str]:
 
 
 def _thresholds(thresholds: Mapping[str, float]) -> str:
-    return ", ".join(map(exact_figure, thresholds, thresholds.values())) or "own vote"
+    return ", ".join(describe(j).scale.exact_figure(t) for j, t in thresholds.items()) or "own vote"
 
 
 def _share(estimate: Estimate, decimals: int) -> str:

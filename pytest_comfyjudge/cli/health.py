@@ -2,78 +2,73 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from functools import partial
 
-from ..core.errors import JudgeError
-from ..core.text import one_line, redact
-from ..models.clip.backbone import Backbone, get_backbone
-from ..models.clip.head import get_head
+from ..core.errors import JudgeError, SettingError
+from ..core.text import did_you_mean, one_line, redact
+from ..judges.contract import BaseJudge, Voter
+from ..judges.registry import BUILT_IN
+from ..judges.roster import Roster
 from ..results.run import Line
 from ..settings.table import Settings
-from .console import Exit, show
+from .console import JUDGING, Commands, Exit, show
 from .sweep import default_cache_dir
 
-State = tuple[bool, str]
+State = Callable[[BaseJudge, Settings], tuple[bool, str]]
 
 
-def fetch(_: Namespace, settings: Settings) -> Exit:
-    models = {}
-    if not (settings.why_not_asked("aesthetic") and settings.why_not_asked("clip")):
-        models["CLIP"] = _backbone(settings).fetch
-    if not settings.why_not_asked("aesthetic"):
-        models["head"] = get_head(settings.aesthetic_head).fetch
-    ready = [_tell(name, partial(_fetched, get)) for name, get in models.items()]
+def declare(commands: Commands) -> None:
+    for command in (
+        commands.add(fetch, "download the models ahead of time", JUDGING),
+        commands.add(doctor, "show each judge's state, without downloading or spending", JUDGING),
+    ):
+        command.add_argument(
+            "also", nargs="*", metavar="JUDGE", help="a check or judge besides those of the panel"
+        )
+
+
+def fetch(arguments: Namespace, settings: Settings) -> Exit:
+    def fetched(judge: BaseJudge, settings: Settings) -> tuple[bool, str]:
+        return True, "; ".join(str(model.fetch()) for model in judge.models(settings))
+
+    wanted = _wanted(arguments, settings).values()
+    ready = [_tell(judge, fetched, settings) for judge in wanted if judge.models(settings)]
     return Exit.GOOD if all(ready) else Exit.COULD_NOT_JUDGE
 
 
-def doctor(_: Namespace, settings: Settings) -> Exit:
-    ready = [_tell("screen", lambda: (True, "it needs no model"))]
-    for judge, state in (("aesthetic", _aesthetic), ("clip", _clip), ("llm", _critic)):
-        if why := settings.why_not_asked(judge):
-            show([Line(f"{judge:<11}{'off':<11}{why}")])
+def doctor(arguments: Namespace, settings: Settings) -> Exit:
+    wanted, unasked = _wanted(arguments, settings), Roster().rules(settings).unasked
+    show([_line("screen", "ready", "it needs no model")._replace(tone="good")], settings)
+    ready = []
+    for name, judge in BUILT_IN.items():
+        if name in wanted:
+            ready.append(_tell(judge, type(judge).state, settings))
         else:
-            ready.append(_tell(judge, partial(state, settings)))
+            why = "not on the panel" if isinstance(judge, Voter) else "not asked for"
+            show(
+                [_line(name, "off", "skip_llm" if unasked.get(name) == "skip_llm" else why)],
+                settings,
+            )
     cache = "off" if settings.no_cache else settings.cache_dir or default_cache_dir()
-    show([Line(f"{'cache':<22}{one_line(str(cache))}")])
+    show([_line("cache", "", str(cache))], settings)
     return Exit.GOOD if all(ready) else Exit.COULD_NOT_JUDGE
 
 
-def _tell(name: str, state: Callable[[], State]) -> bool:
+def _wanted(arguments: Namespace, settings: Settings) -> dict[str, BaseJudge]:
+    for name in arguments.also:
+        if name not in BUILT_IN:
+            raise SettingError(f"there is no judge {name!r}{did_you_mean(name, BUILT_IN)}")
+    return {name: BUILT_IN[name] for name in (*Roster().asked(settings), *arguments.also)}
+
+
+def _tell(judge: BaseJudge, state: State, settings: Settings) -> bool:
     try:
-        ready, text = state()
+        ready, text = state(judge, settings)
     except JudgeError as error:
         ready, text = False, str(error)
-    word = "ready" if ready else "not ready"
-    show([Line(f"{name:<11}{word:<11}{one_line(redact(text))}", "good" if ready else "bad")])
+    line = _line(judge.name, "ready" if ready else "not ready", text)
+    show([line._replace(tone="good" if ready else "bad")], settings)
     return ready
 
 
-def _fetched(get: Callable[[], object]) -> State:
-    return True, str(get())
-
-
-def _backbone(settings: Settings) -> Backbone:
-    return get_backbone(settings.clip_model, settings.device, settings.venv_python)
-
-
-def _clip(settings: Settings) -> State:
-    return _backbone(settings).state()
-
-
-def _aesthetic(settings: Settings) -> State:
-    head = get_head(settings.aesthetic_head)
-    ready, text = head.state(_backbone(settings))
-    if not _clip(settings)[0]:
-        return False, f"{text}; it also needs the CLIP model"
-    head.check(_backbone(settings))
-    return ready, text
-
-
-def _critic(settings: Settings) -> State:
-    from ..judges.critic.connection import connect
-
-    with connect() as client:
-        address = str(client.base_url).rstrip("/")
-    if address.endswith("/v1"):
-        return False, f"{address} ends in /v1, which the SDK adds itself; remove it"
-    return True, f"{settings.model} at {address}; credentials are set, and were not tried"
+def _line(name: str, state: str, text: str) -> Line:
+    return Line(f"{name:<11}{state:<11}{one_line(redact(text))}")

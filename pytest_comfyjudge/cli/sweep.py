@@ -1,45 +1,111 @@
-"""Judging files and folders, with a progress bar."""
+"""Judging files and folders."""
 
-from collections.abc import Iterable, Iterator
+import os
+from argparse import ArgumentParser
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from platformdirs import user_cache_path
-from tqdm import tqdm
 
 from ..core.errors import InputError
+from ..core.text import count, one_line
 from ..inputs.sources import find_images, split
-from ..panel import Result, RunPanel
+from ..panel import RunPanel
 from ..pipeline.jobs import Job
-from ..pipeline.spending import Ledger
+from ..pipeline.spending import Spending
+from ..prompts.sheet import Row, read_sheet
 from ..prompts.syntax import check_prompt
+from ..results.result import Result
+from ..results.run import Line, Run
+from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
+from .progress import with_progress
+
+MOST_NAMED = 10
 
 
 def default_cache_dir() -> Path:
     return user_cache_path("comfyjudge", appauthor=False)
 
 
+def declare_prompts(command: ArgumentParser) -> None:
+    given = command.add_mutually_exclusive_group()
+    given.add_argument("--prompt", metavar="TEXT", help="default: the one in or beside each file")
+    given.add_argument(
+        "--prompts",
+        metavar="FILE",
+        type=Path,
+        help="a CSV or JSON Lines file with each one's prompt",
+    )
+    command.add_argument("-v", "--verbose", action="store_true", help="list every image")
+
+
+def find_jobs(paths: Iterable[str], prompt: str | None) -> list[Job]:
+    """Each file once. Raises InputError for an unusable prompt or a folder with no image."""
+    prompt = prompt if prompt is None else check_prompt(prompt)
+    jobs: dict[str, Job] = {}
+    for given in paths:
+        if not given.strip():
+            raise InputError("a path is empty; is a variable unset?")
+        folder = os.path.isdir(given)  # noqa: PTH112  Unlike Path, it survives too long a name.
+        files = [str(file) for file in find_images(Path(given))] if folder else [given]
+        if not files:
+            raise InputError(f"{given} holds no images")
+        for file, source in zip(files, split(files), strict=True):
+            jobs[str(Path(file).absolute())] = Job(source, file, prompt, prompt_optional=folder)
+    return list(jobs.values())
+
+
+def with_rows(jobs: Iterable[Job], rows: Mapping[Path, Row], sheet: Path) -> list[Job]:
+    """The jobs, with the prompt and the seed of each one's row."""
+
+    def filled(job: Job, row: Row | None) -> Job:
+        if row is None:
+            return job
+        origin = {} if row.seed is None else {"seed": row.seed}
+        return replace(job, prompt=row.prompt, prompt_source=sheet.name, origin=origin)
+
+    return [filled(job, rows.get(Path(job.name))) for job in jobs]
+
+
+def named(what: str, names: Sequence[str], verbose: bool) -> list[Line]:
+    """A warning that lists things, if there are any."""
+    shown = names if verbose else names[:MOST_NAMED]
+    more = f", and {len(names) - len(shown):,} more (-v lists all)" * (len(shown) < len(names))
+    return [Line(one_line(f"{what}: {', '.join(shown)}{more}"), "warning")] if names else []
+
+
 class Sweep(RunPanel):
     def __init__(self, settings: Settings) -> None:
-        self.ledger = Ledger()
-        super().__init__(lambda: settings, self.ledger)
+        self.spending = Spending()
+        self.remarks: list[Line] = []
+        super().__init__(lambda: settings, self.spending)
 
     def _default_cache_dir(self) -> Path:
         return default_cache_dir()
 
-    def over(self, paths: Iterable[str], prompt: str | None) -> Iterator[Result]:
-        """Raises InputError at once for an unusable prompt or a folder with no image."""
-        prompt = prompt if prompt is None else check_prompt(prompt)
-        jobs = {}
-        for given in paths:
-            folder = Path(given).is_dir()
-            files = [str(file) for file in find_images(Path(given))] if folder else [given]
-            if not files:
-                raise InputError(f"{given} holds no images")
-            for file, source in zip(files, split(files), strict=True):
-                jobs[Path(file).absolute()] = Job(source, file, prompt, prompt_optional=folder)
-        results = self._results(list(jobs.values()), self.settings)
-        bar: Iterable[Result] = tqdm(
-            results, total=len(jobs), unit="image", leave=False, disable=None
+    def prompted(self, jobs: list[Job], sheet: Path | None, verbose: bool) -> list[Job]:
+        """With the prompts of `--prompts`. What finds no partner gets a remark."""
+        if sheet is None:
+            return jobs
+        refuse_overwrites(self.settings, [sheet])
+        pairing = read_sheet(sheet).pair([Path(job.name) for job in jobs])
+        rows = [f"{row.name} (line {row.line})" for row in pairing.unpaired_rows]
+        files = [str(path) for path in pairing.unpaired_images]
+        self.remarks += named(
+            f"{count(len(rows), 'row')} of {sheet.name} with no image", rows, verbose
         )
-        return iter(bar)
+        self.remarks += named(
+            f"{count(len(files), 'image')} with no row in {sheet.name}", files, verbose
+        )
+        return with_rows(jobs, pairing.rows, sheet)
+
+    def over(self, jobs: Sequence[Job]) -> list[Result]:
+        files = [job.source.path for job in jobs if job.source.path and job.source.path.name]
+        refuse_overwrites(self.settings, [*files, *(file.with_suffix(".txt") for file in files)])
+        return list(with_progress(self._results(jobs, self.settings), len(jobs)))
+
+    def run_of(self, results: Iterable[Result], *, ranked: bool = False) -> Run:
+        records = [result.record for result in results]
+        return Run(records, self.spending.usage, self.settings, "--", [*self.remarks], ranked)

@@ -1,14 +1,12 @@
 """Every exception that the package raises on purpose."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .verdict import Verdict
+from .verdict import Verdict
 
 
 class _VerdictError(Exception):
-    def __init__(self, message: str, verdict: "Verdict | None" = None) -> None:
+    def __init__(self, message: str, verdict: Verdict | None = None) -> None:
         super().__init__(message)
         self.verdict = verdict
 
@@ -51,6 +49,12 @@ class AmbiguousPrompt(InputError):
     def __init__(self, message: str, candidates: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.candidates = tuple(candidates)
+
+
+class WorkflowError(Exception):
+    """The server refused the graph, ran only part of it, failed or lost it."""
+
+    __module__ = "pytest_comfyjudge"
 
 
 class JudgeError(Exception):

@@ -31,6 +31,21 @@ class Verdict:
     """What was handed over for it: the path, the PIL image or the slice of the batch."""
     items: tuple["Verdict", ...] = ()
     """For a batch, every item's verdict. The other fields are then those of the worst item."""
+    checks: dict[str, str] = field(default_factory=dict)
+    """Like `votes`, for each check that was asked for."""
+    decided_by: str | None = None
+    """`vote`, `veto`, `screen` or the name of a check. None when there is no verdict."""
+    unasked: dict[str, str] = field(default_factory=dict)
+    """For each voter that was switched off, the setting that did it: `panel` or `skip_llm`."""
+    custom: tuple[str, ...] = ()
+    """The judges that are the user's own."""
+    origin: dict[str, Any] = field(default_factory=dict)
+    """For a workflow's output: the workflow, the seed and the run time."""
+
+    @property
+    def voters(self) -> list[str]:
+        """The judges that voted. If there are none, `score` means nothing."""
+        return [judge for judge, vote in self.votes.items() if vote in ("good", "bad")]
 
     def __bool__(self) -> bool:
         return self.ok and self.verdict == "good"

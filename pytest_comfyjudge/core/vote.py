@@ -1,17 +1,32 @@
-"""The rules of the vote. Pure: opinions and settings in, a verdict out."""
+"""The rules of the vote. Pure: opinions and rules in, a verdict out."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..settings.table import Settings
+from .case import Picture
 from .findings import Finding
 from .opinion import Opinion
 from .text import count
 from .verdict import Verdict
 
-CLIP_SCALE = 25.0
-"""CLIPScore's factor of 2.5, on a scale to 10: a cosine of 0.24 counts as 6.0."""
+
+@dataclass(frozen=True)
+class Rules:
+    require: Collection[str] = ()
+    veto: Collection[str] = ()
+    weights: Mapping[str, float] = field(default_factory=dict)
+    allow: Collection[str] = ()
+    forbid: Collection[str] = ()
+    screen_only: bool = False
+    unasked: Mapping[str, str] = field(default_factory=dict)
+    """For each voter that is switched off, the setting that did it."""
+
+    def blocks(self, finding: Finding) -> bool:
+        return finding.name in self.forbid or (finding.hard and finding.name not in self.allow)
+
+    def allows(self, finding: Finding) -> bool:
+        return finding.name in self.allow and finding.name not in self.forbid
 
 
 def carries(votes: Mapping[str, str], veto: Collection[str] = ()) -> bool:
@@ -21,59 +36,56 @@ def carries(votes: Mapping[str, str], veto: Collection[str] = ()) -> bool:
     return cast.count("good") > cast.count("bad") and not vetoed
 
 
-def blockers(findings: Sequence[Finding], settings: Settings) -> list[Finding]:
-    return [finding for finding in findings if finding.hard and finding.name not in settings.allow]
-
-
 def decide(
-    opinions: Mapping[str, Opinion],
-    settings: Settings,
+    voters: Mapping[str, Opinion],
+    checks: Mapping[str, Opinion],
+    rules: Rules,
     findings: Sequence[Finding] = (),
     problem: str | None = None,
 ) -> Verdict:
     """The verdict on one picture. `problem` is what kept it from reaching the judges."""
-    votes: dict[str, str] = {judge: opinion.vote for judge, opinion in opinions.items()}
-    reasons = [finding.message for finding in findings if finding.name not in settings.allow]
+    opinions = {**voters, **checks}
+    reasons = [finding.message for finding in findings if not rules.allows(finding)]
     for judge, opinion in opinions.items():
         prefix = "" if opinion.voted else f"{judge} {opinion.vote}: "
         reasons += [prefix + reason for reason in opinion.reasons]
 
-    notes: tuple[str, ...] = ()
-    if settings.expect and settings.why_not_asked("llm"):
-        notes = ("expect went unchecked",)
-        reasons.append(f"expect went unchecked, as the critic is off: {'; '.join(settings.expect)}")
-
-    broken = blockers(findings, settings)
-    error, good, summary = problem, False, ""
-    if broken:
-        error, summary = None, broken[0].message
-    elif not problem:
-        error = _shortfall(opinions, settings)
-        good, summary = (False, "") if error else _outcome(opinions, votes, settings)
+    error, good, decided_by = None, False, None
+    if broken := next(filter(rules.blocks, findings), None):
+        summary, decided_by = broken.message, "screen"
+    elif problem:
+        error = summary = problem
+        reasons.append(problem)
+    elif missing := _missing(voters, checks, rules):
+        summary, error = missing[0], "; ".join(missing)
+    else:
+        good, decided_by, summary = _outcome(voters, checks, rules)
 
     details = {judge: _detail(opinion) for judge, opinion in opinions.items()}
     details["screen"] = {
-        "alone": settings.screen_only,
+        "alone": rules.screen_only,
         "findings": [
             {
-                "name": f.name,
-                "message": f.message,
-                "hard": f.hard,
-                "allowed": f.name in settings.allow,
+                "name": finding.name,
+                "message": finding.message,
+                "hard": finding.hard or finding.name in rules.forbid,
+                "allowed": rules.allows(finding),
             }
-            for f in findings
+            for finding in findings
         ],
     }
     return Verdict(
         ok=error is None,
         verdict="good" if good else "bad",
-        score=_score(opinions, settings.weights),
-        votes=votes,
-        reasons=reasons + ([problem] if error and problem else []),
+        score=_score(voters, rules.weights),
+        votes=_votes(voters),
+        reasons=reasons,
         error=error,
         details=details,
         summary=summary,
-        notes=notes,
+        checks=_votes(checks),
+        decided_by=decided_by,
+        unasked=dict(rules.unasked),
     )
 
 
@@ -97,85 +109,87 @@ def of_batch(items: Sequence[Verdict]) -> Verdict:
     )
 
 
-def of_animation(by_frame: Mapping[int, Verdict], frame_count: int) -> Verdict:
-    lowest = worst(list(by_frame.values()))
-    shown = next(index for index, verdict in by_frame.items() if verdict is lowest)
-    judged = [
-        {"index": index, "verdict": verdict.verdict, "votes": verdict.votes}
-        for index, verdict in by_frame.items()
-    ]
+def of_animation(
+    pictures: Sequence[Picture], verdicts: Sequence[Verdict], frame_count: int
+) -> Verdict:
+    lowest = worst(verdicts)
+    frames = list(zip(pictures, verdicts, strict=True))
+    shown = next(picture for picture, verdict in frames if verdict is lowest)
     # A judge that broke on another frame must not vanish behind the frame that is shown.
     failures = {
         judge: verdict.details[judge]["error"]
-        for verdict in by_frame.values()
+        for verdict in verdicts
         for judge, vote in verdict.votes.items()
         if vote == "failed" and lowest.votes[judge] != "failed"
     }
-    animation = {"frames": frame_count, "shown": shown, "judged": judged, "failures": failures}
+    animation = {
+        "frames": frame_count,
+        "shown": shown.index,
+        "judged": [{"index": p.index, "verdict": v.verdict, "votes": v.votes} for p, v in frames],
+        "failures": failures,
+    }
+    place = f"frame {shown.index + 1} of {frame_count}"
+    if shown.time is not None:
+        animation["time"] = shown.time
+        place += f" at {shown.time:.2f} s"
     elsewhere = [f"{judge} failed on another frame: {why}" for judge, why in failures.items()]
-    place = f"frame {shown + 1} of {frame_count}"
     is_bad = lowest.ok and not lowest
     return replace(
         lowest,
         details=lowest.details | {"animation": animation},
         summary=f"{lowest.summary} on {place}" if is_bad else lowest.summary,
         reasons=[f"{place} is bad"] * is_bad + lowest.reasons + elsewhere,
-        notes=(*lowest.notes, f"worst of {count(len(by_frame), 'frame')} judged: {place}"),
+        notes=(*lowest.notes, f"worst of {count(len(frames), 'frame')} judged: {place}"),
     )
-
-
-def standing(verdict: Verdict) -> tuple[bool, bool, float]:
-    """The key of a ranking: good before bad before unjudged, each by falling score."""
-    return not verdict, not verdict.ok, -verdict.score
 
 
 def _said(verdict: Verdict) -> list[str]:
     return [] if verdict else [verdict.error or f"bad, {verdict.summary}"]
 
 
-def _expected(opinions: Mapping[str, Opinion]) -> dict[str, str]:
-    """The critic's answer to each of the user's own statements."""
-    checks = opinions["llm"].details.get("checks", ())
-    return {check["statement"]: check["answer"] for check in checks if check.get("expected")}
+def _votes(opinions: Mapping[str, Opinion]) -> dict[str, str]:
+    return {judge: opinion.vote for judge, opinion in opinions.items()}
 
 
-def _why_silent(judge: str, opinion: Opinion) -> str:
-    return f"{judge} {opinion.vote}: {_detail(opinion)['error']}"
+def _missing(
+    voters: Mapping[str, Opinion], checks: Mapping[str, Opinion], rules: Rules
+) -> list[str]:
+    """Why these opinions are not enough for a verdict: a headline, and then its causes."""
 
+    def why(judge: str) -> str:
+        if judge not in voters:
+            return f"{judge} is not on the panel"
+        return f"{judge} {voters[judge].vote}: {_detail(voters[judge])['error']}"
 
-def _shortfall(opinions: Mapping[str, Opinion], settings: Settings) -> str | None:
-    """Why these opinions are not enough for a verdict."""
-    for judge in settings.require:
-        if not opinions[judge].voted:
-            return f"a required vote is missing; {_why_silent(judge, opinions[judge])}"
-    if settings.screen_only:
-        return None
-    if not any(opinion.voted for opinion in opinions.values()):
-        asked = [judge for judge in opinions if not settings.why_not_asked(judge)] or opinions
-        return "no judge voted; " + "; ".join(_why_silent(j, opinions[j]) for j in asked)
-    if settings.expect and not settings.why_not_asked("llm"):
-        if not opinions["llm"].voted:
-            return f"expect could not be checked; {_why_silent('llm', opinions['llm'])}"
-        answers = _expected(opinions)
-        unanswered = [s for s in settings.expect if answers.get(s) not in ("yes", "no")]
-        if unanswered and "no" not in answers.values():
-            return f"the critic could not tell whether this holds: {'; '.join(unanswered)}"
-    return None
+    for judge in rules.require:
+        if judge not in voters or not voters[judge].voted:
+            return ["a required vote is missing", why(judge)]
+    if not rules.screen_only and not any(opinion.voted for opinion in voters.values()):
+        asked = [judge for judge in voters if judge not in rules.unasked] or voters
+        return ["no judge voted", *map(why, asked)]
+    for check, opinion in checks.items():
+        if not opinion.voted:
+            return [f"{check} could not be checked", _detail(opinion)["error"]]
+    return []
 
 
 def _outcome(
-    opinions: Mapping[str, Opinion], votes: Mapping[str, str], settings: Settings
-) -> tuple[bool, str]:
-    if settings.screen_only:
-        return True, "screen only, no judge was asked"
-    unmet = [statement for statement, answer in _expected(opinions).items() if answer == "no"]
-    if unmet:
-        return False, f"expected but not so: {'; '.join(unmet)}"
-    good = carries(votes, settings.veto)
+    voters: Mapping[str, Opinion], checks: Mapping[str, Opinion], rules: Rules
+) -> tuple[bool, str, str]:
+    """Whether it is good, what decided that, and the summary."""
+    for check, opinion in checks.items():
+        if opinion.vote == "bad":
+            return False, check, opinion.reasons[0]
+    if rules.screen_only:
+        passed = f"passed the screen and {', '.join(checks)}"
+        return True, "screen", passed if checks else "screen only, no judge was asked"
+    votes = _votes(voters)
+    good = carries(votes, rules.veto)
     if not good and carries(votes):
-        return False, f"vetoed by {', '.join(j for j in settings.veto if votes[j] == 'bad')}"
+        vetoes = [judge for judge in rules.veto if votes.get(judge) == "bad"]
+        return False, "veto", f"vetoed by {', '.join(vetoes)}"
     ayes, noes = (list(votes.values()).count(vote) for vote in ("good", "bad"))
-    return good, f"{count(ayes, 'vote')} to {noes}" + (" (a tie is bad)" if ayes == noes else "")
+    return good, "vote", f"{count(ayes, 'vote')} to {noes}" + " (a tie is bad)" * (ayes == noes)
 
 
 def _score(opinions: Mapping[str, Opinion], weights: Mapping[str, float]) -> float:
@@ -190,7 +204,7 @@ def _score(opinions: Mapping[str, Opinion], weights: Mapping[str, float]) -> flo
 
 def _detail(opinion: Opinion) -> dict[str, Any]:
     if opinion.voted:
-        return {"ok": True, **opinion.details}
+        return {**opinion.details, "ok": True}
     error = "; ".join(opinion.reasons) or opinion.details.get("error") or "it gave no reason"
     skipped = {"skipped": True} if opinion.vote == "skipped" else {}
-    return {"ok": False, **skipped, "error": error}
+    return {"ok": False, **skipped, "error": str(error)}

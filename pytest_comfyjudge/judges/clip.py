@@ -1,35 +1,49 @@
-"""The prompt judge: the cosine of the image's and the prompt's CLIP embeddings."""
+"""The clip judge: the cosine of the image's and the prompt's CLIP embeddings."""
 
-from ..core.vote import CLIP_SCALE
-from ..pipeline.cache import digest
-from ..pipeline.cases import Subject
+from ..core.case import Case, Picture
+from ..core.hashing import digest
 from ..prompts.syntax import description, mostly_non_latin
-from .contract import Pending, Sitting, abstain
-from .scorer import Measure
+from ..settings import kinds
+from ..settings.option import Option
+from ..settings.table import Settings
+from .clip_scorer import CROP, MODEL, ClipScorer, backbone, embeddings
+from .contract import Abstain, Batch, Scale
+from .scorer import Measurement
 
-GUARD_BAND = 0.005
+THRESHOLD = Option(
+    "clip_threshold",
+    0.24,
+    kinds.number(0, 1),
+    "the lowest good CLIP cosine",
+    presets={"relaxed": 0.18},
+)
 
 
-class Alignment:
+class Clip(ClipScorer):
+    name = "clip"
+    # The top is CLIPScore's factor of 2.5, by which a cosine of 0.24 counts as 6 out of 10.
+    scale = Scale("score_0_1", top=0.4, digits=3, threshold=THRESHOLD, tolerance=0.02)
+    options = (MODEL, CROP)
     needs_prompt = True
+    guard_band = 0.005
 
-    def begin(self, subject: Subject, sitting: Sitting) -> Pending:
-        text = description(subject.prompt or "")
+    def fingerprint(self, settings: Settings) -> str:
+        return digest(backbone(settings).fingerprint(), settings[CROP])[:16]
+
+    def model_name(self, settings: Settings) -> str:
+        return backbone(settings).name
+
+    def text(self, case: Case) -> str:
+        text = description(case.prompt or "")
         if not text:
-            return abstain(subject, "the prompt is all tags and weights, and describes nothing")
+            raise Abstain("the prompt is all tags and weights, and describes nothing")
         if mostly_non_latin(text):
-            why = "the prompt is mostly in a non-Latin script, and CLIP was trained on English"
-            return abstain(subject, why)
-        settings, backbone = sitting.settings, sitting.embeddings.backbone
-        measure = Measure(
-            judge="clip",
-            of=lambda vectors: float((vectors * backbone.embed_text(text)).sum(axis=1).mean()),
-            text=text,
-            threshold=settings.clip_threshold,
-            guard_band=GUARD_BAND,
-            key="score_0_1",
-            scale=CLIP_SCALE,
-            model=backbone.name,
-            fingerprint=digest(backbone.fingerprint(), settings.crop)[:16],
-        )
-        return measure.begin(subject, sitting)
+            raise Abstain(
+                "the prompt is mostly in a non-Latin script, and CLIP was trained on English"
+            )
+        return text
+
+    def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
+        vectors, exact = batch.shared(embeddings).of(picture, exact)
+        cosines = (vectors * backbone(batch.settings).embed_text(text or "")).sum(axis=1)
+        return Measurement(float(cosines.mean()), exact)

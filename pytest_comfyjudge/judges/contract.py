@@ -1,42 +1,182 @@
-"""How the panel drives a judge: first all begin, then all finish, so that their work overlaps."""
+"""What a judge is. It describes itself here once, and no other part spells its name.
+
+A judge's file is imported in every pytest run, to declare its settings. So it imports numpy,
+Pillow, a model or an SDK only inside its functions.
+"""
 
 import threading
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, TypeVar, cast
 
+from ..core.case import Case
 from ..core.opinion import Opinion
-from ..pipeline.cache import Cache
-from ..pipeline.cases import Subject
-from ..pipeline.spending import Accounts
+from ..settings.option import Option
 from ..settings.table import Settings
-from .embeddings import Embeddings
 
+T = TypeVar("T")
 Pending = Callable[[], list[Opinion]]
-"""Waits for, or computes, one opinion for each of a subject's pictures."""
+"""Waits for, or computes, one opinion for each of a case's pictures."""
+Detail = Mapping[str, Any]
+"""What a judge put in its opinion's `details`."""
 
 
-class Sitting:
-    """What the judges share while they work through one group of images."""
+class Abstain(Exception):
+    """The judge has no opinion on this case, and nothing is wrong with it. The message says why."""
 
-    def __init__(self, settings: Settings, cache: Cache, accounts: Accounts) -> None:
-        self.settings, self.cache, self.accounts = settings, cache, accounts
-        self.embeddings = Embeddings(settings)
-        self.requests = threading.Semaphore(settings.llm_concurrency)
-        self.adjourned = threading.Event()
-        """Set once nobody waits for an answer any more, so that queued requests are not sent."""
+
+@dataclass(frozen=True)
+class Scale:
+    """How to read a judge's own number."""
+
+    key: str = "score_0_10"
+    """Its name in the judge's details."""
+    top: float = 10.0
+    """The value that counts as 10 in a verdict's score."""
+    digits: int = 2
+    threshold: Option[float] | None = None
+    """The setting for the lowest good value. With none, the judge makes up its own mind."""
+    tolerance: float | None = None
+    """How far it may fall below a baseline, unless the user says otherwise."""
+
+    def figure(self, value: float, limit: float | None = None) -> str:
+        """With more digits if rounding would carry it across `limit`."""
+        digits = self.digits
+        while (
+            limit is not None and digits < 8 and (round(value, digits) >= limit) != (value >= limit)
+        ):
+            digits += 1
+        return f"{value:.{digits}f}"
+
+    def exact_figure(self, value: float) -> str:
+        """A number that the user typed, in the usual digits unless that would change it."""
+        usual = self.figure(value)
+        return usual if float(usual) == value else f"{value:g}"
+
+
+class Model(Protocol):
+    def fetch(self) -> Path:
+        """Where its weights are, downloaded if need be. Raises JudgeError."""
+
+    def state(self) -> tuple[bool, str]:
+        """Whether it is ready, and a line that says why. Downloads nothing."""
+
+
+class Store(Protocol):
+    """The cache, as a judge sees it. Values are JSON data."""
+
+    def get(self, key: str) -> Any: ...
+
+    def put(self, key: str, value: object) -> None: ...
+
+    def exclusive(self, key: str, timeout: float) -> AbstractContextManager[None]: ...
+
+
+class Budget(Protocol):
+    """A run's spending, as a judge sees it. `service` stands for one address, model and key."""
+
+    def admit(self, service: str, cap: int | None) -> str | None:
+        """Count one request, or say why it may not be sent."""
+
+    def settle(self, service: str, fault: str | None, final: bool) -> None:
+        """Note how an image's requests ended. A `final` fault stops the service at once."""
+
+    def add(self, counter: str, amount: int) -> None:
+        """Add to one of the run's totals."""
+
+
+@dataclass
+class Batch:
+    """What the judges share while they work through one group of cases."""
+
+    settings: Settings
+    cache: Store
+    budget: Budget
+    client: Callable[[], Any]
+    """The user's own SDK client, or None."""
+    answerer: str | None
+    """The voter that is to answer each case's statements."""
+    opinions: Callable[[str, Case], list[Opinion]]
+    """A voter's opinions on a case, for a check that builds on them."""
+    over: threading.Event = field(default_factory=threading.Event)
+    """Set once nobody waits for an answer any more, so that queued work is dropped."""
+    _shared: dict[object, object] = field(default_factory=dict)
+
+    def shared(self, make: Callable[[Settings], T]) -> T:
+        """The one `make(settings)` of this batch, such as embeddings that two judges read."""
+        if make not in self._shared:
+            self._shared[make] = make(self.settings)
+        return cast(T, self._shared[make])
 
     def recall(self, key: str) -> Any:
         stored = self.cache.get(key)
         if stored is not None:
-            self.accounts.add("cache_hits", 1)
+            self.budget.add("cache_hits", 1)
         return stored
 
 
-class Seat(Protocol):
-    needs_prompt: bool
+class BaseJudge:
+    """It keeps no state. Whatever `begin` or its result raises is a failed vote."""
 
-    def begin(self, subject: Subject, sitting: Sitting) -> Pending: ...
+    name: str
+    scale = Scale()
+    options: Sequence[Option[Any]] = ()
+    """Its settings, besides the threshold in `scale`."""
+    needs_prompt = False
+    remote = False
+    """It sends the image away, at a cost. `skip_llm` switches it off, and no baseline gates it."""
+
+    def begin(self, case: Case, batch: Batch) -> Pending:
+        """All judges begin on all of a batch's cases before any finishes, so work can be pooled.
+
+        The details of an opinion hold the score under the scale's key, and where there is one, the
+        `threshold`, the `model` and a `fingerprint` that changes whenever the score might.
+        """
+        raise NotImplementedError
+
+    def validate(self, settings: Settings) -> None:
+        """Raise SettingError if its settings contradict each other."""
+
+    def models(self, settings: Settings) -> Sequence[Model]:
+        """What `comfyjudge fetch` downloads for it."""
+        return ()
+
+    def state(self, settings: Settings) -> tuple[bool, str]:
+        """What `comfyjudge doctor` says of it."""
+        states = [model.state() for model in self.models(settings)]
+        text = "; ".join(text for _, text in states) or "it needs no model"
+        return all(ready for ready, _ in states), text
+
+    def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
+        """More lines for a failure's text, each with a label such as `defect`."""
+        return iter(())
+
+    def seen(self, size: tuple[int, int], settings: Settings) -> list[tuple[float, ...]] | None:
+        """The parts of a picture that it looks at, if it crops: left, top, right, bottom shares."""
+        return None
+
+    def notes(self, case: Case, settings: Settings) -> Mapping[str, str]:
+        """Caveats on its vote: each a few words for the row, and a sentence for the reasons."""
+        return {}
 
 
-def abstain(subject: Subject, why: str) -> Pending:
-    return lambda: [Opinion("skipped", reasons=[why])] * len(subject.pictures)
+class Voter(BaseJudge):
+    """It has an opinion, and can be outvoted."""
+
+    group: str | None = None
+    """The word that puts it on a panel together with others. `default` is the default panel."""
+    answers_statements = False
+    """As the batch's `answerer`, it lists under `checks` in its details, for each statement:
+    the `statement`, `expected` true, an `answer` of yes, no or unsure, and a `note`."""
+
+
+class Check(BaseJudge):
+    """It states a fact that the user asked for. If that is false, the image is bad.
+
+    The first reason of a bad opinion is the verdict's summary, so it must tell the story.
+    """
+
+    def asked(self, settings: Settings) -> bool:
+        raise NotImplementedError

@@ -1,4 +1,4 @@
-"""The image embeddings of one group of images: computed once, together, for both local judges."""
+"""The image embeddings of one batch: computed once, together, for both CLIP judges."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -6,49 +6,37 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from ..models.clip.backbone import Backbone, get_backbone
-from ..pipeline.screening import Picture
-from ..settings.table import Settings
+from ..core.case import Picture
+from ..models.clip.backbone import Backbone
 
 Vectors = NDArray[np.float32]
 """One unit-length row for each crop of a picture."""
 
 
 class Embeddings:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, backbone: Backbone, crop: str) -> None:
+        self._backbone, self._crop = backbone, crop
         self._wanted: dict[str, Picture] = {}
-        self._done: dict[tuple[str, bool], Vectors] = {}
-        """By digest, and whether they were computed in fp32."""
-
-    @property
-    def backbone(self) -> Backbone:
-        settings = self._settings
-        return get_backbone(settings.clip_model, settings.device, settings.venv_python)
+        self._done: dict[str, tuple[Vectors, bool]] = {}
 
     def want(self, picture: Picture) -> None:
-        """Put a picture in the batch that the next `usual` computes."""
+        """Put a picture in the next pass."""
         self._wanted[picture.digest] = picture
 
-    def usual(self, picture: Picture) -> tuple[Vectors, bool]:
-        """Its vectors at the chosen precision, and whether that turned out to be fp32."""
-        if self._wanted:
-            batch, self._wanted = list(self._wanted.values()), {}
-            self._compute(batch, exact=self._settings.precision == "fp32")
-        if (picture.digest, False) in self._done:
-            return self._done[picture.digest, False], False
-        return self.exact(picture), True
+    def of(self, picture: Picture, exact: bool) -> tuple[Vectors, bool]:
+        """Its vectors, and whether they were computed in fp32."""
+        if picture.digest in self._wanted:
+            pictures, self._wanted = list(self._wanted.values()), {}
+            self._compute(pictures, exact)
+        if picture.digest not in self._done or (exact and not self._done[picture.digest][1]):
+            self._compute([picture], exact)
+        return self._done[picture.digest]
 
-    def exact(self, picture: Picture) -> Vectors:
-        if (picture.digest, True) not in self._done:
-            self._compute([picture], exact=True)
-        return self._done[picture.digest, True]
-
-    def _compute(self, pictures: list[Picture], *, exact: bool) -> None:
-        backbone, crop = self.backbone, self._settings.crop
+    def _compute(self, pictures: list[Picture], exact: bool) -> None:
+        backbone, crop = self._backbone, self._crop
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             crops = list(pool.map(lambda each: backbone.prepare(each.pixels(), crop), pictures))
         embedded = backbone.embed_images(np.concatenate(crops), exact=exact)
         ends = np.cumsum([len(each) for each in crops])[:-1]
         for picture, vectors in zip(pictures, np.split(embedded.vectors, ends), strict=True):
-            self._done[picture.digest, embedded.exact] = vectors
+            self._done[picture.digest] = vectors, embedded.exact

@@ -1,80 +1,104 @@
-"""What the two CLIP judges have in common: the cache, and the guard band around the threshold."""
+"""A voter that reads a number off each picture and holds it against a threshold."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from ..core.case import Case, Picture
 from ..core.errors import JudgeError
+from ..core.hashing import digest
 from ..core.opinion import Opinion
-from ..core.text import exact_figure, figure
-from ..pipeline.cache import digest
-from ..pipeline.cases import Subject
-from ..pipeline.screening import Picture
-from .contract import Pending, Sitting
-from .embeddings import Vectors
+from ..settings.table import Settings
+from .contract import Batch, Pending, Voter
 
 
 @dataclass(frozen=True)
-class Measure:
-    """A number that is read off a picture's embeddings and held against a threshold."""
+class Measurement:
+    value: float
+    exact: bool = True
+    """Whether it was computed in fp32."""
+    details: Mapping[str, Any] = field(default_factory=dict)
 
-    judge: str
-    of: Callable[[Vectors], float]
-    text: str | None
-    """What it depends on besides the picture."""
-    threshold: float
-    guard_band: float
+
+class Scorer(Voter):
+    """Adds the cache, and a second look in fp32 at a score near the threshold."""
+
+    guard_band = 0.0
     """A fast score this near the threshold could lie on its other side in fp32."""
-    key: str
-    """Its name in `details`."""
-    scale: float
-    """The factor that brings it to 0..10."""
-    model: str
-    fingerprint: str
 
-    def begin(self, subject: Subject, sitting: Sitting) -> Pending:
-        keys = [digest(self.judge, self.fingerprint, p.digest, self.text) for p in subject.pictures]
-        stored = [sitting.recall(key) for key in keys]
-        for picture, entry in zip(subject.pictures, stored, strict=True):
-            if not _usable(entry, sitting):
-                sitting.embeddings.want(picture)
+    def fingerprint(self, settings: Settings) -> str:
+        raise NotImplementedError
+
+    def model_name(self, settings: Settings) -> str:
+        raise NotImplementedError
+
+    def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
+        raise NotImplementedError
+
+    def text(self, case: Case) -> str | None:
+        """What the score depends on besides the picture."""
+        return None
+
+    def announce(self, picture: Picture, batch: Batch) -> None:
+        """`measure` will be called for this picture, so it may join others in one pass."""
+
+    def notices(self, settings: Settings) -> Sequence[str]:
+        """What the user should hear of its models, such as a move to the CPU."""
+        return ()
+
+    def begin(self, case: Case, batch: Batch) -> Pending:
+        text, fingerprint = self.text(case), self.fingerprint(batch.settings)
+        keys = [digest(self.name, fingerprint, each.digest, text) for each in case.pictures]
+        work = [(p, key, _recalled(key, batch)) for p, key in zip(case.pictures, keys, strict=True)]
+        for picture, _, stored in work:
+            if not stored:
+                self.announce(picture, batch)
         return lambda: [
-            self._opinion(self._settle(picture, key, entry, sitting), sitting)
-            for picture, key, entry in zip(subject.pictures, keys, stored, strict=True)
+            self._opinion(self._settled(*each, text, batch), fingerprint, batch.settings)
+            for each in work
         ]
 
-    def _settle(self, picture: Picture, key: str, stored: Any, sitting: Sitting) -> float:
-        entry = stored
-        if not _usable(entry, sitting):
-            vectors, exact = sitting.embeddings.usual(picture)
-            entry = {"value": self.of(vectors), "exact": exact}
-        if not entry["exact"] and abs(entry["value"] - self.threshold) <= self.guard_band:
-            entry = {"value": self.of(sitting.embeddings.exact(picture)), "exact": True}
-        if not math.isfinite(entry["value"]):
+    def _threshold(self, settings: Settings) -> float:
+        assert self.scale.threshold
+        return settings[self.scale.threshold]
+
+    def _settled(
+        self, picture: Picture, key: str, stored: Measurement | None, text: str | None, batch: Batch
+    ) -> Measurement:
+        settings = batch.settings
+        found = stored or self.measure(picture, text, batch, settings.precision == "fp32")
+        if not found.exact and abs(found.value - self._threshold(settings)) <= self.guard_band:
+            found = self.measure(picture, text, batch, True)
+        if not math.isfinite(found.value):
             raise JudgeError(
-                f"the score is NaN or infinite; the weights of {self.model} are damaged"
+                "the score is NaN or infinite; "
+                f"the weights of {self.model_name(settings)} are damaged"
             )
-        if entry is not stored:
-            sitting.cache.put(key, entry)
-        return float(entry["value"])
+        if found is not stored:
+            batch.cache.put(key, asdict(found))
+        return found
 
-    def _opinion(self, value: float, sitting: Sitting) -> Opinion:
-        good = value >= self.threshold
-        shown, needed = figure(self.judge, value, self.threshold), self.threshold
-        shortfall = f"{self.judge} score {shown} is below {exact_figure(self.judge, needed)}"
+    def _opinion(self, found: Measurement, fingerprint: str, settings: Settings) -> Opinion:
+        scale, threshold = self.scale, self._threshold(settings)
         details = {
-            self.key: value,
-            "threshold": self.threshold,
-            "model": self.model,
-            "fingerprint": self.fingerprint,
+            scale.key: found.value,
+            "threshold": threshold,
+            "model": self.model_name(settings),
+            "fingerprint": fingerprint,
+            **found.details,
         }
-        if notices := sitting.embeddings.backbone.notices:
+        if notices := self.notices(settings):
             details["notices"] = list(notices)
-        score = min(max(self.scale * value, 0.0), 10.0)
-        return Opinion("good" if good else "bad", score, [] if good else [shortfall], details)
+        score = min(max(10 / scale.top * found.value, 0.0), 10.0)
+        if found.value >= threshold:
+            return Opinion("good", score, (), details)
+        shown, needed = scale.figure(found.value, threshold), scale.exact_figure(threshold)
+        return Opinion("bad", score, [f"{self.name} score {shown} is below {needed}"], details)
 
 
-def _usable(entry: Any, sitting: Sitting) -> bool:
-    """Whether the cache had a score, at a precision that this run accepts."""
-    return entry is not None and (entry["exact"] or sitting.settings.precision != "fp32")
+def _recalled(key: str, batch: Batch) -> Measurement | None:
+    """The cache's score, if it is at a precision that this run accepts."""
+    stored = batch.recall(key)
+    usable = stored and (stored["exact"] or batch.settings.precision != "fp32")
+    return Measurement(**stored) if usable else None

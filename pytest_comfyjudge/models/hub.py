@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..pipeline.session import uncaptured
+from ..core.capture import uncaptured
 from .store import content_hash
 
 TIMEOUT_SECONDS = 5

@@ -1,4 +1,4 @@
-"""Each judge's raw results and each file's survey, one small JSON file each.
+"""Each judge's raw results and each file's screening, one small JSON file each.
 
 The cache only ever saves work: whatever goes wrong with it reads as a miss. An entry is a SHA-256
 line followed by JSON. The hash covers the key too, so a damaged or misplaced entry is not believed.
@@ -9,7 +9,6 @@ import hashlib
 import json
 import os
 import re
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,19 +20,12 @@ _BLOCK = 4096
 _OURS = re.compile(r"[0-9a-f]{64}\.(json|lock)(\.\w+\.partial)?")
 
 
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-
 class Cache:
     """With no folder it stores nothing."""
 
     def __init__(self, folder: Path | None, megabytes: float) -> None:
         self._folder = folder and folder / "results-1"
         self._bound = megabytes * 1e6
-        self._room = 0.0
-        """Bytes to write before the folder is measured again."""
-        self._trimming = threading.Lock()
 
     def __bool__(self) -> bool:
         return self._folder is not None
@@ -58,9 +50,11 @@ class Cache:
         body = json.dumps(value, allow_nan=False).encode()
         with contextlib.suppress(OSError):
             write_atomically(self._folder / f"{key}.json", _seal(key, body) + b"\n" + body)
-            with self._trimming:
-                self._room -= max(len(body), _BLOCK)
-                if self._room < 0:
+            # A byte for each block written since the folder was last measured, by any process.
+            with (self._folder / "written").open("ab") as tally:
+                tally.write(bytes(len(body) // _BLOCK + 1))
+                if tally.tell() * _BLOCK > 0.1 * self._bound:
+                    tally.truncate(0)
                     self._trim(self._folder)
 
     @contextlib.contextmanager
@@ -90,7 +84,6 @@ class Cache:
             with contextlib.suppress(OSError):
                 path.unlink()
             size -= taken
-        self._room = 0.025 * self._bound  # Eight workers may write this much and stay in bounds.
 
 
 def _seal(key: str, body: bytes) -> bytes:

@@ -1,56 +1,107 @@
-"""An image made ready for the judges: decoded, screened, sampled, and given its prompt."""
+"""From jobs to batches of cases: decoded, screened and given a prompt, in bounded memory."""
 
-from dataclasses import dataclass, field
+import copy
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
+from ..core.case import Case
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
-from ..core.findings import Finding
-from ..inputs.sources import Source
+from ..judges.expect import EXPECT
 from ..prompts.embedded import embedded_prompt
 from ..prompts.syntax import check_prompt
-from ..results.records import PASSED_IN
 from ..settings.table import Settings
 from .cache import Cache
-from .screening import Picture, survey
+from .jobs import Job
+from .references import References
+from .screening import survey
+
+BATCH_IMAGES = 32
+HELD_PIXELS = 12_000_000
+"""A batch, and the images decoded ahead of it, each stop growing at this size."""
+MOST_DECODERS = 4
 
 
-@dataclass
-class Subject:
-    name: str
-    source: Source | None = None
-    prompt: str | None = None
-    prompt_source: str | None = None
-    no_prompt: InputError | None = None
-    """Why the file gave no prompt."""
-    pictures: list[Picture] = field(default_factory=list)
-    frame_count: int = 1
-    findings: list[Finding] = field(default_factory=list)
-    problem: str | None = None
-    """What keeps it from being judged."""
+def batches(
+    jobs: Sequence[Job], settings: Settings, cache: Cache, needs_prompt: bool
+) -> Iterator[list[Case]]:
+    references = References(settings, len(jobs), cache)
 
-    @property
-    def pixels(self) -> int:
-        return sum(picture.size[0] * picture.size[1] for picture in self.pictures)
+    def make(index: int) -> Case:
+        job = jobs[index]
+        case = Case(
+            job.name, statements=settings[EXPECT], origin={**job.source.origin, **job.origin}
+        )
+        try:
+            _find_prompt(case, job)
+            case.frame_count = job.source.frame_count()
+            case.findings, case.pictures = survey(job.source, case.frame_count, settings, cache)
+            references.attach(case, index)
+        except InputError as error:
+            case.problem = str(error)
+        except MemoryError:
+            case.problem = f"{job.name}: there is not enough free memory to read it"
+        if case.no_prompt and needs_prompt and not job.prompt_optional:
+            case.problem = case.problem or str(case.no_prompt)
+        return case
+
+    batch: list[Case] = []
+    for case in _ahead(make, len(jobs)) if len(jobs) > 1 else [make(0)]:
+        batch.append(case)
+        if len(batch) == BATCH_IMAGES or sum(each.pixels for each in batch) >= HELD_PIXELS:
+            yield batch
+            batch.clear()  # Whoever still holds the list must not keep its pixels.
+    if batch:
+        yield batch
 
 
-def examine(source: Source, name: str, prompt: object, settings: Settings, cache: Cache) -> Subject:
-    subject = Subject(name, source)
-    try:
-        _find_prompt(subject, source, prompt)
-        subject.frame_count = source.frame_count()
-        subject.findings, subject.pictures = survey(source, subject.frame_count, settings, cache)
-    except InputError as error:
-        subject.problem = str(error)
-    return subject
-
-
-def _find_prompt(subject: Subject, source: Source, given: object) -> None:
-    if given is not None:
-        subject.prompt, subject.prompt_source = check_prompt(given), PASSED_IN
+def _find_prompt(case: Case, job: Job) -> None:
+    source = job.source
+    if job.prompt is not None:
+        case.prompt, case.prompt_source = check_prompt(job.prompt), job.prompt_source
+        return
+    if source.prompt is not None:
+        case.prompt, case.prompt_source = check_prompt(source.prompt), "the workflow"
         return
     source.frame_count()  # An image past the limits is refused before its metadata is read.
     try:
         embedded = embedded_prompt(source)
     except (PromptNotFound, AmbiguousPrompt) as error:
-        subject.no_prompt = error
+        case.no_prompt = copy.copy(error)  # Without its traceback, which leads back to the pixels.
     else:
-        subject.prompt, subject.prompt_source = check_prompt(embedded.text), embedded.source
+        case.prompt, case.prompt_source = check_prompt(embedded.text), embedded.source
+
+
+def _ahead(make: Callable[[int], Case], total: int) -> Iterator[Case]:
+    """In order, decoding the next images while the judges work on these."""
+    room = threading.Condition()
+    held = wanted = 0
+
+    def when_there_is_room(index: int) -> Case:
+        nonlocal held
+        with room:
+            room.wait_for(lambda: held < HELD_PIXELS or index <= wanted)
+        case = make(index)
+        with room:
+            held += case.pixels
+        return case
+
+    queued: deque[Future[Case]] = deque()
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_DECODERS), "comfyjudge")
+    try:
+        for index in range(total):
+            coming = range(index + len(queued), min(index + BATCH_IMAGES, total))
+            queued.extend(pool.submit(when_there_is_room, each) for each in coming)
+            case = queued.popleft().result()
+            with room:
+                held, wanted = held - case.pixels, index + 1
+                room.notify_all()
+            yield case
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        with room:
+            wanted = total
+            room.notify_all()
+        pool.shutdown()

@@ -6,8 +6,8 @@ pixels are then decoded only if something asks for them.
 
 import hashlib
 import threading
-from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -17,24 +17,16 @@ import numpy
 import PIL
 from PIL import Image
 
+from ..core.case import Picture
 from ..core.errors import JudgeError
 from ..core.findings import Finding
-from ..core.vote import blockers
+from ..core.hashing import digest
+from ..core.thumbprint import thumbprint
+from ..core.vote import Rules
 from ..inputs.sources import Source
 from ..screen import Screen
 from ..settings.table import Settings
-from .cache import Cache, digest
-
-
-@dataclass(frozen=True)
-class Picture:
-    """A still, or one sampled frame."""
-
-    index: int
-    size: tuple[int, int]
-    digest: str
-    """The same for the same pixels, whatever form they came in."""
-    pixels: Callable[[], Image.Image]
+from .cache import Cache
 
 
 class Survey(NamedTuple):
@@ -47,12 +39,21 @@ def survey(source: Source, frame_count: int, settings: Settings, store: Cache) -
     checksum = source.checksum() if store and not settings.html else None
     if checksum is None:
         return _read(source, frame_count, settings)
-    key = digest("survey", _code_fingerprint(), checksum, settings.frames, sorted(settings.allow))
+    key = digest(
+        "survey",
+        _code_fingerprint(),
+        checksum,
+        settings.frames,
+        sorted(settings.allow),
+        sorted(settings.forbid),
+    )
     if entry := store.get(key):
         return _recalled(entry, source)
     found = _read(source, frame_count, settings)
     if source.checksum() == checksum:  # Or a file rewritten meanwhile would speak for the old one.
-        pictures = [(each.index, each.size, each.digest) for each in found.pictures]
+        pictures = [
+            (each.index, each.size, each.digest, each.thumbprint) for each in found.pictures
+        ]
         store.put(key, {"findings": [*map(asdict, found.findings)], "pictures": pictures})
     return found
 
@@ -74,18 +75,21 @@ def _read(source: Source, frame_count: int, settings: Settings) -> Survey:
     findings = screen.findings()
 
     # The reports show the frame that broke, which the sample may have missed.
-    broken = next((finding.frame for finding in blockers(findings, settings)), None)
+    rules = Rules(allow=settings.allow, forbid=settings.forbid)
+    broken = next((finding.frame for finding in findings if rules.blocks(finding)), None)
     if broken is not None:
         kept = {broken: kept[broken]} if broken in kept else _frames(source, [broken])
     pictures = [
-        Picture(index, image.size, _digest(image), partial(kept.__getitem__, index))
+        Picture(
+            index, image.size, _digest(image), partial(kept.__getitem__, index), thumbprint(image)
+        )
         for index, image in kept.items()
     ]
     return Survey(findings, pictures)
 
 
 def _recalled(entry: Any, source: Source) -> Survey:
-    digests = {index: pixels for index, _, pixels in entry["pictures"]}
+    digests = {index: pixels for index, _, pixels, _ in entry["pictures"]}
     decoded: dict[int, Image.Image] = {}
     lock = threading.Lock()
 
@@ -99,8 +103,8 @@ def _recalled(entry: Any, source: Source) -> Survey:
         return decoded[index]
 
     pictures = [
-        Picture(index, (width, height), pixels, partial(frame, index))
-        for index, (width, height), pixels in entry["pictures"]
+        Picture(index, (width, height), pixels, partial(frame, index), look)
+        for index, (width, height), pixels, look in entry["pictures"]
     ]
     return Survey([Finding(**each) for each in entry["findings"]], pictures)
 
@@ -122,6 +126,11 @@ def _digest(image: Image.Image) -> str:
 def _code_fingerprint() -> str:
     """Of all that decodes and screens, so that an improved screen looks at every file again."""
     here = Path(__file__)
-    modules = [here, *here.parents[1].glob("inputs/*.py"), *here.parents[1].glob("screen/*.py")]
+    modules = [
+        here,
+        here.parents[1] / "core" / "thumbprint.py",
+        *here.parents[1].glob("inputs/*.py"),
+        *here.parents[1].glob("screen/*.py"),
+    ]
     code = [module.read_text("utf-8") for module in sorted(modules)]
     return digest(PIL.__version__, numpy.__version__, code)

@@ -1,28 +1,19 @@
 """Where the importable functions find the running pytest session, without importing pytest."""
 
-from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
+from ..judges.contract import Budget
 from ..settings.table import Settings
-from .spending import Accounts
-
-if TYPE_CHECKING:
-    from ..panel import Panel
 
 
 class Session(Protocol):
     @property
-    def accounts(self) -> Accounts: ...
+    def budget(self) -> Budget: ...
 
     def settings(self) -> Settings: ...
 
-    def uncaptured(self) -> AbstractContextManager[object]: ...
-
-    def panel(self) -> "Panel":
-        """The panel whose verdicts reach the vote table."""
-
-    def quiet_panel(self, client: Any) -> "Panel":
-        """One with the run's settings and cap, which records nothing."""
+    def panel(self) -> Any:
+        """The Panel whose verdicts reach the vote table."""
 
 
 running: list[Session] = []
@@ -31,8 +22,3 @@ running: list[Session] = []
 
 def current() -> Session | None:
     return running[-1] if running else None
-
-
-def uncaptured() -> AbstractContextManager[object]:
-    """Lets a progress bar past pytest's capture, or a download would look like a hang."""
-    return running[-1].uncaptured() if running else nullcontext()

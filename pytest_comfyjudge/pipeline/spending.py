@@ -5,7 +5,8 @@ import threading
 import time
 from collections import Counter
 from dataclasses import dataclass
-from typing import Protocol
+
+from ..judges.contract import Budget
 
 FAILURES_IN_A_ROW = 3
 
@@ -18,20 +19,7 @@ class Usage:
     cache_hits: int = 0
 
 
-class Accounts(Protocol):
-    """A ledger as a judge sees it. `service` stands for one address, model and key."""
-
-    def admit(self, service: str, cap: int | None) -> str | None:
-        """Count one request, or say why it may not be sent."""
-
-    def settle(self, service: str, fault: str | None, final: bool) -> None:
-        """Note how an image's requests ended. A `final` fault stops the service at once."""
-
-    def add(self, counter: str, amount: int) -> None:
-        """Add to a field of `Usage`."""
-
-
-class Ledger:
+class Spending:
     def __init__(self, retry_after: float = math.inf) -> None:
         """A process that is no single run tries a stopped service again after `retry_after` s."""
         self.usage = Usage()
@@ -64,9 +52,9 @@ class Ledger:
 
 
 class Within:
-    """A ledger of its own, whose requests also count towards a larger run's cap and totals."""
+    """A budget of its own, whose requests also count towards a larger run's cap and totals."""
 
-    def __init__(self, own: Accounts, run: Accounts, run_cap: int | None) -> None:
+    def __init__(self, own: Budget, run: Budget, run_cap: int | None) -> None:
         self._own, self._run, self._run_cap = own, run, run_cap
 
     def admit(self, service: str, cap: int | None) -> str | None:

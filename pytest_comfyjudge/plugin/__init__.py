@@ -5,25 +5,26 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from ..core import capture
 from ..core.verdict import Verdict
 from ..pipeline import session
-from . import hookspecs, options, remote
+from . import approvals, hookspecs, options, remote, workflows
 from .collector import Collector
-from .recorder import Recorder
+from .recorder import RECORDER, Recorder
 from .tracking import Census, Tracking
 
 if TYPE_CHECKING:
     from ..panel import Panel
-
-_RECORDER = pytest.StashKey[Recorder]()
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hookspecs)
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     options.declare(parser)
+    for module in (approvals, workflows):
+        pluginmanager.register(module)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -40,19 +41,27 @@ def pytest_configure(config: pytest.Config) -> None:
         if tracking:
             register(tracking, "comfyjudge-tracking")
         register(Collector(config, context, tracking), "comfyjudge-collector")
-    recorder = config.stash[_RECORDER] = Recorder(config, context)
+    recorder = config.stash[RECORDER] = Recorder(config, context, _make_panel)
     register(recorder, "comfyjudge-recorder")
     session.running.append(recorder)
     config.add_cleanup(lambda: session.running.remove(recorder))
+    capture.suspenders.append(recorder.uncaptured)
+    config.add_cleanup(lambda: capture.suspenders.remove(recorder.uncaptured))
+
+
+def _make_panel(recorder: Recorder) -> "Panel":
+    from .panel import SessionPanel
+
+    return SessionPanel(recorder)
 
 
 @pytest.fixture(scope="session")
 def judge(pytestconfig: pytest.Config) -> "Panel":
     """The panel: `judge(img, prompt)`, `.each`, `.rank` and `.assert_good_image`."""
-    return pytestconfig.stash[_RECORDER].panel()
+    return pytestconfig.stash[RECORDER].panel()
 
 
 @pytest.fixture(scope="session")
 def assert_good_image(pytestconfig: pytest.Config) -> Callable[..., Verdict]:
     """`assert_good_image(img, prompt)` fails the test unless the image is good, and says why."""
-    return pytestconfig.stash[_RECORDER].panel().assert_good_image
+    return pytestconfig.stash[RECORDER].panel().assert_good_image

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import pytest
 
-from ..pipeline.spending import Ledger
+from ..pipeline.spending import Spending
 from ..results.run import Run
 from . import remote
 from .options import Context
@@ -55,9 +55,9 @@ class Collector:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        settings, usage = self._context.settings, cast(Ledger, self._context.accounts).usage
+        settings, usage = self._context.settings, cast(Spending, self._context.budget).usage
         run = Run(self._rows.all(), usage, settings)
-        asked = run.gate or settings.json or settings.html or self._tracking
+        asked = run.gate or settings.json or settings.csv or settings.html or self._tracking
         dry = any(self._config.getoption(name, False) for name in _DRY_RUNS)
         if dry or exitstatus == pytest.ExitCode.USAGE_ERROR:
             return

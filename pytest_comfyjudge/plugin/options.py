@@ -11,12 +11,19 @@ import pytest
 
 from ..core.errors import InputError, SettingError
 from ..core.opinion import Judge
-from ..pipeline.spending import Accounts, Ledger
+from ..judges.contract import Budget
+from ..judges.registry import DEFAULTS, OPTIONS
+from ..judges.roster import Roster
+from ..pipeline.spending import Spending
 from ..results import baseline
-from ..settings.table import OPTIONS, Settings, argument, flag, variable
+from ..settings.option import flag, variable
+from ..settings.overwrites import refuse_overwrites
+from ..settings.table import Settings
+
+_PYTESTS_OUTPUTS = {"--junitxml": "xmlpath", "--log-file": "log_file"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Layers:
     """The settings as they were typed. Plain data, so that it can travel to a remote worker."""
 
@@ -29,8 +36,7 @@ class Layers:
     def resolve(self, environment: Mapping[str, str] | None = None) -> Settings:
         folder = Path(self.folder)
         return (
-            Settings()
-            .updated(self.ini, _ini_key, Path(self.ini_folder))
+            DEFAULTS.updated(self.ini, _ini_key, Path(self.ini_folder))
             .with_environment(self.environment if environment is None else environment, folder)
             .updated(self.flags, flag, folder)
         )
@@ -40,7 +46,7 @@ class Layers:
 class Context:
     layers: Layers
     baseline: baseline.Entries
-    accounts: Accounts
+    budget: Budget
 
     @cached_property
     def settings(self) -> Settings:
@@ -50,7 +56,7 @@ class Context:
 def declare(parser: pytest.Parser) -> None:
     group = parser.getgroup("comfyjudge", "judging generated images")
     for name, option in OPTIONS.items():
-        group.addoption(flag(name), dest=_ini_key(name), **argument(name))
+        group.addoption(flag(name), dest=_ini_key(name), **option.argument())
         parser.addini(_ini_key(name), option.help, option.kind.ini_type, default=None)
 
 
@@ -67,7 +73,8 @@ def read(config: pytest.Config) -> Context:
         )
         settings = layers.resolve()
         check_judges(config, settings)
-        return Context(layers, _read_baseline(settings), Ledger())
+        _check_outputs(config, settings)
+        return Context(layers, _read_baseline(settings), Spending())
     except (SettingError, InputError) as error:
         raise pytest.UsageError(f"comfyjudge: {error}") from None
 
@@ -92,9 +99,17 @@ def custom_judges(config: pytest.Config) -> list[Judge]:
 
 def check_judges(config: pytest.Config, settings: Settings) -> None:
     try:
-        settings.check_judges(())
+        Roster().validate_names(settings)
     except SettingError:  # Only now are the user's judges built, which may be slow.
-        settings.check_judges([judge.name for judge in custom_judges(config)])
+        Roster(custom_judges(config)).validate_names(settings)
+
+
+def _check_outputs(config: pytest.Config, settings: Settings) -> None:
+    given = {name: config.getoption(dest, None) for name, dest in _PYTESTS_OUTPUTS.items()}
+    folder = config.invocation_params.dir
+    others = {name: folder / os.path.expanduser(path) for name, path in given.items() if path}  # noqa: PTH111
+    if settings.baseline or settings.json or settings.csv or settings.html:
+        refuse_overwrites(settings, [config.inipath] if config.inipath else [], others)
 
 
 def _ini_key(name: str) -> str:
@@ -118,8 +133,6 @@ def _read_baseline(settings: Settings) -> baseline.Entries:
     if settings.prune_baseline and not settings.update_baseline:
         raise SettingError(f"prune_baseline needs {flag('update_baseline')}")
     if settings.baseline:
-        if settings.baseline in (settings.json, settings.html):
-            raise SettingError("baseline names the same file as a report, which would overwrite it")
         return baseline.read(settings.baseline, may_be_missing=settings.update_baseline)
     if settings.update_baseline:
         raise SettingError(f"update_baseline needs {flag('baseline')}=FILE")

@@ -3,15 +3,16 @@
 import contextlib
 import re
 import tempfile
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import InputError
-from ..panel import Panel, Result, RunPanel, failure
-from ..pipeline.cache import digest
+from ..core.hashing import digest
+from ..panel import RunPanel
+from ..reports.failure import failure
 from ..results import baseline
+from ..results.result import Result
 from ..settings.table import Settings
 from .options import custom_judges
 from .recorder import Owner, Recorder
@@ -20,24 +21,13 @@ MOST_SAVED = 20
 """For one test, so that a failing sweep does not fill the disk."""
 
 
-def quiet_panel(recorder: Recorder, client: Any) -> Panel:
-    session = recorder.panel()
-    panel = RunPanel(recorder.settings, recorder.accounts, client=client)
-    panel._seats = session._seats | ({"llm": panel._seats["llm"]} if client else {})
-    return panel
-
-
 class SessionPanel(RunPanel):
     def __init__(self, recorder: Recorder) -> None:
         config = recorder.config
         self._recorder = recorder
+        super().__init__(recorder.settings, recorder.budget, custom_judges(config))
         # Building a client imports the SDK, which skip_llm promises not to do.
-        super().__init__(
-            recorder.settings,
-            recorder.accounts,
-            custom_judges(config),
-            lambda: config.hook.pytest_comfyjudge_client(config=config),
-        )
+        self._client = cache(lambda: config.hook.pytest_comfyjudge_client(config=config))
 
     def _default_cache_dir(self) -> Path | None:
         return self._pytest_folder
@@ -45,8 +35,8 @@ class SessionPanel(RunPanel):
     @cached_property
     def _pytest_folder(self) -> Path | None:
         with contextlib.suppress(OSError):
-            if cache := getattr(self._recorder.config, "cache", None):
-                return Path(cache.mkdir("comfyjudge"))
+            if store := getattr(self._recorder.config, "cache", None):
+                return Path(store.mkdir("comfyjudge"))
         return None
 
     def _publish(
@@ -62,13 +52,12 @@ class SessionPanel(RunPanel):
         counted = [result for result in results if result.record.counted]
         for place, result in enumerate(counted):
             # The first keeps the plain key, so that it stays tracked when a batch grows.
-            result.record.test = owner.id
-            result.record.slot = slot + (f"[{place}]" if place else "")
+            result.note(test=owner.id, slot=slot + (f"[{place}]" if place else ""))
             self._compare(result, settings)
             if result.record.ok and result.record.failing:
-                result.record.saved_as = self._save(result, owner, settings)
+                result.note(saved_as=self._save(result, owner, settings))
         for result in results:
-            result.record.test, result.record.phase = owner.id, recorder.phase
+            result.note(test=owner.id, phase=recorder.phase)
             recorder.add(result.record, owner)
 
         drifted = [result.record for result in counted if result.record.drifted]
@@ -76,15 +65,16 @@ class SessionPanel(RunPanel):
             recorder.deferred.append(error)
 
     def _compare(self, result: Result, settings: Settings) -> None:
-        record, context = result.record, self._recorder.context
-        record.baseline = baseline.compare(record, context.baseline, settings.tolerance)
+        context = self._recorder.context
+        changes = baseline.compare(result.record, context.baseline, settings.tolerance)
         if context.settings.update_baseline:
-            for change in record.baseline.values():
+            for change in changes.values():
                 change["status"] = "ok"
+        result.note(baseline=changes)
 
     def _save(self, result: Result, owner: Owner, settings: Settings) -> str | None:
         """Write a failing image that exists only in memory, so that someone can look at it."""
-        if not result.job or result.job.source.path or owner.saved >= MOST_SAVED:
+        if not result.source or result.source.path or owner.saved >= MOST_SAVED:
             return None
         owner.saved += 1
         # The name is the same in every run, so old failures are overwritten and do not pile up.
@@ -93,10 +83,10 @@ class SessionPanel(RunPanel):
         try:
             path = self._failures_folder(settings) / f"{stem}-{digest(key)[:8]}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
-            frame = next(islice(result.job.source.frames(), result.frame, None))
+            frame = next(islice(result.source.frames(), result.frame, None))
             frame.image.save(path, compress_level=1)
         except (OSError, InputError) as error:
-            result.record.notes.append(f"the image could not be saved ({error})")
+            result.note(notes=(*result.record.notes, f"the image could not be saved ({error})"))
             return None
         return str(path)
 

@@ -3,7 +3,7 @@
 import json
 import threading
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -39,8 +39,14 @@ class Owner:
 
 
 class Recorder:
-    def __init__(self, config: pytest.Config, context: options.Context) -> None:
-        self.config, self.context, self.accounts = config, context, context.accounts
+    def __init__(
+        self,
+        config: pytest.Config,
+        context: options.Context,
+        make_panel: Callable[["Recorder"], "Panel"],
+    ) -> None:
+        self._make_panel = make_panel
+        self.config, self.context, self.budget = config, context, context.budget
         self.lock = threading.RLock()
         self.phase = "collection"
         self.deferred: list[Exception] = []
@@ -73,20 +79,14 @@ class Recorder:
         return capture.global_and_fixture_disabled() if capture else nullcontext()
 
     def panel(self) -> "Panel":
-        from .panel import SessionPanel
-
+        """The panel whose verdicts reach the vote table."""
         with self.lock:
-            self._panel = self._panel or SessionPanel(self)
+            self._panel = self._panel or self._make_panel(self)
             return self._panel
-
-    def quiet_panel(self, client: Any) -> "Panel":
-        from .panel import quiet_panel
-
-        return quiet_panel(self, client)
 
     def add(self, record: Record, owner: Owner) -> None:
         with self.lock:
-            self._pending.append({"record": vars(record), "shared": owner.shared})
+            self._pending.append({"record": record.to_json(), "shared": owner.shared})
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Module):
@@ -174,3 +174,6 @@ class Recorder:
             # One ASCII string: a value that execnet cannot send would abort the run.
             setattr(report, REPORT_ATTRIBUTE, json.dumps({"attempt": attempt, "rows": rows}))
         return report
+
+
+RECORDER = pytest.StashKey[Recorder]()

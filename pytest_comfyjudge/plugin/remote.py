@@ -12,16 +12,16 @@ import pytest
 
 from .options import Context, Layers
 
-_CONTEXT, _CHANNEL = "comfyjudge", "comfyjudge_ledger"
+_CONTEXT, _CHANNEL = "comfyjudge", "comfyjudge_budget"
 
 
 def send(node: Any, context: Context) -> None:
-    """Give a worker the run's settings, and a channel to the one ledger that holds the cap."""
+    """Give a worker the run's settings, and a channel to the one budget that holds the cap."""
     channel = node.gateway.newchannel()
 
     def serve(message: str) -> None:
         method, *arguments = json.loads(message)
-        answer = getattr(context.accounts, method)(*arguments)
+        answer = getattr(context.budget, method)(*arguments)
         if method == "admit":
             channel.send(json.dumps(answer))
 
@@ -36,10 +36,10 @@ def received(config: pytest.Config) -> Context | None:
     if _CONTEXT not in given:
         return None
     layers, baseline = json.loads(given[_CONTEXT])
-    return Context(Layers(**layers), baseline, RemoteLedger(given.pop(_CHANNEL)))
+    return Context(Layers(**layers), baseline, RemoteBudget(given.pop(_CHANNEL)))
 
 
-class RemoteLedger:
+class RemoteBudget:
     def __init__(self, channel: Any) -> None:
         self._channel = channel
         self._asking = threading.Lock()

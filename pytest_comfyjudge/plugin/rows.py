@@ -38,7 +38,7 @@ class Rows:
 
         shared: dict[tuple[object, ...], list[Record]] = defaultdict(list)
         for row in content["rows"]:
-            record = Record(**row["record"])
+            record = Record.from_json(row["record"])
             attempt.carried.append(record)
             if row["shared"]:
                 shared[record.test, record.phase == "teardown", report.nodeid, worker].append(

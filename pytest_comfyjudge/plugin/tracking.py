@@ -9,7 +9,7 @@ from ..core.text import count, nearby
 from ..results import baseline
 from ..results.records import Record
 from ..results.run import Line
-from ..settings.table import flag
+from ..settings.option import flag
 from .options import Context
 
 MOST_LISTED = 10

@@ -17,7 +17,7 @@ def case_properties(records: Sequence[Record]) -> Iterator[tuple[str, str]]:
     """Numbered from 1, because a test may judge many images and names must not repeat."""
     for number, record in enumerate(records, 1):
         facts = {
-            "image": record.image,
+            "image": record.name,
             "prompt": record.prompt,
             "prompt_source": record.prompt_source,
             "verdict": record.outcome,
@@ -26,8 +26,9 @@ def case_properties(records: Sequence[Record]) -> Iterator[tuple[str, str]]:
             "panel": "screen" if record.screen_only else None,
             "notes": "; ".join(record.notes),
             "attachment": attachment(record),
+            **{key: str(value) for key, value in record.origin.items()},
         }
-        for judge, vote in record.votes.items():
+        for judge, vote in record.answers.items():
             value = record.measure(judge)
             facts[f"{judge}.vote"] = vote
             facts[f"{judge}.score"] = None if value is None else f"{value:.4f}"

@@ -1,22 +1,24 @@
 """The text that ends a run: the vote table, the totals, and what the user must not miss."""
 
+import math
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from ..core.case import PASSED_IN
 from ..core.text import count, one_line
 from ..core.vote import carries
-from ..results.records import PASSED_IN, Record
+from ..judges.custom import describe
+from ..results.records import Record, judges_of
 from ..results.run import Line, Run
 from .table import MOST_ROWS, table
 
 MOST_CAUSES = 3
 
 
-def summary(
-    run: Run, width: int = 80, most_rows: int | None = MOST_ROWS, ranked: bool = False
-) -> list[Line]:
-    lines = [*table(run.records, width, most_rows, ranked), Line("")] if run.records else []
+def summary(run: Run, width: int = 80, most_rows: int | None = MOST_ROWS) -> list[Line]:
+    listed = run.records if run.listed is None else run.listed
+    lines = [*table(listed, width, most_rows, run.ranked), Line("")] if listed else []
     for text, tone in [*_totals(run), *remarks(run)]:
         # Paths and flags are never broken, so that they can be copied.
         parts = textwrap.wrap(
@@ -64,7 +66,7 @@ def _totals(run: Run) -> Iterator[Line]:
     models = dict.fromkeys(
         f"{judge}: {record.details[judge]['model']}"
         for record in run.records
-        for judge in record.votes
+        for judge in record.answers
         if "model" in record.details[judge]
     )
     if models:
@@ -83,7 +85,8 @@ def _kind_of_source(record: Record) -> str:
 
 def _cautions(run: Run) -> Iterator[Line]:
     usage, records = run.usage, run.records
-    critic = any(record.votes["llm"] != "skipped" for record in records)
+    remote = [(r, judge) for r in records for judge in r.votes if r.about(judge).remote]
+    critic = any(record.votes[judge] != "skipped" for record, judge in remote)
     if critic or usage.llm_calls or usage.cache_hits:
         tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
         spent = f"{count(usage.llm_calls, 'critic call')}" + f" ({tokens})" * bool(usage.llm_calls)
@@ -95,37 +98,45 @@ def _cautions(run: Run) -> Iterator[Line]:
             "and no judge was asked.",
             "warning",
         )
-    if unchecked := sum("expect went unchecked" in record.notes for record in records):
+    outvoted = Counter(judge for record, judge in remote if record and record.votes[judge] == "bad")
+    for judge, images in outvoted.items():
         yield Line(
-            f"expect went unchecked for {count(unchecked, 'image')}: the critic is off.", "warning"
-        )
-    if outvoted := sum(r.outcome == "good" and r.votes["llm"] == "bad" for r in records):
-        yield Line(
-            f"The critic's bad was outvoted on {count(outvoted, 'image')}. "
-            f"{run.flag('veto')}=llm makes it final.",
+            f"The critic's bad was outvoted on {count(images, 'image')}. "
+            f"{run.flag('veto')}={judge} makes it final.",
             "warning",
         )
-    bad = [record for record in records if record.counted and record.outcome == "bad"]
-    decided = sum(_aesthetic_decided(record, run) for record in bad)
-    if 2 * decided > len(bad):
-        strict = any(record.details["aesthetic"].get("threshold", 0) > 5 for record in bad)
-        preset = f"{run.flag('preset')}=relaxed, or " if strict else ""
-        yield Line(
-            f"The aesthetic threshold decided {decided:,} of {count(len(bad), 'bad verdict')}. "
-            f"If the images look fine, try {preset}`comfyjudge calibrate` on your own labels.",
-            "warning",
-        )
-    notices = (n for r in records for j in r.votes for n in r.details[j].get("notices", ()))
-    yield from (Line(str(notice), "warning") for notice in dict.fromkeys(map(str, notices)))
+    yield from _strict_thresholds(run)
+    built_in = (r.details[j] for r in records for j in r.answers if j not in r.custom)
+    notices = dict.fromkeys(notice for each in built_in for notice in each.get("notices", ()))
+    yield from (Line(notice, "warning") for notice in notices)
     if run.settings.report_only and any(record.failing for record in records):
         yield Line(f"{run.flag('report_only')} is on: a bad verdict fails nothing.", "warning")
 
 
-def _aesthetic_decided(record: Record, run: Run) -> bool:
-    checks = record.details["llm"].get("checks", ())
-    unmet = any(check["expected"] and check["answer"] == "no" for check in checks)
-    flipped = record.votes | {"aesthetic": "good"}
-    return record.votes["aesthetic"] == "bad" and not unmet and carries(flipped, run.settings.veto)
+def _strict_thresholds(run: Run) -> Iterator[Line]:
+    """Point out a matter of taste that alone makes most of the bad verdicts."""
+    bad = [record for record in run.records if record.counted and record.outcome == "bad"]
+    for judge in judges_of(bad):
+        about = describe(judge)
+        option = about.scale.threshold
+        if not option or about.needs_prompt:
+            continue
+        decided = [record for record in bad if _hangs_on(judge, record, run)]
+        if 2 * len(decided) > len(bad):
+            relaxed = option.presets.get("relaxed", math.inf)
+            strict = any((record.threshold(judge) or 0) > relaxed for record in decided)
+            preset = f"{run.flag('preset')}=relaxed, or " if strict else ""
+            yield Line(
+                f"The {judge} threshold decided {len(decided):,} of "
+                f"{count(len(bad), 'bad verdict')}. If the images look fine, try "
+                f"{preset}`comfyjudge calibrate` on your own labels.",
+                "warning",
+            )
+
+
+def _hangs_on(judge: str, record: Record, run: Run) -> bool:
+    voted_down = record.decided_by in ("vote", "veto") and record.votes.get(judge) == "bad"
+    return voted_down and carries(record.votes | {judge: "good"}, run.settings.veto)
 
 
 def _failed_judges(records: list[Record]) -> Iterator[Line]:

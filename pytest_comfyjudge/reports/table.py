@@ -1,21 +1,19 @@
 """The vote table: a row for each image, failures first."""
 
-import re
+import os
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 
 from wcwidth import wcwidth
 
-from ..core.text import figure, one_line
-from ..results.records import PASSED_IN, Record
+from ..core.case import PASSED_IN
+from ..core.text import one_line
+from ..results.records import Record, judges_of
 from ..results.run import Line
 from .failure import drift
 
 MOST_ROWS = 20
 _GAP = "  "
 _NARROWEST_LABEL = 16
-_TALLY = re.compile(r"\d+ votes? to ")
-"""A plain count of votes, which the row's cells already show."""
 
 
 def table(
@@ -24,27 +22,29 @@ def table(
     """`ranked` keeps the records' own order."""
     ordered = records if ranked else sorted(records, key=_place)
     shown = ordered[:most_rows]
-    judges = list(
-        dict.fromkeys(j for r in records for j, vote in r.votes.items() if vote != "skipped")
-    )
-    judges.sort(key=lambda judge: {"aesthetic": 0, "clip": 1, "llm": 2}.get(judge, 3))
+    judges = judges_of(records)
     head = [*judges, "verdict", "score"]
     cells = [[*(_vote(r, judge) for judge in judges), r.status, _score(r)] for r in shown]
     widths = [max(map(len, column)) for column in zip(head, *cells, strict=True)]
     title = "test, image" if any(record.test for record in records) else "image"
     room = max(width - sum(widths) - len(_GAP) * len(widths), _NARROWEST_LABEL)
-    labels = [_label(record, room) for record in shown]
+    crowded = any(_label(record, "", room) != (_label(record, "", 10_000)) for record in shown)
+    folder = _common_folder(shown) if crowded else ""
+    labels = [_label(record, folder, room) for record in shown]
     room = max(_columns(text) for text in [title, *(label for label, _ in labels)])
 
     def row(label: str, values: list[str]) -> str:
         padded = [value.ljust(size) for value, size in zip(values, widths, strict=True)]
         return _GAP.join([label + " " * (room - _columns(label)), *padded]).rstrip()
 
-    lines = [Line(row(title, head))]
-    for record, (label, left_over), values in zip(shown, labels, cells, strict=True):
+    lines = [Line(part) for part in _wrap(f"In {one_line(folder)}", width)] if folder else []
+    lines.append(Line(row(title, head)))
+    for record, (label, in_full), values in zip(shown, labels, cells, strict=True):
         failed = record.failing and record.counted
         lines.append(Line(row(label, values), "bad" if failed else "plain"))
-        if remark := "; ".join([*left_over, *_remarks(record)]):
+        if in_full:
+            lines += [Line(f"  {part}") for part in _wrap(one_line(in_full, 1000), width - 2)]
+        if remark := "; ".join(_remarks(record)):
             lines += [Line(f"  {part}") for part in _wrap(one_line(remark, 400), width - 2)[:3]]
     if hidden := ordered[len(shown) :]:
         failing = sum(record.failing and record.counted for record in hidden)
@@ -68,46 +68,48 @@ def _place(record: Record) -> tuple[bool, bool, bool]:
 
 
 def _vote(record: Record, judge: str) -> str:
-    vote, value = record.votes.get(judge, "skipped"), record.measure(judge)
-    if value is None:
-        return "-" if vote == "skipped" else vote
-    threshold = record.details[judge].get("threshold")
-    return f"{figure(judge, value, threshold if isinstance(threshold, float) else None)} {vote}"
+    vote, figure = record.answers.get(judge, "skipped"), record.figure(judge)
+    return "-" if vote == "skipped" else f"{figure} {vote}" if figure else vote
 
 
 def _score(record: Record) -> str:
-    return f"{record.score:.2f}" if record.scored else "-"
+    return f"{record.score:.2f}" if record.voters else "-"
 
 
-def _label(record: Record, room: int) -> tuple[str, list[str]]:
-    """The row's first cell, and what of the image's name did not fit in it."""
-    image = one_line(record.image)
-    if not record.test:
-        return _shorten(image, room), []
-    path, _, test = one_line(record.test).partition("::")
-    test, short = test or path, PurePath(image).name or image
-    for both in (f"{test} {image}", f"{test} {short}"):
-        if _columns(both) <= room:
-            return both, []
-    return _shorten(test, room), [] if image == "image" else [short]
+def _common_folder(records: Sequence[Record]) -> str:
+    """What all the names start with, up to a folder's end."""
+    shared = os.path.commonprefix([record.name for record in records])  # noqa: RUF071
+    return shared[: max(shared.rfind("/"), shared.rfind(os.sep)) + 1]
+
+
+def _label(record: Record, folder: str, room: int) -> tuple[str, str]:
+    """The row's first cell, and in full whatever was cut from it."""
+    image = one_line(record.name.removeprefix(folder))
+    path, _, test = one_line(record.test or "").partition("::")
+    test = test or path
+    if _columns(both := f"{test} {image}".strip()) <= room:
+        return both, ""
+    if test and _columns(test) <= room:
+        return test, "" if image == "image" else image
+    return _shorten(test or image, room), both
 
 
 def _remarks(record: Record) -> Iterator[str]:
     if not record.counted:
         yield "lost the ranking"
     if record.error:
-        # The summary gives a failed judge's cause once, in full.
-        failed = "failed" in record.votes.values()
-        yield record.error.partition(";")[0] if failed else record.error
-    elif record.verdict == "bad" and not _TALLY.match(record.summary):
+        # The run's summary gives a failed judge's cause once, in full.
+        yield record.summary if record.failures else record.error
+    elif not record and record.decided_by != "vote":
         yield record.summary
     if record.drifted:
         yield drift(record)
     if record.prompt_source not in (None, PASSED_IN):
         yield f"prompt from {record.prompt_source}"
-    if record.prompt and not record.error:
-        abstentions = tuple(f"{judge} skipped: " for judge in record.votes)
-        yield from (reason for reason in record.reasons if reason.startswith(abstentions))
+    if record.prompt and record.ok and record.decided_by != "screen":
+        for judge, vote in record.votes.items():
+            if vote == "skipped" and judge not in record.unasked:
+                yield f"{judge} skipped: {record.details[judge]['error']}"
     yield from record.notes
 
 

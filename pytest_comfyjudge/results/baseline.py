@@ -9,8 +9,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.files import write_atomically
-from ..pipeline.cache import digest
-from ..settings.table import DEFAULT_TOLERANCE
+from ..core.hashing import digest
 from .records import Change, Record
 
 FORMAT = 1
@@ -56,10 +55,10 @@ def compare(record: Record, entries: Entries, tolerance: Mapping[str, float]) ->
     stored = entries.get(record.test or "", {}).get(record.slot or "", {})
     scores = _scores(record)
     # With no score at all, the worst regression of all would otherwise pass.
-    ruined = record.outcome != "good" and not record.scored
+    ruined = record.outcome != "good" and not record.voters
     changes: dict[str, Change] = {}
     for judge, old in stored.items():
-        allowed, new = {**DEFAULT_TOLERANCE, **tolerance}.get(judge), scores.get(judge)
+        allowed, new = tolerance.get(judge, record.about(judge).scale.tolerance), scores.get(judge)
         if new:
             status = _status(old, new, allowed)
             changes[judge] = Change(

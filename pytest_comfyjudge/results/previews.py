@@ -2,17 +2,16 @@
 
 import base64
 import io
+from collections.abc import Sequence
 
 from PIL import Image
 
-from ..models.clip.crops import boxes
 from .records import Preview
 
 SIDE = 512
 
 
-def preview(image: Image.Image, crop: str | None) -> Preview:
-    """`crop` is None when CLIP did not look."""
+def preview(image: Image.Image, seen: Sequence[Sequence[float]] = ()) -> Preview:
     scale = min(1.0, SIDE / max(image.size))
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
     file = io.BytesIO()
@@ -20,5 +19,5 @@ def preview(image: Image.Image, crop: str | None) -> Preview:
     return {
         "uri": "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode(),
         "size": list(image.size),
-        "seen": [list(box) for box in boxes(image.size, crop)] if crop else [],
+        "seen": [list(box) for box in seen],
     }

@@ -1,12 +1,15 @@
 """One judged image as plain data: what travels from a worker, and what every report reads."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict
 
 from ..core.verdict import Verdict
+from ..judges.contract import BaseJudge
+from ..judges.custom import describe
+from ..judges.registry import BUILT_IN
 
-PASSED_IN = "argument"
-"""The source of a prompt that the caller gave."""
+_UNSTORED = ("name", "index", "image", "items")
 
 
 class Preview(TypedDict):
@@ -15,7 +18,7 @@ class Preview(TypedDict):
     size: list[int]
     """The width and height of the full image."""
     seen: list[list[float]]
-    """The crops that CLIP saw, each as left, top, right, bottom in shares of the image."""
+    """The crops that a judge saw, each as left, top, right, bottom in shares of the image."""
 
 
 class Change(TypedDict):
@@ -30,25 +33,17 @@ class Change(TypedDict):
     """None for a judge that is reported and not gated."""
 
 
-@dataclass
-class Record:
-    image: str
-    prompt: str | None
-    prompt_source: str | None
-    ok: bool
-    verdict: str
-    score: float
-    votes: dict[str, str]
-    reasons: list[str]
-    error: str | None
-    details: dict[str, Any]
-    """A dict for each key of `votes`, and `screen`. docs/api.md lists the keys."""
-    summary: str = ""
-    """What decided it, such as `1 vote to 2`."""
-    notes: list[str] = field(default_factory=list)
-    """Short remarks for the row, such as `no prompt`. Their long forms are among `reasons`."""
+@dataclass(frozen=True, repr=False)
+class Record(Verdict):
+    """A verdict, with its place in a run. It does not hold the image."""
+
     pixels: str | None = None
     """A hash of the picture that was judged."""
+    content: str | None = None
+    """A hash of the whole item, whichever frame is shown."""
+    thumbprint: str | None = None
+    path: str | None = None
+    """The image's own file, if it has one."""
     test: str | None = None
     phase: str | None = None
     slot: str | None = None
@@ -58,17 +53,22 @@ class Record:
     baseline: dict[str, Change] = field(default_factory=dict)
     saved_as: str | None = None
     preview: Preview | None = None
+    reference_preview: Preview | None = None
 
     @classmethod
-    def of(cls, verdict: Verdict) -> "Record":
-        return cls(
-            image=verdict.name,
-            prompt=verdict.prompt,
-            prompt_source=verdict.prompt_source,
-            **verdict.to_dict(),
-            summary=verdict.summary,
-            notes=list(verdict.notes),
-        )
+    def of(cls, verdict: Verdict, **more: Any) -> "Record":
+        """A copy, so that nothing the caller does to its verdict reaches a report."""
+        return cls(**vars(verdict) | verdict.to_dict() | {"image": None} | more)
+
+    @classmethod
+    def from_json(cls, row: Mapping[str, Any]) -> "Record":
+        known = {each.name for each in fields(cls)}.difference(_UNSTORED)
+        given = {key: value for key, value in row.items() if key in known}
+        tuples = {key: tuple(row.get(key, ())) for key in ("notes", "custom")}
+        return cls(name=row["image"], **given | tuples)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"image": self.name} | {k: v for k, v in vars(self).items() if k not in _UNSTORED}
 
     @property
     def outcome(self) -> str:
@@ -86,13 +86,13 @@ class Record:
         return "drifted" if self.outcome == "good" and self.drifted else self.outcome
 
     @property
-    def scored(self) -> bool:
-        """Whether any judge voted. If none did, `score` means nothing."""
-        return any(vote in ("good", "bad") for vote in self.votes.values())
-
-    @property
     def failing(self) -> bool:
         return self.status != "good"
+
+    @property
+    def answers(self) -> dict[str, str]:
+        """Every voter's vote, and then every check's."""
+        return self.votes | self.checks
 
     @property
     def failures(self) -> dict[str, str]:
@@ -103,10 +103,40 @@ class Record:
 
     @property
     def screen_only(self) -> bool:
-        return bool(self.details["screen"]["alone"])
+        return bool(self.details["screen"]["alone"]) and not self.checks
+
+    def about(self, judge: str) -> BaseJudge:
+        """The description of the judge that went by this name."""
+        if judge not in self.custom:
+            return describe(judge)
+        return describe(judge, True, _number(self.details[judge].get("score_0_1")) is not None)
 
     def measure(self, judge: str) -> float | None:
-        """A judge's own number, on the scale of its threshold."""
-        detail = self.details.get(judge, {})
-        value: float | None = detail.get("score_0_1", detail.get("score_0_10"))
-        return value
+        """A judge's own number, on its scale."""
+        return _number(self.details.get(judge, {}).get(self.about(judge).scale.key))
+
+    def threshold(self, judge: str) -> float | None:
+        return _number(self.details.get(judge, {}).get("threshold"))
+
+    def figure(self, judge: str) -> str | None:
+        """A judge's number as it is shown."""
+        value = self.measure(judge)
+        return (
+            None if value is None else self.about(judge).scale.figure(value, self.threshold(judge))
+        )
+
+
+def judges_of(records: Iterable[Record]) -> list[str]:
+    """Every judge that was asked about some image, the built-in ones first."""
+    asked = dict.fromkeys(j for r in records for j, vote in r.answers.items() if vote != "skipped")
+    return [
+        *(judge for judge in BUILT_IN if judge in asked),
+        *(j for j in asked if j not in BUILT_IN),
+    ]
+
+
+def _number(value: object) -> float | None:
+    """A user's own judge may have put anything in its details."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if abs(value) < 1e300 else None

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from ..core.text import count
 from ..pipeline.spending import Usage
-from ..settings.table import Settings, flag
+from ..settings.option import flag
+from ..settings.table import Settings
 from .records import Record
 
 
@@ -24,6 +25,10 @@ class Run:
     flag_prefix: str = "--judge-"
     remarks: list[Line] = field(default_factory=list)
     """What only the caller knows, such as the state of the baseline."""
+    ranked: bool = False
+    """The records are in order, best first."""
+    listed: list[Record] | None = None
+    """The records that the table shows, if not all."""
 
     def flag(self, setting: str) -> str:
         return flag(setting, self.flag_prefix)

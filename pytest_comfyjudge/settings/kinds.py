@@ -133,14 +133,20 @@ def _folder(value: object, folder: Path | None) -> Path:
 
 def _output(value: object, folder: Path | None) -> Path:
     path = _path(value, folder)
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112  Unlike Path, it survives a name that is too long.
         raise ValueError("a file rather than a folder")
     # `--json out/*.png`, with the flag taken for a switch, would overwrite the first render.
-    if path.suffix.lower() in (*SUFFIXES, ".py"):
+    if path.name.lower().endswith((*SUFFIXES, ".py", ".workflow.json")):
         raise ValueError("followed by the name of a file to write, which is no image or test")
     return path
 
 
+def _report(value: object, folder: Path | None) -> Path:
+    return STDOUT if str(value) == "-" else _output(value, folder)
+
+
+STDOUT = Path("-")
+"""Any other path in the settings is absolute."""
 SWITCH = Kind(_switch, "", "bool")
 PERCENT = Kind(_percent, "PERCENT", "float")
 TEXT = Kind(_text, "NAME")
@@ -149,3 +155,4 @@ PER_JUDGE = Kind(_per_judge, "JUDGE=NUMBER,...", "linelist")
 FILE = Kind(_path, "FILE")
 FOLDER = Kind(_folder, "DIR")
 OUTPUT = Kind(_output, "FILE")
+REPORT = Kind(_report, "FILE")

@@ -4,7 +4,8 @@ import pytest
 
 from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.core.vote import decide
-from pytest_comfyjudge.settings.table import Settings
+from pytest_comfyjudge.judges.registry import DEFAULTS
+from pytest_comfyjudge.judges.roster import Roster
 
 JUDGES = ("aesthetic", "clip", "llm")
 EVERY_COMBINATION = list(itertools.product(["good", "bad", "failed", "skipped"], repeat=3))
@@ -18,7 +19,7 @@ def vote(votes, **settings):
         judge: Opinion(cast, SCORES[judge], [f"because of {judge}"])
         for judge, cast in zip(JUDGES, votes, strict=True)
     }
-    return decide(opinions, Settings().updated(settings))
+    return decide(opinions, {}, Roster().rules(DEFAULTS.updated(settings)))
 
 
 @pytest.mark.parametrize("votes", EVERY_COMBINATION, ids="-".join)

@@ -4,7 +4,7 @@ import pytest
 from wcwidth import wcswidth
 
 from pytest_comfyjudge import Opinion
-from pytest_comfyjudge.core.text import exact_figure, figure
+from pytest_comfyjudge.judges.contract import Scale
 from pytest_comfyjudge.reports.summary import plain
 from pytest_comfyjudge.results.records import Record
 from tests.support.panels import picture, run_of, scripted
@@ -53,8 +53,8 @@ def test_the_screen_alone_is_pointed_out():
 
 
 def test_rounding_never_contradicts_a_vote():
-    assert figure("aesthetic", 5.9996, 6.0) == "5.9996"
-    assert figure("aesthetic", 6.0004, 6.0) == "6.00"
-    assert exact_figure("clip", 0.2375) == "0.2375"
+    assert Scale().figure(5.9996, 6.0) == "5.9996"
+    assert Scale().figure(6.0004, 6.0) == "6.00"
+    assert Scale(digits=3).exact_figure(0.2375) == "0.2375"
     nearly = [record()] * 2999 + [record("bad", "bad")]
     assert "FAILED --judge-fail-under=100: 99.9% good" in said(nearly, fail_under=100)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pytest_comfyjudge import SettingError
-from pytest_comfyjudge.settings.table import OPTIONS, Settings
+from pytest_comfyjudge.judges.registry import DEFAULTS, OPTIONS
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from pytest_comfyjudge.settings.table import OPTIONS, Settings
     ],
 )
 def test_values_as_people_type_them(name, typed, value):
-    assert getattr(Settings().updated({name: typed}), name) == value
+    assert getattr(DEFAULTS.updated({name: typed}), name) == value
 
 
 @pytest.mark.parametrize(
@@ -49,33 +49,33 @@ def test_values_as_people_type_them(name, typed, value):
 )
 def test_a_bad_value_names_its_setting(name, typed):
     with pytest.raises(SettingError, match=f"^{name} must be"):
-        Settings().updated({name: typed})
+        DEFAULTS.updated({name: typed})
 
 
 def test_a_preset_yields_to_a_threshold_beside_it_and_overrides_one_below_it():
-    below = Settings().updated({"threshold": 7, "clip_threshold": 0.3})
+    below = DEFAULTS.updated({"threshold": 7, "clip_threshold": 0.3})
     chosen = below.updated({"preset": "relaxed", "threshold": 5.5})
     assert (chosen.threshold, chosen.clip_threshold) == (5.5, 0.18)
 
 
 def test_an_empty_variable_is_unset():
-    assert Settings().with_environment({"COMFYJUDGE_THRESHOLD": ""}) == Settings()
+    assert DEFAULTS.with_environment({"COMFYJUDGE_THRESHOLD": ""}) == DEFAULTS
 
 
 def test_a_call_can_lower_the_cap_and_never_raise_it():
-    run = Settings().updated({"max_llm_calls": 5})
+    run = DEFAULTS.updated({"max_llm_calls": 5})
     assert [run.with_keywords({"max_llm_calls": n}).max_llm_calls for n in (2, 9)] == [2, 5]
 
 
 def test_a_call_cannot_set_what_belongs_to_the_run():
     with pytest.raises(SettingError, match="--judge-fail-under"):
-        Settings().with_keywords({"fail_under": 50})
+        DEFAULTS.with_keywords({"fail_under": 50})
 
 
 def test_a_venv_python_stays_inside_its_venv(tmp_path):
     link = tmp_path / "python"
     link.symlink_to(tmp_path / "elsewhere")
-    assert Settings().updated({"venv_python": "python"}, folder=tmp_path).venv_python == link
+    assert DEFAULTS.updated({"venv_python": "python"}, folder=tmp_path).venv_python == link
 
 
 def test_the_manual_lists_every_setting():
@@ -84,6 +84,6 @@ def test_the_manual_lists_every_setting():
 
 
 def test_expect_adds_up_across_layers():
-    suite = Settings().updated({"expect": "no watermark"})
+    suite = DEFAULTS.updated({"expect": "no watermark"})
     assert suite.with_keywords({"expect": ["two people"]}).expect == ("no watermark", "two people")
     assert suite.with_keywords({"expect": []}).expect == ()

@@ -56,7 +56,7 @@ def record(image="a.png", aesthetic=6.5, clip=0.3, llm=None, threshold=6.0, **fi
         "details": details,
         "preview": preview(),
     }
-    return Record(image=image, **defaults | fields)
+    return Record(name=image, **defaults | fields)
 
 
 def change(old, new, status="ok", tolerance=0.25):

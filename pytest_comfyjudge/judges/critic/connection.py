@@ -1,4 +1,4 @@
-"""The line to the API: one deadline, bounded retries, and what each fault means for the run.
+"""The connection to the API: one deadline, bounded retries, and what each fault means for the run.
 
 This is the only importer of the SDK, and it is imported only when a request must be sent.
 """
@@ -12,12 +12,13 @@ from typing import Any
 import anthropic
 
 from ...core.errors import JudgeError
+from ...core.hashing import digest
 from ...core.text import one_line, redact
 from ...core.threads import background
-from ...pipeline.cache import digest
-from ...pipeline.spending import Accounts
 from ...settings.table import Settings
+from ..contract import Budget
 from . import reply, request
+from .options import MODEL, TIMEOUT
 
 ATTEMPTS = 3
 FIRST_PAUSE = 0.5
@@ -56,24 +57,26 @@ def connect() -> anthropic.Anthropic:
     return client
 
 
-class Line:
-    def __init__(self, client: Any, settings: Settings, accounts: Accounts) -> None:
-        self._client, self._settings, self._accounts = client, settings, accounts
+class Connection:
+    def __init__(self, client: Any, settings: Settings, budget: Budget) -> None:
+        self._client, self._settings, self._budget = client, settings, budget
         self._secrets = [
             getattr(client, name, None)
             for name in ("api_key", "auth_token", "access_token", "aws_secret_key")
         ]
-        self._service = digest(str(client.base_url), settings.model, str(self._secrets))
+        self._service = digest(str(client.base_url), settings[MODEL], str(self._secrets))
 
-    def ask(self, content: Sequence[dict[str, Any]], deadline: float) -> dict[str, Any]:
+    def ask(
+        self, content: Sequence[dict[str, Any]], statements: Sequence[str], deadline: float
+    ) -> dict[str, Any]:
         """A complete, valid reply by `deadline` on the monotonic clock, or JudgeError."""
         try:
-            answer = self._read(self._persist(content, deadline))
+            answer = self._read(self._persist(content, deadline), statements)
         except _Fault as fault:
             message = one_line(redact(str(fault), *self._secrets), 400)
-            self._accounts.settle(self._service, message, fault.final)
+            self._budget.settle(self._service, message, fault.final)
             raise JudgeError(message) from None
-        self._accounts.settle(self._service, None, False)
+        self._budget.settle(self._service, None, False)
         return answer
 
     def _persist(self, content: Sequence[dict[str, Any]], deadline: float) -> Any:
@@ -81,7 +84,7 @@ class Line:
         while True:
             if time.monotonic() >= deadline:
                 raise self._too_late()
-            if refusal := self._accounts.admit(self._service, self._settings.max_llm_calls):
+            if refusal := self._budget.admit(self._service, self._settings.max_llm_calls):
                 raise JudgeError(refusal)
             attempt += 1
             try:
@@ -103,7 +106,7 @@ class Line:
         schema = anthropic.transform_schema(reply.Reply)
         sent = background(
             lambda: client.messages.create(
-                model=self._settings.model,
+                model=self._settings[MODEL],
                 max_tokens=MAX_TOKENS,
                 system=request.rubric(),
                 messages=[{"role": "user", "content": content}],
@@ -125,14 +128,14 @@ class Line:
             raise _Fault(f"the request failed ({type(error).__name__}: {error})") from None
 
     def _too_late(self) -> _Fault:
-        return _Fault(f"timed out: no reply within llm_timeout={self._settings.llm_timeout:g} s")
+        return _Fault(f"timed out: no reply within llm_timeout={self._settings[TIMEOUT]:g} s")
 
     def _status_fault(self, error: anthropic.APIStatusError) -> _Fault:
         status, headers = error.status_code, error.response.headers
         said = one_line(redact(str(error.api_message or error.message), *self._secrets), 200)
         message = f"HTTP {status} ({said})"
         if status in _REMEDIES:
-            remedy = _REMEDIES[status].format(model=self._settings.model)
+            remedy = _REMEDIES[status].format(model=self._settings[MODEL])
             return _Fault(f"{message}: {remedy}", final=True)
         if "spend_limit" in (error.error_code or ""):
             return _Fault(f"{message}: the spend limit is reached", final=True)
@@ -142,11 +145,11 @@ class Line:
         milliseconds, seconds = headers.get("retry-after-ms"), headers.get("retry-after")
         return _Fault(message, pause=_number(milliseconds) / 1000 or _number(seconds))
 
-    def _read(self, message: Any) -> dict[str, Any]:
+    def _read(self, message: Any, statements: Sequence[str]) -> dict[str, Any]:
         """The SDK does not validate a reply: a proxy's HTML page arrives here as a string."""
         usage = getattr(message, "usage", None)
-        self._accounts.add("input_tokens", sum(_tokens(usage, name) for name in _INPUT_TOKENS))
-        self._accounts.add("output_tokens", _tokens(usage, "output_tokens"))
+        self._budget.add("input_tokens", sum(_tokens(usage, name) for name in _INPUT_TOKENS))
+        self._budget.add("output_tokens", _tokens(usage, "output_tokens"))
 
         blocks = getattr(message, "content", None)
         if not isinstance(blocks, list):
@@ -158,10 +161,10 @@ class Line:
             raise _Fault(f"the reply is incomplete (stop reason: {message.stop_reason})")
         text = "".join(str(b.text) for b in blocks if getattr(b, "type", None) == "text")
         try:
-            answer = reply.parse(redact(text, *self._secrets), self._settings.expect)
+            answer = reply.parse(redact(text, *self._secrets), statements)
         except JudgeError as error:
             raise _Fault(str(error)) from None
-        return answer | {"model": str(message.model or self._settings.model)}
+        return answer | {"model": str(message.model or self._settings[MODEL])}
 
 
 def _number(header: str | None) -> float:

@@ -9,8 +9,8 @@ from typing import Any
 
 from PIL import Image
 
-from ...pipeline.cache import digest
-from ...pipeline.cases import Subject
+from ...core.case import Case
+from ...core.hashing import digest
 
 RUBRIC_VERSION = 1
 LONGEST_SIDE = 1568
@@ -30,17 +30,17 @@ def fingerprint(model: str) -> str:
     return digest(model, rubric(), LONGEST_SIDE, QUALITY)[:16]
 
 
-def content(subject: Subject, expect: Sequence[str]) -> list[dict[str, Any]]:
+def content(case: Case, expect: Sequence[str]) -> list[dict[str, Any]]:
     blocks = []
-    budget = min(IMAGE_BYTES, REQUEST_BYTES // len(subject.pictures))
-    for picture in subject.pictures:
-        if subject.frame_count > 1:
-            blocks.append(_text(f"Frame {picture.index + 1} of {subject.frame_count}:"))
+    budget = min(IMAGE_BYTES, REQUEST_BYTES // len(case.pictures))
+    for picture in case.pictures:
+        if case.frame_count > 1:
+            blocks.append(_text(f"Frame {picture.index + 1} of {case.frame_count}:"))
         data = base64.b64encode(_jpeg(picture.pixels(), budget)).decode()
         source = {"type": "base64", "media_type": "image/jpeg", "data": data}
         blocks.append({"type": "image", "source": source})
 
-    parts = [_fenced("prompt", subject.prompt) if subject.prompt else "There is no prompt."]
+    parts = [_fenced("prompt", case.prompt) if case.prompt else "There is no prompt."]
     if expect:
         numbered = "\n".join(f"{n}. {statement}" for n, statement in enumerate(expect, 1))
         parts.append(_fenced("statements", numbered))

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.capture import uncaptured
 from ...core.errors import JudgeError
-from ...pipeline.session import uncaptured
 from .. import hub, store
 from ..errors import explained
 from ..model import Model

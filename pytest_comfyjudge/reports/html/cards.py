@@ -6,8 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.vote import CLIP_SCALE
-from ...results.records import PASSED_IN, Change, Record
+from ...core.case import PASSED_IN
+from ...judges.custom import describe
+from ...results.records import Change, Record
 
 STATUSES = ("error", "bad", "drifted", "good", "lost")
 """In the order that cards are shown."""
@@ -15,7 +16,7 @@ STATUSES = ("error", "bad", "drifted", "good", "lost")
 
 def full_scale(judge: str) -> float:
     # The value that a verdict's score counts as 10, so the meters of all judges line up.
-    return 10 / CLIP_SCALE if judge == "clip" else 10
+    return describe(judge).scale.top
 
 
 def judges_of(records: Sequence[Record]) -> list[str]:
@@ -69,7 +70,7 @@ class Card:
     def key(self) -> str:
         """Names the picture, so that its mark outlasts a rerun and passes to no other picture."""
         record = self.record
-        picture = record.pixels or record.preview or record.image
+        picture = record.pixels or record.preview or record.name
         facts = [record.test, record.slot, record.prompt, picture]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:20]
 
@@ -85,7 +86,7 @@ class Card:
         return json.dumps(
             {
                 "index": self.index,
-                "score": _finite(self.record.score) if self.record.scored else None,
+                "score": _finite(self.record.score) if self.record.voters else None,
                 "change": _finite(min(changes, default=None)),
                 "judges": [[row.judge, row.value, row.vote] for row in rows if row.voted],
             },

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...core.text import figure
+from ...judges.custom import describe
 from .cards import Row, full_scale
 
 MOST_BINS = 28
@@ -78,7 +78,7 @@ def histogram(judge: str, rows: Sequence[Row]) -> Histogram | None:
         ],
         [(place(line), f"{line:g}") for line in lines],
         len(used) - len(lines),
-        figure(judge, statistics.median(values)),
+        describe(judge).scale.figure(statistics.median(values)),
         sum(vote == "good" for _, vote in scored),
         len(scored),
     )

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -10,13 +9,11 @@ from importlib.resources import files
 
 import jinja2
 
-from ...core.text import exact_figure, figure
+from ...core.text import printable
+from ...judges.custom import describe
 from ...results.records import Record
 from .cards import Card, judges_of
 from .histogram import histogram
-
-# Controls, overrides of the text's direction, and lone surrogates, which UTF-8 cannot hold.
-UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff]")
 
 
 def render(records: Sequence[Record], remarks: Sequence[str] = ()) -> str:
@@ -44,7 +41,7 @@ def render(records: Sequence[Record], remarks: Sequence[str] = ()) -> str:
             f"script-src {_digest(script)}; base-uri 'none'; form-action 'none'"
         ),
     )
-    return UNSHOWABLE.sub("\N{REPLACEMENT CHARACTER}", page)
+    return printable(page)
 
 
 def _headline(totals: Counter[str]) -> str:
@@ -64,7 +61,10 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_assets), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.globals.update(figure=figure, exact_figure=exact_figure)
+    environment.globals.update(
+        figure=lambda judge, *numbers: describe(judge).scale.figure(*numbers),
+        exact_figure=lambda judge, number: describe(judge).scale.exact_figure(number),
+    )
     return environment.get_template("page.html")
 
 

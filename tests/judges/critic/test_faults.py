@@ -6,7 +6,7 @@ import random
 import pytest
 
 from pytest_comfyjudge import Panel
-from pytest_comfyjudge.pipeline.spending import Ledger
+from pytest_comfyjudge.pipeline.spending import Spending
 from tests.support import fake_api
 from tests.support.fake_api import KEY, error, message, raw, review, says
 from tests.support.panels import picture
@@ -98,7 +98,7 @@ def test_a_fault_in_the_setup_stops_the_calls(api, answer, remedy):
 
 
 def test_a_long_lived_process_tries_again_later():
-    ledger = Ledger(retry_after=0)
+    ledger = Spending(retry_after=0)
     ledger.settle("service", "down", final=True)
     assert ledger.admit("service", None) is None
 

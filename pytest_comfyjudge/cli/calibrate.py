@@ -1,0 +1,70 @@
+"""`comfyjudge calibrate`."""
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from ..core.errors import InputError, SettingError
+from ..core.text import one_line
+from ..reports.failure import headline
+from ..reports.outputs import write_files
+from ..reports.summary import remarks
+from ..results.records import Record
+from ..results.run import Line
+from ..settings.overwrites import refuse_overwrites
+from ..settings.table import Settings
+from .check import MOST_EXPLAINED
+from .console import JUDGING, Commands, Exit, show, stream
+from .sweep import Sweep, find_jobs
+
+
+def declare(commands: Commands) -> None:
+    settings = [name for name in JUDGING if name != "report_only"]
+    command = commands.add(calibrate, "fit the thresholds to your own labels", [*settings, "json"])
+    command.add_argument("--scores", type=Path, metavar="FILE", help="the HTML report's CSV")
+    command.add_argument("--good", metavar="DIR", help="a folder of images that you accept")
+    command.add_argument("--bad", metavar="DIR", help="a folder of images that you reject")
+    command.add_argument("--prompt", metavar="TEXT", help="default: the one in each file")
+
+
+def calibrate(arguments: Namespace, settings: Settings) -> Exit:
+    from .. import calibration
+
+    given = (bool(arguments.scores), bool(arguments.good), bool(arguments.bad))
+    if given not in ((True, False, False), (False, True, True)):
+        raise SettingError("calibrate takes either --scores FILE, or --good DIR and --bad DIR")
+    if arguments.scores:
+        refuse_overwrites(settings, [arguments.scores])
+        labelled = calibration.read_scores(arguments.scores)
+    else:
+        scored = _score_folders(arguments, settings)
+        if not scored:
+            return Exit.COULD_NOT_JUDGE
+        labelled = calibration.from_records(*scored)
+    thresholds = {"aesthetic": settings.threshold, "clip": settings.clip_threshold}
+    result = calibration.calibrate(labelled, thresholds, settings.veto)
+    text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
+    written = write_files(settings, {"json": lambda: text})
+    print(result.text(), file=stream(settings))
+    for line in written:
+        if line.tone == "bad":
+            raise InputError(line.text)
+    return Exit.GOOD
+
+
+def _score_folders(
+    arguments: Namespace, settings: Settings
+) -> tuple[list[Record], list[Record]] | None:
+    """The records of both folders, or None when one of them gave no verdict at all."""
+    sweep = Sweep(settings)
+    liked, disliked = (
+        find_jobs([each], arguments.prompt) for each in (arguments.good, arguments.bad)
+    )
+    run = sweep.run_of(sweep.over(liked + disliked))
+    for record in [record for record in run.records if not record.ok][:MOST_EXPLAINED]:
+        print(f"Left out: {headline(record)}", file=sys.stderr)
+    lines = [line for line in remarks(run) if line.tone != "warning"]
+    show((Line(one_line(line.text), line.tone) for line in lines), settings)
+    sides = run.records[: len(liked)], run.records[len(liked) :]
+    return sides if all(any(record.ok for record in side) for side in sides) else None

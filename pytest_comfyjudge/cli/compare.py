@@ -1,0 +1,7 @@
+"""`comfyjudge compare`."""
+
+from .console import Commands
+
+
+def declare(commands: Commands) -> None:
+    pass

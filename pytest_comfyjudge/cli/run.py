@@ -1,0 +1,7 @@
+"""`comfyjudge run`."""
+
+from .console import Commands
+
+
+def declare(commands: Commands) -> None:
+    pass

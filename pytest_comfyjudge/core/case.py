@@ -1,0 +1,53 @@
+"""All that is known about one item that is to be judged."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from .errors import InputError
+from .findings import Finding
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+PASSED_IN = "argument"
+"""The source of a prompt that the caller gave."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A still, or one sampled frame. Its pixels may be decoded only when they are asked for."""
+
+    index: int
+    size: tuple[int, int]
+    digest: str
+    """The same for the same pixels, whatever form they came in."""
+    pixels: Callable[[], "Image.Image"]
+    thumbprint: str = ""
+    """Nearly the same for pictures that look alike."""
+    time: float | None = None
+    """The seconds from the start of a clip."""
+
+
+@dataclass
+class Case:
+    name: str
+    prompt: str | None = None
+    prompt_source: str | None = None
+    no_prompt: InputError | None = None
+    """Why the file gave no prompt."""
+    pictures: list[Picture] = field(default_factory=list)
+    frame_count: int = 1
+    findings: list[Finding] = field(default_factory=list)
+    references: Sequence[Picture] = ()
+    mask: Picture | None = None
+    statements: Sequence[str] = ()
+    """What the user expects to be true of it."""
+    origin: Mapping[str, Any] = field(default_factory=dict)
+    """How it was made, as JSON data: the workflow, the seed, the run time."""
+    problem: str | None = None
+    """What keeps it from being judged."""
+
+    @property
+    def pixels(self) -> int:
+        return sum(picture.size[0] * picture.size[1] for picture in self.pictures)

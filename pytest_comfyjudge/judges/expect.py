@@ -1,0 +1,44 @@
+"""The expect check: statements that must be true, answered by a voter that can read them."""
+
+from collections.abc import Sequence
+
+from ..core.case import Case
+from ..core.errors import JudgeError
+from ..core.opinion import Opinion
+from ..settings import kinds
+from ..settings.option import Option
+from ..settings.table import Settings
+from .contract import Batch, Check, Pending
+
+EXPECT = Option[tuple[str, ...]](
+    "expect", (), kinds.STATEMENTS, "a statement that must be true; may be repeated", adds_up=True
+)
+
+
+class Expect(Check):
+    name = "expect"
+    options = (EXPECT,)
+
+    def asked(self, settings: Settings) -> bool:
+        return bool(settings[EXPECT])
+
+    def begin(self, case: Case, batch: Batch) -> Pending:
+        judge = batch.answerer
+        if judge is None:
+            raise JudgeError("no judge that was asked can answer it; use panel=local or the critic")
+        return lambda: [_read(each, judge, case.statements) for each in batch.opinions(judge, case)]
+
+
+def _read(opinion: Opinion, judge: str, statements: Sequence[str]) -> Opinion:
+    given = opinion.details.get("checks", ())
+    answers = {each["statement"]: each["answer"] for each in given if each.get("expected")}
+    details = {"answered_by": judge, "answers": answers}
+    if denied := [each for each in statements if answers.get(each) == "no"]:
+        reasons = [f"expected but not so: {'; '.join(denied)}"]
+        return Opinion("bad", reasons=reasons, details=details | {"reasons": reasons})
+    if not (answers or opinion.voted):
+        return Opinion("failed", reasons=[f"{judge} {opinion.vote}: {'; '.join(opinion.reasons)}"])
+    if unsure := [each for each in statements if answers.get(each) != "yes"]:
+        why = f"{judge} could not tell whether this holds: {'; '.join(unsure)}"
+        return Opinion("failed", reasons=[why])
+    return Opinion("good", details=details)

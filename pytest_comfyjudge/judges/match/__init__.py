@@ -1,0 +1,8 @@
+"""The match judge."""
+
+from ..contract import Voter
+
+
+class Match(Voter):
+    name = "match"
+    group = "local"

@@ -1,0 +1,1 @@
+"""The `assert_looks_like` fixture, and `--judge-approve`."""

@@ -1,0 +1,1 @@
+"""The `comfyui` fixture, and workflow files as tests."""

@@ -1,0 +1,55 @@
+"""Rows as CSV that a spreadsheet opens with a double click."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..core.text import one_line
+from ..results.records import Record, judges_of
+
+Cell = str | float | None
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Cell]]) -> str:
+    """The byte order mark tells Excel that it is UTF-8."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([[*columns], *([_cell(row.get(name)) for name in columns] for row in rows)])
+    return "\ufeff" + text.getvalue()
+
+
+def records_csv(records: Sequence[Record], ranked: bool) -> str:
+    judges = judges_of(records)
+    columns = ["image", *["rank"] * ranked, "verdict", "score"]
+    columns += [column for judge in judges for column in (f"{judge}_score", f"{judge}_vote")]
+    columns += ["prompt", "seed", "summary", "reasons", "notes"]
+    columns += ["test"] * any(record.test for record in records)
+    return to_csv(columns, (_row(each, n, judges) for n, each in enumerate(records, 1)))
+
+
+def _row(record: Record, rank: int, judges: Sequence[str]) -> dict[str, Cell]:
+    seed = record.origin.get("seed")
+    row: dict[str, Cell] = {
+        "image": record.name,
+        "rank": rank if record.ok else None,
+        "verdict": record.status,
+        "score": record.score if record.voters else None,
+        "prompt": record.prompt,
+        "seed": None if seed is None else str(seed),
+        "summary": record.error or record.summary,
+        "reasons": "; ".join(record.reasons),
+        "notes": "; ".join(record.notes),
+        "test": record.test,
+    }
+    for judge in judges:
+        row[f"{judge}_score"] = record.measure(judge)
+        row[f"{judge}_vote"] = record.answers.get(judge)
+    return row
+
+
+def _cell(value: Cell) -> Cell:
+    if not isinstance(value, str):
+        return value and round(value, 4)
+    text = one_line(value, 32_000)  # A longer cell spills into the next row in Excel.
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,1 @@
+"""Two sets of results, paired and compared."""

@@ -1,0 +1,7 @@
+"""The settings for running workflows on a ComfyUI server."""
+
+from typing import Any
+
+from .option import Option
+
+OPTIONS: tuple[Option[Any], ...] = ()
