@@ -58,14 +58,14 @@ class Record(Verdict):
     @classmethod
     def of(cls, verdict: Verdict, **more: Any) -> "Record":
         """A copy, so that nothing the caller does to its verdict reaches a report."""
-        return cls(**vars(verdict) | verdict.to_dict() | {"image": None} | more)
+        return cls(**{**vars(verdict), **verdict.to_dict(), "image": None, **more})
 
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> "Record":
         known = {each.name for each in fields(cls)}.difference(_UNSTORED)
         given = {key: value for key, value in row.items() if key in known}
-        tuples = {key: tuple(row.get(key, ())) for key in ("notes", "custom")}
-        return cls(name=row["image"], **given | tuples)
+        given |= {key: tuple(row.get(key, ())) for key in ("notes", "custom")}
+        return cls(name=row["image"], **given)
 
     def to_json(self) -> dict[str, Any]:
         return {"image": self.name} | {k: v for k, v in vars(self).items() if k not in _UNSTORED}

@@ -63,7 +63,7 @@ class Card:
     def asides(self) -> list[str]:
         source, notes = self.record.prompt_source, self.record.notes
         if not (source and self.record.prompt):
-            return notes
+            return list(notes)
         return ["prompt passed in" if source == PASSED_IN else f"prompt from {source}", *notes]
 
     @property
