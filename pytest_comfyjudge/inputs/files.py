@@ -1,7 +1,7 @@
 """Opening an image file and stepping through its frames.
 
 Pillow's format classes are used directly. `Image.open` would try formats that are not wanted
-here, and it warns about sizes that are within our own limit.
+here, and its limit on size is not ours.
 """
 
 import io
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
-from PIL import Image, ImageFile
+from PIL import ExifTags, Image, ImageFile
 from PIL.AvifImagePlugin import AvifImageFile
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.GifImagePlugin import GifImageFile
@@ -20,25 +20,20 @@ from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
-from ..core.limits import MAX_PIXELS
-from . import png, tiff
+from ..core.limits import MAX_FRAMES, MAX_PIXELS
+from . import png
 from .bounds import check_frames, check_size
-from .exif import ORIENTATION
+from .exif import Metered
 from .frame import Frame
 from .messages import cause
 from .pixels import to_frame
-from .streams import Spliced, Strict, Truncated, Unusable
+from .quiet import no_warnings
+from .streams import Spliced, Truncated, Unusable
 
 _SUPPORTED = "PNG, JPEG, WebP, AVIF, TIFF, GIF or BMP"
 
 
-class _Unwarned(ImageFile.ImageFile):
-    def _crop(self, im: Any, box: tuple[float, float, float, float]) -> Any:
-        # Pillow repeats its size warning for each frame that it lays over another.
-        return im.crop(tuple(map(round, box)))
-
-
-class _Png(_Unwarned, PngImageFile):
+class _Png(PngImageFile):
     def load_read(self, read_bytes: int) -> bytes:
         # The pixel data can end early inside a file that is otherwise whole.
         if data := super().load_read(read_bytes):
@@ -47,30 +42,24 @@ class _Png(_Unwarned, PngImageFile):
 
 
 class _Jpeg(JpegImageFile):
-    def _read_dpi_from_exif(self) -> None:
-        """Not needed, and it warns about damaged EXIF."""
+    def getexif(self) -> Image.Exif:
+        """Pillow would read it all on opening, with no bound, just for the resolution."""
+        return Image.Exif()
 
 
-class _Gif(_Unwarned, GifImageFile):
-    def _seek(self, frame: int, update_image: bool = True) -> None:
+class _Gif(GifImageFile):
+    def tell(self) -> int:
         # A GIF is counted by walking it, which may as well stop at the limit.
-        check_frames(frame)
-        super()._seek(frame, update_image)
+        check_frames(position := super().tell())
+        return position
 
 
 class _Tiff(TiffImageFile):
     def getexif(self) -> Image.Exif:
-        """Only what turns the picture upright. Pillow warns about damage in the rest."""
+        """Only what turns the picture upright, so that damage in the rest does not cost it."""
         exif = Image.Exif()
-        if ORIENTATION in self.tag_v2:
-            exif[ORIENTATION] = self.tag_v2[ORIENTATION]
+        exif[ExifTags.Base.Orientation] = self.tag_v2.get(ExifTags.Base.Orientation, 1)
         return exif
-
-    def load_prepare(self) -> None:
-        # Pillow repeats its size warning when it has to allocate the picture itself.
-        if self._im is None:
-            self.im = Image.new(self.mode, self._tile_size, None).im
-        super().load_prepare()
 
 
 _FORMATS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
@@ -85,9 +74,12 @@ _FORMATS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
 _LOOKALIKES = {
     rb"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
     rb"....ftyp(hei|hev|mif1|msf1)": f"HEIC; save it as {_SUPPORTED}",
-    rb"....ftyp|\x1a\x45\xdf\xa3": "a video; save an animated WebP, or pass the frames",
+    rb"....ftyp|\x1a\x45\xdf\xa3|RIFF....AVI |FLV\x01|OggS|\x30\x26\xb2\x75|\0\0\x01\xba": (
+        "a video in another container; save it as MP4, WebM, MOV or MKV"
+    ),
     rb"\xff\x0a|....JXL ": f"JPEG XL; save it as {_SUPPORTED}",
     rb"v/1\x01": f"OpenEXR; save it as {_SUPPORTED}",
+    rb"\s*(<\?xml[^>]*>\s*)?<svg": f"SVG; save it as {_SUPPORTED}",
     rb"\s*<": "HTML or XML, perhaps a server's error page",
     rb"\s*[{\[]": "JSON, perhaps a workflow or a server's error",
 }
@@ -98,8 +90,6 @@ def decoding() -> Iterator[None]:
     """Turn the many ways in which Pillow reports a bad file into one."""
     try:
         yield
-    except Image.DecompressionBombWarning:
-        raise Unusable("the image is past Pillow's MAX_IMAGE_PIXELS; raise that limit") from None
     except Image.DecompressionBombError:
         raise Unusable(
             f"the image is too large: the limit is {MAX_PIXELS // 10**6} megapixels,"
@@ -128,13 +118,13 @@ def open_image(stream: IO[bytes]) -> ImageFile.ImageFile:
     opener = _opener(head)
     if opener is WebPImageFile and int.from_bytes(head[4:8], "little") + 8 > size:
         raise Truncated
-    if opener is _Tiff:
-        tiff.check_directories(stream)
     ranges = png.picture_ranges(stream) if opener is _Png else [range(size)]
     if opener is _Png and ImageFile.LOAD_TRUNCATED_IMAGES:
         # With that switch on, Pillow also keeps quiet about pixel data that it cannot decode.
         _Png(_view(stream, ranges)).verify()
-    image = opener(_view(stream, ranges))
+    # Pillow answers a TIFF directory that is cut short with a warning, and carries on without it.
+    with no_warnings(raising=opener is _Tiff):
+        image = opener(_view(stream, ranges))
     check_size(*image.size)
     return image
 
@@ -142,7 +132,8 @@ def open_image(stream: IO[bytes]) -> ImageFile.ImageFile:
 def frame_numbers(image: Image.Image) -> range:
     """The frames that a viewer would show."""
     # A camera's JPEG may carry previews and depth maps as further frames.
-    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    with no_warnings(raising=image.format == "TIFF"):
+        count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
     # An APNG may start with a still for viewers that cannot animate.
     numbers = range(1 if count > 1 and getattr(image, "default_image", False) else 0, count)
     check_frames(len(numbers))
@@ -153,11 +144,15 @@ def read_frames(stream: IO[bytes]) -> Iterator[Frame]:
     image = open_image(stream)
     numbers = frame_numbers(image)
     for number in numbers:
-        image.seek(number)
-        check_size(*image.size)
-        image.load()
-        # The next frame is drawn over this one, so only the last can give its memory away.
-        yield to_frame(image, take=number == numbers[-1])
+        with no_warnings():
+            image.seek(number)
+            check_size(*image.size)
+            image.load()
+            frame = to_frame(image)
+        if number == numbers[-1]:
+            # Otherwise the pixels would be held twice while the frame is in use.
+            image.close()
+        yield frame
 
 
 def _opener(head: bytes) -> Callable[[IO[bytes]], ImageFile.ImageFile]:
@@ -173,7 +168,8 @@ def _opener(head: bytes) -> Callable[[IO[bytes]], ImageFile.ImageFile]:
 
 
 def _view(stream: IO[bytes], ranges: list[range]) -> IO[bytes]:
-    view: Any = Strict(Spliced(stream, ranges), 2**16)
+    # The allowance is for Pillow's reading ahead in each frame.
+    view: Any = Metered(Spliced(stream, ranges), 8 * ranges[-1].stop + MAX_FRAMES * 2**17)
     if isinstance(stream, io.BytesIO):
         # Spares a copy of the whole file for each page of a TIFF.
         view.getvalue = stream.getvalue

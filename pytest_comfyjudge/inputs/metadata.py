@@ -1,25 +1,33 @@
 """Finding the text that generators leave in a file."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
 from PIL import Image
+from PIL.ExifTags import Base
+from PIL.PngImagePlugin import iTXt
 
-from . import png
-from .exif import USER_COMMENT, Tags, read_tags
-from .files import open_image
+from . import png, stealth
+from .exif import exif_tags
+from .files import decoding, open_image
+from .quiet import no_warnings
+from .streams import Unusable
 
-_KEYS = ("prompt", "negative_prompt", "workflow", "parameters", "comment", "invokeai_metadata")
-# ComfyUI counts down from Model (0x0110), one tag for each text.
-_COMFY_TAGS = range(0x0108, 0x0111)
-_LABELLED = re.compile(r"(prompt|workflow):\s*(?=\{)", re.IGNORECASE)
+_GENERATOR_KEYS = ("prompt", "workflow", "parameters", "invokeai_metadata", "sd-metadata", "dream")
+KEYS = (*_GENERATOR_KEYS, "negative_prompt", "extrametadata", "comment", "description", "software")
+_PNG_XMP = "xml:com.adobe.xmp"
+# ComfyUI counts down from Model, one tag for each text.
+_TAGS = (*range(0x0108, Base.Model + 1), Base.Software, Base.UserComment)
+_TAG_KEYS: dict[int, str] = {Base.ImageDescription: "description", Base.Software: "software"}
+_LABELLED = re.compile(r'(prompt|workflow):\s*+(?=\[?\{\s*+")', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Metadata:
     texts: dict[str, str]
-    """By PNG keyword in lower case. Other formats' comments are under `comment`."""
+    """By PNG keyword in lower case. Other formats' comments are under `comment`, XMP is `xmp`."""
     format: str | None
     size: tuple[int, int]
     animated: bool
@@ -29,61 +37,100 @@ def file_metadata(stream: IO[bytes]) -> Metadata:
     image = open_image(stream)
     texts = _texts(image)
     if image.format == "PNG":
-        texts |= _exif_texts(read_tags(png.exif(stream))) | png.texts(stream, _KEYS)
+        texts |= _exif_texts(exif_tags(png.exif(stream), _TAGS))
+        stored = png.texts(stream, (*KEYS, _PNG_XMP))
+        texts |= {"xmp" if key == _PNG_XMP else key: _decode(text) for key, text in stored.items()}
+    # Damaged pixels are reported when they are read, and must not cost the texts.
+    with suppress(Unusable), decoding(), no_warnings():
+        if _lacks_settings(image, texts) and _may_hide_text(image, stream):
+            texts |= _hidden(image)
     return _metadata(image, texts)
 
 
-def image_metadata(image: Image.Image) -> Metadata:
+def image_metadata(image: Image.Image, *, loaded: bool = False) -> Metadata:
     """What Pillow kept from the file when it opened it."""
-    return _metadata(image, _texts(image))
+    texts = _texts(image)
+    if loaded and _lacks_settings(image, texts):
+        texts |= _hidden(image)
+    return _metadata(image, texts)
 
 
 def _metadata(image: Image.Image, texts: dict[str, str]) -> Metadata:
+    return Metadata(texts, image.format, image.size, _is_animated(image))
+
+
+def _is_animated(image: Image.Image) -> bool:
     # Read from the instance, since a GIF would seek to find out.
-    return Metadata(texts, image.format, image.size, bool(vars(image).get("is_animated")))
+    return bool(vars(image).get("is_animated"))
+
+
+def _lacks_settings(image: Image.Image, texts: dict[str, str]) -> bool:
+    comment = texts.get("comment", "")
+    told = any(map(texts.get, _GENERATOR_KEYS)) or comment.startswith("{") or "Steps: " in comment
+    return not told and not _is_animated(image)
+
+
+def _may_hide_text(image: Image.Image, stream: IO[bytes]) -> bool:
+    """Decoding all the pixels to find out would double the time that a file takes."""
+    if image.format == "PNG" and image.mode in ("RGB", "RGBA") and not image.info.get("interlace"):
+        return stealth.may_hide_text(png.top_rows(stream, image, stealth.PROBE_ROWS))
+    # Pillow cannot decode part of a WebP, but few have an alpha channel.
+    return image.format == "WEBP" and image.mode == "RGBA"
+
+
+def _hidden(image: Image.Image) -> dict[str, str]:
+    return {"parameters": text} if (text := stealth.hidden_text(image)) else {}
 
 
 def _texts(image: Image.Image) -> dict[str, str]:
     texts = {}
     for key, value in image.info.items():
-        if str(key).lower() in _KEYS and isinstance(value, str | bytes):
-            texts[str(key).lower()] = value if isinstance(value, str) else _decode(value)
-    for kind, data, *_ in getattr(image, "private_chunks", ()):
-        if kind == b"comf":
-            name, _, text = data.decode("latin-1").partition("\0")
-            texts[name] = text
-    tags = read_tags(image.info.get("exif"))
-    for tag in (*_COMFY_TAGS, USER_COMMENT):
-        # A TIFF's tags are the file's own, and Pillow has read their text as Latin-1.
-        value = getattr(image, "tag_v2", {}).get(tag)
-        if isinstance(value, str | bytes):
-            tags[tag] = value.encode("latin-1", "replace") if isinstance(value, str) else value
+        if str(key).lower() in (*KEYS, "xmp") and isinstance(value, str | bytes):
+            texts[str(key).lower()] = str(value) if isinstance(value, iTXt) else _decode(value)
+    named = [data for kind, data, *_ in getattr(image, "private_chunks", ()) if kind == b"comf"]
+    # stable-diffusion.cpp writes a JPEG's comment as it would a PNG's text.
+    for text in (*map(_decode, named), texts.get("comment", "")):
+        key, separator, body = text.partition("\0")
+        if separator and key in KEYS:
+            texts[key] = body
+            if text == texts.get("comment"):
+                del texts["comment"]
+    tags = exif_tags(image.info.get("exif"), _TAGS)
+    # A TIFF's tags are the file's own.
+    with no_warnings():
+        tags |= {tag: image.tag_v2.get(tag) for tag in _TAGS} if hasattr(image, "tag_v2") else {}
     return texts | _exif_texts(tags)
 
 
-def _exif_texts(tags: Tags) -> dict[str, str]:
+def _exif_texts(tags: dict[int, object]) -> dict[str, str]:
     texts = {}
-    for tag in (*_COMFY_TAGS, USER_COMMENT):
-        value = tags.get(tag)
-        if not isinstance(value, bytes):
+    for tag, value in sorted(tags.items()):
+        if not isinstance(value, str | bytes):
             continue
-        text = _user_comment(value) if tag == USER_COMMENT else _decode(value)
+        text = _user_comment(value) if tag == Base.UserComment else _decode(value)
         if label := _LABELLED.match(text):
             texts[label[1].lower()] = text[label.end() :]
-        elif text.strip() and (tag == USER_COMMENT or "Steps: " in text or text.startswith("{")):
+        elif text.strip() and (tag == Base.UserComment or "Steps: " in text or text[0] == "{"):
             texts["comment"] = text
+        elif text.strip() and tag in _TAG_KEYS:
+            texts[_TAG_KEYS[tag]] = text
     return texts
 
 
-def _user_comment(value: bytes) -> str:
+def _user_comment(value: str | bytes) -> str:
     """The first eight bytes name the encoding."""
+    value = value.encode("latin-1", "replace") if isinstance(value, str) else value
     code, body = value[:8], value[8:]
     if code != b"UNICODE\0":
-        return _decode(body if code in (b"ASCII\0\0\0", bytes(8)) else value)
+        return _decode(body if code == b"ASCII\0\0\0" else value)
     # EXIF leaves the byte order open, and writers differ. ASCII's zero bytes give it away.
     order = "le" if body[1::2].count(0) > body[::2].count(0) else "be"
     return body.decode(f"utf-16-{order}", "replace").strip("\0\ufeff")
 
 
-def _decode(value: bytes) -> str:
-    return value.decode("utf-8", "replace").rstrip("\0")
+def _decode(value: str | bytes) -> str:
+    """PNG and EXIF prescribe Latin-1, and Pillow reads them so, but many tools write UTF-8."""
+    text = value if isinstance(value, str) else value.decode("latin-1")
+    with suppress(UnicodeError):
+        text = text.encode("latin-1").decode("utf-8")
+    return text.strip("\0")

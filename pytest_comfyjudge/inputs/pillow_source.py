@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from PIL import Image, ImageFile
@@ -12,27 +12,28 @@ from .files import frame_numbers
 from .frame import Frame
 from .metadata import Metadata, image_metadata
 from .pixels import to_frame
+from .quiet import no_warnings
 from .source import CALLERS_OBJECTS, PathSource, Source, StreamSource, file_name
 from .streams import Unusable
 
 _REOPENED = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "GIF", "BMP")
+_BORROWED_PIXELS = 2**25
 
 
 def pillow_source(image: Image.Image) -> Source:
     """Reads the image's file afresh where it can, so that the image is not loaded or moved."""
     if not isinstance(image, ImageFile.ImageFile) or image.format not in _REOPENED:
         return _Still(image)
-    if image._im is None and image.palette is not None and image.palette.rawmode is None:
+    if _is_lazy(image) and image.palette is not None and image.palette.rawmode is None:
         # A new palette is the one edit that Pillow makes without loading the pixels.
         with CALLERS_OBJECTS, suppress(OSError, ValueError, AssertionError):
             image.load()
-    if image._im is None and not getattr(image, "decoderconfig", ()):
+    if _is_lazy(image) and not getattr(image, "decoderconfig", ()):
         return _file_behind(image, image.fp) or _Still(image)
     # Asked whether it is animated, a GIF seeks to find out, which wipes any edits.
     if not vars(image).get("is_animated", image.format == "GIF"):
         return _Still(image)
-    # Once loaded, a WebP or AVIF has raw pixels in `fp`, and no `_fp`.
-    if file := _file_behind(image, vars(image).get("_fp")):
+    if file := _file_behind(image, None):
         return _Reopened(image, file) if _holds_its_frame(image) else file
     return _Borrowed(image)
 
@@ -69,14 +70,15 @@ class _Still(Source):
             yield to_frame(self._loaded())
 
     def _loaded(self) -> Image.Image:
-        with CALLERS_OBJECTS:
+        with CALLERS_OBJECTS, no_warnings():
             if _is_closed(self._pixels):
                 raise Unusable("the image has been closed")
             self._pixels.load()
         return self._pixels
 
     def _metadata(self) -> Metadata:
-        return image_metadata(self._image)
+        with CALLERS_OBJECTS:
+            return image_metadata(self._image, loaded=_holds_its_frame(self._image))
 
     def location(self) -> Path | None:
         return Path(self.name) if self.name else None
@@ -115,39 +117,70 @@ class _Borrowed(_Still):
         with CALLERS_OBJECTS, suppress(OSError, EOFError, ValueError, RuntimeError):
             self._current = image.copy() if _holds_its_frame(image) else None
 
+    def _count(self) -> int:
+        with self._moved():
+            return super()._count()
+
     def _frames(self) -> Iterator[Frame]:
+        with self._moved() as image:
+            numbers, position = frame_numbers(image), image.tell()
+        # Several at a time, since going back to the caller's frame decodes from the start.
+        step = 1 + _BORROWED_PIXELS // (image.width * image.height)
+        for start in range(0, len(numbers), step):
+            frames = []
+            with self._moved():
+                for number in numbers[start : start + step]:
+                    _seek(image, number)
+                    frames.append((number == position and self._current) or image.copy())
+            yield from map(to_frame, frames)
+
+    def _metadata(self) -> Metadata:
+        with self._moved() as image:
+            if image.format == "PNG":
+                # ComfyUI puts its graph after the last frame.
+                image.seek(frame_numbers(image)[-1])
+                image.load()
+            return image_metadata(image)
+
+    @contextmanager
+    def _moved(self) -> Iterator[Image.Image]:
+        """The caller's image, put back afterwards on its frame and with its edits."""
         image = self._image
-        with CALLERS_OBJECTS:
-            numbers = frame_numbers(image)
-        try:
-            for number in numbers:
-                yield to_frame(self._borrow(number), take=True)
-        finally:
-            if self._current is not None:
-                with CALLERS_OBJECTS:
+        with CALLERS_OBJECTS, no_warnings():
+            position, info = image.tell(), image.info.copy()
+            try:
+                yield image
+            finally:
+                _seek(image, position)
+                image.info = info
+                if self._current is not None:
                     image.load()
                     image.im = self._current.im.copy()
 
-    def _borrow(self, number: int) -> Image.Image:
-        image = self._image
-        with CALLERS_OBJECTS:
-            position, info = image.tell(), image.info.copy()
-            if number == position and self._current is not None:
-                return self._current.copy()
-            try:
-                image.seek(number)
-                return image.copy()
-            finally:
-                image.seek(position)
-                image.info = info
+
+def _seek(image: Image.Image, number: int) -> None:
+    if number < image.tell() and image.format == "PNG":
+        # Pillow loses its place in an APNG when it goes back from any frame but the last.
+        image.seek(frame_numbers(image)[-1])
+    image.seek(number)
+
+
+def _is_lazy(image: Image.Image) -> bool:
+    """Whether it has never been decoded."""
+    try:
+        return image.im is None
+    except (AssertionError, ValueError) as error:
+        return isinstance(error, AssertionError)
 
 
 def _holds_its_frame(image: Image.Image) -> bool:
-    return image._im is not None and not _is_closed(image) and not getattr(image, "tile", None)
+    return not (_is_lazy(image) or _is_closed(image) or getattr(image, "tile", None))
 
 
 def _is_closed(image: Image.Image) -> bool:
-    if image._im is None:
+    if _is_lazy(image):
         return getattr(image, "fp", None) is None and image.format not in ("WEBP", "AVIF")
-    # Closing replaces the pixels with an object that raises when it is used.
-    return type(image._im).__name__ == "DeferredError"
+    try:
+        return image.im is None
+    except ValueError:
+        return True

@@ -5,12 +5,13 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import ExifTags, Image, ImageCms
 
-from .exif import ORIENTATION, read_tags
+from .exif import exif_tags
 from .frame import Frame
 from .levels import to_levels
 
+_ORIENTATION = ExifTags.Base.Orientation
 _UPRIGHT: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -23,7 +24,7 @@ _UPRIGHT: dict[object, Image.Transpose] = {
 
 
 def to_frame(image: Image.Image, *, take: bool = False, nonfinite: float = 0.0) -> Frame:
-    """The loaded image is only read. With `take`, the Frame may share its memory."""
+    """The loaded image is only read. With `take`, the Frame may be that very image."""
     if image.mode == "F" or image.mode.startswith("I"):
         colour, alpha, nonfinite = _deep_grey(image)
     else:
@@ -35,11 +36,11 @@ def to_frame(image: Image.Image, *, take: bool = False, nonfinite: float = 0.0) 
         white = Image.new("RGB", colour.size, "white")
         white.paste(colour, mask=alpha)
         colour = white
-    turn = _UPRIGHT.get(read_tags(image.info.get("exif")).get(ORIENTATION))
+    turn = _UPRIGHT.get(exif_tags(image.info.get("exif"), [_ORIENTATION]).get(_ORIENTATION))
     if turn is not None:
         colour = colour.transpose(turn)
-    if colour is image:
-        colour = image._new(image.im) if take else image.copy()
+    if colour is image and not take:
+        colour = image.copy()
     colour.info = {}
     return Frame(colour, nonfinite, transparent)
 

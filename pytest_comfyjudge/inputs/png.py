@@ -10,12 +10,14 @@ import zlib
 from collections.abc import Collection, Iterator
 from typing import IO, NamedTuple
 
+from PIL import Image
+
 from .bounds import check_frames, check_size
 from .streams import Truncated, Unusable
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt", b"comf")
-_MAX_TEXT_BYTES = 64 * 2**20
+_MAX_TEXT_BYTES = 16 * 2**20
 
 
 class Chunk(NamedTuple):
@@ -67,33 +69,44 @@ def picture_ranges(stream: IO[bytes]) -> list[range]:
     return ranges
 
 
-def texts(stream: IO[bytes], keys: Collection[str]) -> dict[str, str]:
+def texts(stream: IO[bytes], keys: Collection[str]) -> dict[str, bytes]:
     """The text stored under any of these lower-case keys."""
     found = {}
     for chunk in chunks(stream):
         if chunk.kind in _TEXT_CHUNKS:
             name, _, body = stream.read(chunk.length).partition(b"\0")
-            key = name.decode("latin-1").lower()
-            if key in keys:
-                found[key] = _text(chunk.kind, body)
-    return found
+            if (key := name.decode("latin-1").lower()) in keys:
+                found[key] = chunk.kind, body
+    # Inflated only here, so that a key stored a thousand times costs no more than once.
+    return {key: _text(*stored) for key, stored in found.items()}
+
+
+def top_rows(stream: IO[bytes], image: Image.Image, count: int) -> Image.Image:
+    """The first rows of an 8-bit image, without decoding the others."""
+    data, wanted = b"", 2 * 4 * image.width * count + 1024
+    for chunk in chunks(stream):
+        if chunk.kind == b"IDAT":
+            data += stream.read(min(chunk.length, wanted - len(data)))
+            if len(data) == wanted:
+                break
+    return Image.frombytes(image.mode, (image.width, count), data, "zip", image.mode)
 
 
 def exif(stream: IO[bytes]) -> bytes:
     return next((stream.read(c.length) for c in chunks(stream) if c.kind == b"eXIf"), b"")
 
 
-def _text(kind: bytes, body: bytes) -> str:
+def _text(kind: bytes, body: bytes) -> bytes:
     if kind == b"iTXt":
         # Two bytes on compression, then a language and a translated key.
         text = body[2:].split(b"\0", 2)[-1]
-        return (_inflate(text) if body[:1] == b"\1" else text).decode("utf-8", "replace")
-    return (_inflate(body[1:]) if kind == b"zTXt" else body).decode("latin-1")
+        return inflate(text) if body[:1] == b"\1" else text
+    return inflate(body[1:]) if kind == b"zTXt" else body
 
 
-def _inflate(data: bytes) -> bytes:
+def inflate(data: bytes) -> bytes:
     """The text, or nothing if it is damaged or absurdly large: the picture is still good."""
-    inflater = zlib.decompressobj()
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # With a zlib or a gzip header.
     try:
         text = inflater.decompress(data, _MAX_TEXT_BYTES)
     except zlib.error:

@@ -25,7 +25,7 @@ _EXPECTED = "a file's name and its prompt, such as `file_name,prompt`"
 _JSON = re.compile(r"\s*+(\{|\[\s*+[{\]])")
 _BETWEEN_OBJECTS = re.compile(r"[\s,\ufeff\x1a]*+")
 _FORMULA_GUARD = re.compile(r"^'(?=\s*+[=+\-@])")
-_SEED = re.compile(r"(-?\d{1,20})([.,]0+)?")
+_SEED = re.compile(r"(-?\d{1,20}|\d{1,3}(?:[., ']\d{3}){1,6})([.,]0{1,2})?")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 Cells = Mapping[str, object]
@@ -117,7 +117,7 @@ def _row(line: int, cells: Cells) -> Row | None:
         raise InputError(f"line {line}: {error}") from None
     # A spreadsheet rounds a long seed to 1.23E+15, which is no seed.
     seed = _SEED.fullmatch(clean(str(cells.get("seed"))))
-    return Row(line, name.strip('"'), prompt, int(seed[1]) if seed else None)
+    return Row(line, name.strip('"'), prompt, int(re.sub("[., ']", "", seed[1])) if seed else None)
 
 
 def _text(line: int, column: str, value: object) -> str:
@@ -127,7 +127,8 @@ def _text(line: int, column: str, value: object) -> str:
         case [str() as text] | (str() as text):
             if _NOT_UTF8.search(text):
                 raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8")
-            return re.sub(r"\r\n?", "\n", text).strip().strip("\ufeff\u200b\x1a")
+            text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+            return text.strip().strip("\0\ufeff\u200b\x1a")
         case int() if column in _FILE:
             return str(value)
     raise InputError(f"line {line}: `{column}` is {quote(str(value))}; write one text there")

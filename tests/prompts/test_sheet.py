@@ -37,6 +37,7 @@ SAME = {
     "prompt before text": CLEAN.replace("seed\n", "seed,text\n").replace(",7", ",7,SALE"),
     "formula guard": CLEAN.replace("=", "'="),
     "seed as a float": CLEAN.replace(",7", ",7.0").replace("é,", "é,1.23E+15"),
+    "no-break spaces": CLEAN.replace(" ", "\xa0"),
     "row without a prompt": CLEAN + "c.png,,3\n",
     "JSON Lines": LINES,
     "JSON Lines from Windows": "\ufeff" + LINES.replace("\n", "\r\n\r\n") + "\r\n",
@@ -48,6 +49,11 @@ SAME = {
 @pytest.mark.parametrize("text", SAME.values(), ids=SAME)
 def test_a_resaved_sheet_gives_the_same_rows(read, text):
     assert [row[1:] for row in read(text).rows] == ROWS
+
+
+@pytest.mark.parametrize("seed", ["1234567", "1,234,567", "1.234.567,00", "1 234 567"])
+def test_a_seed_with_its_digits_grouped(read, seed):
+    assert read(f"file;prompt;seed\na.png;a lion;{seed}").rows[0].seed == 1234567
 
 
 def test_a_prompt_that_lists_a_columns_name_is_no_header(read):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
-from .graph import Graph, Link, Node, Undecided, Unreadable, Walk
+from ..found import Undecided, Unreadable
+from .graph import Graph, Link, Node, Walk
 from .values import Lost, Values, is_template, made_at_run_time
 
 Texts = tuple[str, ...]
@@ -14,9 +15,11 @@ _POSITIVE = re.compile(r"(.*_)?(positive|pos)(_?\d+|_(?!negative).*)?|conditioni
 _NEGATIVE = re.compile(r"(.*_)?(negative|neg)(_?\d+|_.*)?|conditioning-|uncond.*")
 _CONDITIONING = re.compile(r"(.*_)?cond(itioning)?s?(_?\d+|_.*|[a-d])?")
 _BUNDLE = re.compile(r"(.*_)?(guider|pipe|pipeline|context|ctx|tuple|text_embeds)(_?\d+|_opt)?")
+# Impact Pack hands a sampler around whole, with its conditioning inside.
+_PROVIDER = re.compile(r"(base|mask|advanced|full)_sampler(_opt)?|upscaler|regional_prompts_?\d*")
 _TEXT = re.compile(
     r"(text|prompt)(_[gl])?|clip_[gl]|t5(xxl)?|llama|bert|mt5xl|qwen25_7b"
-    r"|user_prompt|text_prompt|prompt_text|(edit_)?instruction"
+    r"|user_prompt|wildcard_prompt|text_prompt|prompt_text|(edit_)?instruction"
 )
 _SIDED_TEXT = re.compile(
     r"((text|prompt)_)?(positive|pos|negative|neg)(_(prompt|text))?(_[gl])?", re.IGNORECASE
@@ -123,7 +126,8 @@ class Conditioning:
         links = {
             name: link
             for name, link in node.links().items()
-            if not NEITHER.fullmatch(name) and not self._is_text(node, name)
+            if _PROVIDER.fullmatch(name)
+            or not (NEITHER.fullmatch(name) or self._is_text(node, name))
         }
         if node.kind == "dualcfgguider":
             # Edit models put their negative text on `cond2`.
@@ -132,7 +136,9 @@ class Conditioning:
             names = list(filter((_POSITIVE if positive else _NEGATIVE).fullmatch, links))
             # A side that is wired directly replaces the one in a bundle.
             if not names and not self._sided_fields(node, positive):
-                names = list(filter(_BUNDLE.fullmatch, links))
+                # Beside samplers, a bundle only lends its VAE. The base's text comes first.
+                names = sorted(filter(_PROVIDER.fullmatch, links), key=lambda n: "base" not in n)
+                names = names or list(filter(_BUNDLE.fullmatch, links))
             if positive or not self._takes_only_positive(node):
                 names += (n for n in links if _CONDITIONING.fullmatch(n) and not _is_sided(n))
         return [_Wire(links[name], positive, True) for name in names if name in links]
@@ -168,11 +174,15 @@ class Conditioning:
         plain = [
             name for name in node.inputs if _TEXT.fullmatch(name) and self._is_text(node, name)
         ]
-        return sided + plain if positive else sided or plain
+        if positive:
+            return sided + plain
+        return sided or [name for name in plain if name != "wildcard_prompt"]
 
     def _read(self, node: Node, fields: list[str]) -> Texts:
         texts = tuple(self._values.text(node, name) for name in fields)
-        unfilled = _FILLS_IN.search(node.kind) and "populated_text" not in fields
+        unfilled = "wildcard_prompt" in fields or (
+            _FILLS_IN.search(node.kind) and "populated_text" not in fields
+        )
         if unfilled and any(map(is_template, texts)):
             raise made_at_run_time(node)
         for text in texts:

@@ -7,19 +7,10 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ...inputs.messages import shorten
+from ..found import Unreadable
 
 K = TypeVar("K")
 V = TypeVar("V")
-
-
-class Unreadable(Exception):
-    """Why the file does not tell its prompt."""
-
-
-class Undecided(Unreadable):
-    def __init__(self, reason: str, candidates: Iterable[str]) -> None:
-        super().__init__(reason)
-        self.candidates = tuple(dict.fromkeys(text for text in candidates if text.strip()))
 
 
 class Link(NamedTuple):

@@ -5,23 +5,24 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...inputs.metadata import Metadata
+from ..found import Undecided, Unreadable
 from .conditioning import PICTURE
-from .graph import Graph, Node, Undecided, Unreadable
+from .graph import Graph, Node
 from .passes import Passes, Prompt, picture_links
 from .sizes import Sizes
 from .values import Values
 
 _SAVER = re.compile(r"save|videocombine|export")
 _NOT_A_PICTURE = re.compile(r"save(text|latent|audio|glb|3d|svg|lora)|(checkpoint|model|vae)save")
-_COUNTED_NAME = re.compile(r"(.+)_\d{5,}_?")
+_COUNTED_NAME = re.compile(r"(.+)_\d{5,}(_|-audio)?")
 # The formats of ComfyUI's own save nodes, and whether they animate.
 _WRITES = {
     "saveimage": {("PNG", False)},
     "previewimage": {("PNG", False)},
     "saveanimatedpng": {("PNG", True), ("PNG", False)},
     "saveanimatedwebp": {("WEBP", True), ("WEBP", False)},
-    "savevideo": set(),
-    "savewebm": set(),
+    "savevideo": {("MP4", True), ("WEBM", True)},
+    "savewebm": {("WEBM", True)},
 }
 
 

@@ -5,8 +5,9 @@ from collections.abc import Generator
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..found import Undecided, Unreadable
 from .conditioning import NEITHER, PICTURE, Conditioning, Texts, carries_conditioning, merge
-from .graph import Graph, Link, Node, Undecided, Unreadable, Walk
+from .graph import Graph, Link, Node, Walk
 from .values import Values
 
 # Pictures that lend their colours, face or outline, and not their content.

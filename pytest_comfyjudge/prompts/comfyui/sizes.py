@@ -30,6 +30,9 @@ _KEEPS_SIZE = {
     "saveanimatedwebp": "images",
     "saveanimatedpng": "images",
     "previewimage": "images",
+    "createvideo": "images",
+    "savevideo": "video",
+    "savewebm": "images",
 }
 
 

@@ -8,8 +8,9 @@ import re
 from collections.abc import Generator
 from typing import NamedTuple
 
-from ...core.limits import MAX_PROMPT_CHARACTERS
-from .graph import Graph, Link, Node, Undecided, Unreadable, Walk
+from ..found import Undecided, Unreadable
+from .graph import Graph, Link, Node, Walk
+from .strings import KINDS, Strings, check_length
 
 _TEXT_PART = re.compile(r"(text|string|str|prompt|part|input)(_?\d+|_[a-z]|[a-d])?")
 _LITERAL_NAME = re.compile(
@@ -60,6 +61,7 @@ class Values:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._walk: Walk[Link, object] = Walk(self._output, None)
+        self._strings = Strings()
 
     def get(self, node: Node, name: str) -> object:
         value = node.inputs.get(name)
@@ -96,8 +98,10 @@ class Values:
             return Unknown(node)
         if "concat" in node.kind or "joinstring" in node.kind:
             return (yield from _concatenate(node))
-        if node.kind in ("stringreplace", "stringtrim", "stringformat"):
-            return (yield from _edit(node))
+        if node.kind == "stringformat":
+            return (yield from _format(node))
+        if node.kind in KINDS:
+            return (yield from self._edit(node))
         if _RELAY.search(node.kind) and len(links := node.links()) == 1:
             # Such a node also stores what it showed, but that is from the run before.
             return (yield from _input(node, *links))
@@ -109,6 +113,15 @@ class Values:
             if not node.links() and not _REWRITER.search(node.kind):
                 return inputs[name]
         return Unknown(node)
+
+    def _edit(self, node: Node) -> Step:
+        inputs = {}
+        for name in node.inputs:
+            value = inputs[name] = yield from _input(node, name)
+            if not isinstance(value, str | int):
+                return value if isinstance(value, Unknown | OneOf) else Unknown(node)
+        output = self._strings.output(node.kind, inputs)
+        return Unknown(node) if output is None else output
 
 
 def made_at_run_time(node: Node) -> Unreadable:
@@ -196,22 +209,8 @@ def _concatenate(node: Node) -> Step:
         clean = node.inputs["clean_whitespace"] in ("true", True)
         parts = [text for part in parts if (text := part.strip() if clean else part)]
         delimiter = "\n" if delimiter == "\\n" else delimiter
-    _check_length(sum(map(len, parts)) + len(delimiter) * (len(parts) - 1))
+    check_length(sum(map(len, parts)) + len(delimiter) * (len(parts) - 1))
     return delimiter.join(parts)
-
-
-def _edit(node: Node) -> Step:
-    """ComfyUI's own string nodes."""
-    if node.kind == "stringformat":
-        return (yield from _format(node))
-    texts = yield from _texts(node, ["string", "find", "replace", "mode"])
-    if not isinstance(texts, list):
-        return texts
-    text, find, replace, mode = texts
-    if node.kind == "stringtrim":
-        return {"Left": text.lstrip(), "Right": text.rstrip()}.get(mode, text.strip())
-    _check_length(len(text) + text.count(find) * (len(replace) - len(find)))
-    return text.replace(find, replace)
 
 
 def _format(node: Node) -> Step:
@@ -225,11 +224,5 @@ def _format(node: Node) -> Step:
         if not isinstance(value, str | int | float):
             return value if isinstance(value, Unknown) else Unknown(node)
         pieces[index] = str(value)
-    _check_length(sum(map(len, pieces)))
+    check_length(sum(map(len, pieces)))
     return "".join(pieces)
-
-
-def _check_length(length: int) -> None:
-    """Checked before joining, since a few nodes that each double a text would fill the memory."""
-    if length > MAX_PROMPT_CHARACTERS:
-        raise Unreadable(f"its prompt is past the limit of {MAX_PROMPT_CHARACTERS:,} characters")

@@ -8,7 +8,8 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .graph import Graph, Link, Node, Unreadable, Walk, input_name
+from ..found import Unreadable
+from .graph import Graph, Link, Node, Walk, input_name
 from .values import Lost, is_template
 
 Json = Mapping[str, Any]
@@ -20,6 +21,7 @@ _MAX_NESTING = 32
 _WIDGET_TYPES = ("STRING", "INT", "FLOAT", "BOOLEAN", "COMBO")
 _EDITOR_ONLY = ("Reroute", "PrimitiveNode", "SetNode", "GetNode", "Note", "MarkdownNote")
 _SIZE = "width height"
+_FLAGS = "case_insensitive multiline dotall"
 # The leading widgets of ComfyUI's own nodes, as far as they matter here. `_` is one that does not.
 _WIDGETS = {
     "CLIPTextEncode": "text",
@@ -39,6 +41,16 @@ _WIDGETS = {
     "PrimitiveFloat": "value",
     "StringConcatenate": "string_a string_b delimiter",
     "StringReplace": "string find replace",
+    "StringSubstring": "string start end",
+    "StringLength": "string",
+    "StringTrim": "string mode",
+    "CaseConverter": "string mode",
+    "StringContains": "string substring case_sensitive",
+    "StringCompare": "string_a string_b mode case_sensitive",
+    "RegexMatch": f"string regex_pattern {_FLAGS}",
+    "RegexExtract": f"string regex_pattern mode {_FLAGS} group_index",
+    "RegexReplace": f"string regex_pattern replace {_FLAGS} count",
+    "JsonExtractString": "json_string key",
     "StringFormat": "f_string",
     "CustomCombo": "choice",
     "ComfySwitchNode": "switch",
@@ -53,6 +65,8 @@ _WIDGETS = {
     "SaveImage": "filename_prefix",
     "SaveAnimatedWEBP": "filename_prefix",
     "SaveAnimatedPNG": "filename_prefix",
+    "SaveVideo": "filename_prefix",
+    "SaveWEBM": "filename_prefix",
 }
 
 
