@@ -20,15 +20,14 @@ from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
-from ..core.limits import MAX_FRAMES, MAX_PIXELS
+from ..core.limits import MAX_PIXELS
 from . import png
 from .bounds import check_frames, check_size
-from .exif import Metered
 from .frame import Frame
 from .messages import cause
 from .pixels import to_frame
 from .quiet import no_warnings
-from .streams import Spliced, Truncated, Unusable
+from .streams import Spliced, Strict, Truncated, Unusable
 
 _SUPPORTED = "PNG, JPEG, WebP, AVIF, TIFF, GIF or BMP"
 
@@ -39,12 +38,6 @@ class _Png(PngImageFile):
         if data := super().load_read(read_bytes):
             return data
         raise Truncated
-
-
-class _Jpeg(JpegImageFile):
-    def getexif(self) -> Image.Exif:
-        """Pillow would read it all on opening, with no bound, just for the resolution."""
-        return Image.Exif()
 
 
 class _Gif(GifImageFile):
@@ -64,7 +57,7 @@ class _Tiff(TiffImageFile):
 
 _FORMATS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
     re.escape(png.SIGNATURE): _Png,
-    rb"\xff\xd8\xff": _Jpeg,
+    rb"\xff\xd8\xff": JpegImageFile,
     rb"RIFF....WEBP": WebPImageFile,
     rb"....ftyp(.{4})*?avi[fs]": AvifImageFile,
     rb"II[*+]\0|MM\0[*+]": _Tiff,
@@ -74,7 +67,7 @@ _FORMATS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
 _LOOKALIKES = {
     rb"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
     rb"....ftyp(hei|hev|mif1|msf1)": f"HEIC; save it as {_SUPPORTED}",
-    rb"....ftyp|\x1a\x45\xdf\xa3|RIFF....AVI |FLV\x01|OggS|\x30\x26\xb2\x75|\0\0\x01\xba": (
+    rb"RIFF....AVI |FLV\x01|OggS|\x30\x26\xb2\x75|\0\0\x01\xba": (
         "a video in another container; save it as MP4, WebM, MOV or MKV"
     ),
     rb"\xff\x0a|....JXL ": f"JPEG XL; save it as {_SUPPORTED}",
@@ -168,8 +161,7 @@ def _opener(head: bytes) -> Callable[[IO[bytes]], ImageFile.ImageFile]:
 
 
 def _view(stream: IO[bytes], ranges: list[range]) -> IO[bytes]:
-    # The allowance is for Pillow's reading ahead in each frame.
-    view: Any = Metered(Spliced(stream, ranges), 8 * ranges[-1].stop + MAX_FRAMES * 2**17)
+    view: Any = Strict(Spliced(stream, ranges), 2**16)
     if isinstance(stream, io.BytesIO):
         # Spares a copy of the whole file for each page of a TIFF.
         view.getvalue = stream.getvalue

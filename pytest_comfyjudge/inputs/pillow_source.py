@@ -23,36 +23,27 @@ _BORROWED_PIXELS = 2**25
 def pillow_source(image: Image.Image) -> Source:
     """Reads the image's file afresh where it can, so that the image is not loaded or moved."""
     if not isinstance(image, ImageFile.ImageFile) or image.format not in _REOPENED:
-        return _Still(image)
-    if _is_lazy(image) and image.palette is not None and image.palette.rawmode is None:
+        return _InMemory(image)
+    if not _is_loaded(image) and image.palette is not None and image.palette.rawmode is None:
         # A new palette is the one edit that Pillow makes without loading the pixels.
         with CALLERS_OBJECTS, suppress(OSError, ValueError, AssertionError):
             image.load()
-    if _is_lazy(image) and not getattr(image, "decoderconfig", ()):
-        return _file_behind(image, image.fp) or _Still(image)
-    # Asked whether it is animated, a GIF seeks to find out, which wipes any edits.
-    if not vars(image).get("is_animated", image.format == "GIF"):
-        return _Still(image)
-    if file := _file_behind(image, None):
-        return _Reopened(image, file) if _holds_its_frame(image) else file
-    return _Borrowed(image)
+    untouched = not _is_loaded(image) and not getattr(image, "decoderconfig", ())
+    if untouched and isinstance(image.fp, io.IOBase) and not image.fp.closed:
+        return StreamSource(image.fp, image)
+    name = file_name(image.filename)
+    if (untouched or _may_move(image)) and name and Path(name).is_file():
+        file = PathSource(name, image)
+        return _Reopened(image, file) if _is_loaded(image) else file
+    return _InMemory(image)
 
 
-def _file_behind(image: ImageFile.ImageFile, file: object) -> Source | None:
-    if isinstance(file, io.IOBase) and not file.closed:
-        return StreamSource(file, image)
-    if (name := file_name(image.filename)) and Path(name).is_file():
-        return PathSource(name, image)
-    return None
-
-
-class _Still(Source):
-    """An image that lives in memory, where it may have been edited since it was opened."""
+class _InMemory(Source):
+    """An image that may have been edited since it was opened. Its own decoder gives its frames."""
 
     def __init__(self, image: Image.Image) -> None:
         super().__init__(image, "PIL image", file_name(getattr(image, "filename", None)))
-        self._image = image
-        self._pixels = image
+        self._image = self._pixels = image
 
     def _pin(self) -> None:
         if self._count() == 1:
@@ -60,31 +51,44 @@ class _Still(Source):
 
     def _count(self) -> int:
         check_size(*self._pixels.size)
-        with CALLERS_OBJECTS:
+        with _borrowed(self._pixels):
             return len(frame_numbers(self._pixels))
 
     def _frames(self) -> Iterator[Frame]:
-        if self._count() > 1:
-            yield from _Borrowed(self._image)._frames()
-        else:
+        if self._count() == 1:
             yield to_frame(self._loaded())
+            return
+        image, numbers = self._image, frame_numbers(self._image)
+        # Several at a time, since going back to the caller's frame decodes from the start.
+        step = 1 + _BORROWED_PIXELS // (image.width * image.height)
+        for start in range(0, len(numbers), step):
+            with _borrowed(image) as edited:
+                run = numbers[start : start + step]
+                frames = [edited.get(number) or _at(image, number).copy() for number in run]
+            yield from map(to_frame, frames)
 
     def _loaded(self) -> Image.Image:
         with CALLERS_OBJECTS, no_warnings():
-            if _is_closed(self._pixels):
-                raise Unusable("the image has been closed")
-            self._pixels.load()
+            try:
+                self._pixels.load()
+            except (AssertionError, ValueError):
+                if getattr(self._pixels, "fp", None):
+                    raise
+                raise Unusable("the image has been closed") from None
         return self._pixels
 
     def _metadata(self) -> Metadata:
-        with CALLERS_OBJECTS:
-            return image_metadata(self._image, loaded=_holds_its_frame(self._image))
+        with _borrowed(image := self._image):
+            if _may_move(image) and image.format == "PNG":
+                # ComfyUI puts its graph after the last frame.
+                _at(image, frame_numbers(image)[-1]).load()
+            return image_metadata(image, loaded=_is_loaded(image))
 
     def location(self) -> Path | None:
         return Path(self.name) if self.name else None
 
 
-class _Reopened(_Still):
+class _Reopened(_InMemory):
     """An animation read from its file, except for the frame that the caller may have edited."""
 
     def __init__(self, image: Image.Image, file: Source) -> None:
@@ -107,80 +111,36 @@ class _Reopened(_Still):
         return self._file._metadata() or super()._metadata()
 
 
-class _Borrowed(_Still):
-    """An animation with no file to read again. Its frames are decoded in the caller's object."""
-
-    def __init__(self, image: Image.Image) -> None:
-        super().__init__(image)
-        self._current: Image.Image | None = None
-        # A frame that cannot be decoded holds no edits, and is reported when it is read.
-        with CALLERS_OBJECTS, suppress(OSError, EOFError, ValueError, RuntimeError):
-            self._current = image.copy() if _holds_its_frame(image) else None
-
-    def _count(self) -> int:
-        with self._moved():
-            return super()._count()
-
-    def _frames(self) -> Iterator[Frame]:
-        with self._moved() as image:
-            numbers, position = frame_numbers(image), image.tell()
-        # Several at a time, since going back to the caller's frame decodes from the start.
-        step = 1 + _BORROWED_PIXELS // (image.width * image.height)
-        for start in range(0, len(numbers), step):
-            frames = []
-            with self._moved():
-                for number in numbers[start : start + step]:
-                    _seek(image, number)
-                    frames.append((number == position and self._current) or image.copy())
-            yield from map(to_frame, frames)
-
-    def _metadata(self) -> Metadata:
-        with self._moved() as image:
-            if image.format == "PNG":
-                # ComfyUI puts its graph after the last frame.
-                image.seek(frame_numbers(image)[-1])
-                image.load()
-            return image_metadata(image)
-
-    @contextmanager
-    def _moved(self) -> Iterator[Image.Image]:
-        """The caller's image, put back afterwards on its frame and with its edits."""
-        image = self._image
-        with CALLERS_OBJECTS, no_warnings():
-            position, info = image.tell(), image.info.copy()
-            try:
-                yield image
-            finally:
-                _seek(image, position)
-                image.info = info
-                if self._current is not None:
-                    image.load()
-                    image.im = self._current.im.copy()
+@contextmanager
+def _borrowed(image: Image.Image) -> Iterator[dict[int, Image.Image]]:
+    """Puts the image back afterwards on its frame, with its edits. Gives that frame by number."""
+    with CALLERS_OBJECTS, no_warnings():
+        position, info = image.tell(), image.info.copy()
+        edited = {position: image.copy()} if _may_move(image) and _is_loaded(image) else {}
+        try:
+            yield edited
+        finally:
+            if edited:
+                _at(image, position).load()
+                image.im = edited[position].im.copy()
+            _at(image, position).info = info
 
 
-def _seek(image: Image.Image, number: int) -> None:
+def _at(image: Image.Image, number: int) -> Image.Image:
     if number < image.tell() and image.format == "PNG":
         # Pillow loses its place in an APNG when it goes back from any frame but the last.
         image.seek(frame_numbers(image)[-1])
     image.seek(number)
+    return image
 
 
-def _is_lazy(image: Image.Image) -> bool:
-    """Whether it has never been decoded."""
-    try:
-        return image.im is None
-    except (AssertionError, ValueError) as error:
-        return isinstance(error, AssertionError)
+def _may_move(image: Image.Image) -> bool:
+    # Asked whether it is animated, a GIF seeks to find out, which wipes any edits.
+    return bool(vars(image).get("is_animated", image.format == "GIF"))
 
 
-def _holds_its_frame(image: Image.Image) -> bool:
-    return not (_is_lazy(image) or _is_closed(image) or getattr(image, "tile", None))
-
-
-def _is_closed(image: Image.Image) -> bool:
-    if _is_lazy(image):
-        return getattr(image, "fp", None) is None and image.format not in ("WEBP", "AVIF")
-    try:
-        return image.im is None
-    except ValueError:
-        return True
+def _is_loaded(image: Image.Image) -> bool:
+    """Pillow's `im` raises before the first frame is decoded, and after the image is closed."""
+    with suppress(AssertionError, ValueError):
+        return image.im is not None and not getattr(image, "tile", None)
+    return False

@@ -1,6 +1,7 @@
 import io
 import os
 import struct
+import warnings
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from PIL import Image, ImageCms, ImageFile, ImageOps, ImageSequence
 
 from pytest_comfyjudge.core.errors import InputError
 from pytest_comfyjudge.inputs.png import SIGNATURE
+from pytest_comfyjudge.inputs.quiet import no_warnings
 from pytest_comfyjudge.inputs.sources import find_images, split
 from pytest_comfyjudge.prompts.embedded import embedded_prompt
 from tests.support.files import (
@@ -144,6 +146,24 @@ def test_damaged_exif_is_ignored(format):
     assert pixels(data).shape == (24, 40, 3)
 
 
+def test_warnings_are_silenced_only_in_the_thread_and_block_that_decode():
+    with ThreadPoolExecutor(1) as pool, no_warnings():
+        warnings.warn("ours", stacklevel=1)
+        theirs = pool.submit(warnings.warn, "theirs")
+        assert isinstance(theirs.exception(), UserWarning)
+    with pytest.raises(UserWarning):
+        warnings.warn("afterwards", stacklevel=1)
+
+
+@pytest.mark.parametrize("format", ANIMATED)
+def test_long_animation_in_memory_is_read_in_several_runs(format, monkeypatch):
+    monkeypatch.setattr("pytest_comfyjudge.inputs.pillow_source._BORROWED_PIXELS", 16 * 12)
+    image = Image.open(io.BytesIO(animation(format, [0, 80, 160, 240, 80])))
+    image.seek(1)
+    image.load()
+    assert (levels(*split(image)), image.tell()) == ([0, 80, 160, 240, 80], 1)
+
+
 def test_profiles():
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     # The same profile with its red and blue primaries exchanged.
@@ -239,6 +259,8 @@ def test_damage_gives_pixels_or_an_input_error(data, position, junk):
         (b"hello", "not an image"),
         (b"<html>502</html>", "HTML"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        (b"RIFF\0\0\0\0AVI LIST", "a video in another container"),
+        (b'<?xml version="1.0"?>\n<svg/>', "SVG"),
         (b"%!PS-Adobe-3.0 EPSF-3.0", "not an image"),
     ],
 )

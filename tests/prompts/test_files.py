@@ -157,6 +157,11 @@ def test_unusable_sidecar(lion, content, cause):
         read_prompt(lion)
 
 
+def test_sidecar_named_after_the_whole_file_and_with_a_label(lion):
+    lion.with_name("lion.v2.png.txt").write_text("Prompt: a lion")
+    assert read_prompt(lion) == EmbeddedPrompt(("a lion",), (), "lion.v2.png.txt")
+
+
 def test_sidecar_counts_when_the_metadata_gives_no_answer(lion):
     lion.with_suffix(".txt").write_text("a cat")
     lion.write_bytes(png_with(prompt=GRAPH))

@@ -51,6 +51,12 @@ def saved_prompt(graph: Graph, metadata: Metadata, location: Path | None) -> Pro
     )
 
 
+def output_nodes(graph: Graph) -> list[Node]:
+    """The nodes that a run is for: those that save, or else those that show a preview."""
+    nodes = graph.nodes.values()
+    return [*filter(_is_saver, nodes)] or [*filter(_is_preview, nodes)] or _ends(graph)
+
+
 def _possible_outputs(
     graph: Graph, values: Values, metadata: Metadata, location: Path | None
 ) -> list[Node]:
