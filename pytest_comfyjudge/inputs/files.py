@@ -141,11 +141,8 @@ def read_frames(stream: IO[bytes]) -> Iterator[Frame]:
             image.seek(number)
             check_size(*image.size)
             image.load()
-            frame = to_frame(image)
-        if number == numbers[-1]:
-            # Otherwise the pixels would be held twice while the frame is in use.
-            image.close()
-        yield frame
+        # The next frame is drawn over this one, so only the last can give its memory away.
+        yield to_frame(image, take=number == numbers[-1])
 
 
 def _opener(head: bytes) -> Callable[[IO[bytes]], ImageFile.ImageFile]:

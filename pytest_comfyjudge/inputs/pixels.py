@@ -24,25 +24,28 @@ _UPRIGHT: dict[object, Image.Transpose] = {
 
 
 def to_frame(image: Image.Image, *, take: bool = False, nonfinite: float = 0.0) -> Frame:
-    """The loaded image is only read. With `take`, the Frame may be that very image."""
+    """The loaded image is only read. With `take`, the Frame may share its memory."""
     if image.mode == "F" or image.mode.startswith("I"):
         colour, alpha, nonfinite = _deep_grey(image)
     else:
         colour, alpha = _colour_and_alpha(image)
     colour = _in_srgb(colour, image.info.get("icc_profile"))
-    transparent = False
+    transparent, rgba = False, None
     if alpha is not None and (extremes := alpha.getextrema()) != (255, 255):
         transparent = extremes == (0, 0)
+        rgba = Image.merge("RGBA", (*colour.split(), alpha))
         white = Image.new("RGB", colour.size, "white")
         white.paste(colour, mask=alpha)
         colour = white
     turn = _UPRIGHT.get(exif_tags(image.info.get("exif"), [_ORIENTATION]).get(_ORIENTATION))
     if turn is not None:
-        colour = colour.transpose(turn)
-    if colour is image and not take:
-        colour = image.copy()
+        colour, rgba = colour.transpose(turn), rgba and rgba.transpose(turn)
+    if colour is image:
+        # A plain image, which does not keep the file and its decoder alive.
+        colour = Image.new("RGB", image.size, None)
+        colour.im = image.im if take else image.im.copy()
     colour.info = {}
-    return Frame(colour, nonfinite, transparent)
+    return Frame(colour, nonfinite, transparent, rgba=rgba)
 
 
 def _deep_grey(image: Image.Image) -> tuple[Image.Image, Image.Image | None, float]:

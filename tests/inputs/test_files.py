@@ -109,6 +109,14 @@ def test_alpha_is_composited_on_white():
     assert (frame.image.getpixel((0, 0)), frame.transparent) == ((204, 204, 255), False)
 
 
+def test_the_picture_before_compositing_is_kept_upright():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    frame = only_frame(encoded(picture(channels=4), exif=exif))
+    assert np.array_equal(frame.rgba, np.rot90(picture(channels=4), -1))
+    assert only_frame(encoded(Image.new("RGBA", (4, 4), "red"))).rgba is None
+
+
 @pytest.mark.parametrize(
     ("mode", "colour", "key"),
     [

@@ -82,6 +82,7 @@ def test_a_comparison_sets_a_switch(test, text):
         (replace("a" * 60 + "!", "(a|aa)+$", ""), "past the limit of 0.05 s"),
         (replace("a", "(?:(?:a{9999}){9999}){9999}", ""), "too large"),
         (replace("a", "(" * 40 + "a" + ")+" * 40, ""), "too large"),
+        (replace("a", "[ -\uffff]" * 500, ""), "too large"),
         (replace("a" * 90_000, ".+", r"\g<0>" * 9_000), "100,000 characters"),
         (replace("a" * 500, "a", "b" * 500), "100,000 characters"),
         (replace("a lion", "(", ""), "RegexReplace"),

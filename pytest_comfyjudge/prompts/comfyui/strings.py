@@ -7,7 +7,7 @@ import json
 import math
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ...core.limits import MAX_PROMPT_CHARACTERS
@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     import regex
 
 MAX_REGEX_SECONDS = 1.0
-_MAX_PATTERN = 5_000
+_MAX_PATTERN = 3_000
 _MAX_UNROLLED = 300_000
+_MAX_WIDE_RANGES = 50
+_WIDE_RANGE = re.compile(r"-(?:[^\0-\xff]|\\[uUN]|\\[^\0-\xff])")
 # The `regex` package, used for its time limit, reads these otherwise than `re`, which ComfyUI ran:
 # fuzzy matching, POSIX classes, and spaces or comments inside a repeat count.
 _READ_OTHERWISE = re.compile(r"(?<!\\)\{[\d<=+,]*+[eids][\d<=+,eids]*+[}:]|\[:|\(\?[a-zA-Z]*x")
@@ -31,7 +33,11 @@ _CASES = {
     "Title Case": str.title,
 }
 _TRIMS = {"Both": str.strip, "Left": str.lstrip, "Right": str.rstrip}
-_COMPARISONS = {"Equal": str.__eq__, "Starts With": str.startswith, "Ends With": str.endswith}
+_COMPARISONS: dict[str, Callable[[str, str], bool]] = {
+    "Equal": str.__eq__,
+    "Starts With": str.startswith,
+    "Ends With": str.endswith,
+}
 
 KINDS = (
     *("stringsubstring", "stringlength", "caseconverter", "stringtrim", "stringreplace"),
@@ -156,8 +162,8 @@ def _extract(matches: "Iterator[regex.Match[str]]", mode: str, group: int) -> st
 
 
 def _check_pattern(source: str) -> None:
-    """Compiling has no time limit, and it writes out each repeat, so nested ones multiply."""
-    if len(source) <= _MAX_PATTERN:
+    """Compiling has no time limit, and it writes out each range and each nested repeat."""
+    if len(source) <= _MAX_PATTERN and len(_WIDE_RANGE.findall(source)) <= _MAX_WIDE_RANGES:
         counts = [int(count) + 1 for count in re.findall(r"\{(\d+)", source)]
         # Only a group can hold another repeat.
         nesting = source.count(")")

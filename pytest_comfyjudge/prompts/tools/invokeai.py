@@ -36,4 +36,4 @@ def _parts(fields: Fields) -> Iterator[tuple[str, float]]:
 
 def _command(fields: Fields) -> list[tuple[str, float]]:
     commands = filter(None, map(_DREAM.match, fields.texts("dream")))
-    return [(command[1] or command[2] or "", 1) for command in commands][:1]
+    return [(command[1] or command[2] or "", 1.0) for command in commands][:1]

@@ -14,7 +14,7 @@ _SENTENCE = re.compile(r':[\s\[]*+"[^"\s]++ [^"\s]++ [^"]')
 
 def read(fields: Fields) -> EmbeddedPrompt | None:
     text = next(fields.texts("prompt"), "")
-    negative = list(fields.texts("negative_prompt"))[:1]
+    negative: list[str | None] = [*fields.texts("negative_prompt")]
     if text.strip() == "null":
         return None
     if _JSON.match(text) or resembles_graph(text):
