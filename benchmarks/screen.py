@@ -1,41 +1,42 @@
-"""The screen's time, catch rate and false alarms: python -m benchmarks.screen [FOLDER ...]
+"""The screen on stills: python -m benchmarks.screen [time] [drawn] [rated] [outputs]
 
-Real outputs come from COMFYJUDGE_TEST_DATA/comfyui and ComfyUI's template media, or else from the
-folders given.
+Rated images come from COMFYJUDGE_TEST_DATA. Real outputs come from there and from ComfyUI's
+template media, or else from the folders given with --outputs.
 """
 
 import argparse
 import os
 import statistics
 import time
-from collections import Counter
-from collections.abc import Iterator
-from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image
 
-from pytest_comfyjudge.core.findings import ADVISORY
-from pytest_comfyjudge.inputs.pixels import to_frame
-from pytest_comfyjudge.screen import Screen
+from accuracy.data import read_rated
+from pytest_comfyjudge.inputs.sources import find_images, split
 from tests.support import renders
 
+from .tally import Tally
+
 # No threshold was fitted to these seeds. Move on to new ones after fitting one.
-FIRST_SEED = 20_000
+FIRST_SEED = 30_000
+DATA = os.environ.get("COMFYJUDGE_TEST_DATA")
+PARTS = ("time", "drawn", "rated", "outputs")
 
 
 def milliseconds(image: Image.Image, runs: int) -> float:
     times = []
     for _ in range(runs):
-        start = time.perf_counter()
+        start = time.process_time()
         renders.screened(image)
-        times.append(1000 * (time.perf_counter() - start))
+        times.append(1000 * (time.process_time() - start))
     return statistics.median(times)
 
 
 def report_time() -> None:
-    print("Median time for one image")
+    print("Median CPU time for one image")
     rng = np.random.default_rng(0)
     grey_noise = renders.to_image(128 + 40 * renders.field(rng, (1024, 1024), cell=8))
     scene = renders.scene(rng, (1024, 1024))
@@ -52,66 +53,72 @@ def report_time() -> None:
         print(f"  {f'{side}x{side} ordinary picture':42}{milliseconds(large, 3):7.1f} ms")
 
 
-def report_seeded(count: int) -> None:
-    seeds = range(FIRST_SEED, FIRST_SEED + count)
+def report_drawn(count: int) -> None:
     for title, makers, make in (
         ("Broken renders caught", renders.BROKEN, renders.broken),
         ("Drawn good pictures with a hard finding", renders.GOOD, renders.good),
     ):
         print(title)
-        total = 0
+        tally = Tally()
         for maker in makers:
-            hits = sum(any(f.hard for f in renders.screened(make(maker, s))) for s in seeds)
-            total += hits
-            print(f"  {maker.__name__:18}{hits:5} of {count}")
-        print(f"  {'all':18}{total:5} of {count * len(makers)}")
+            for seed in range(FIRST_SEED, FIRST_SEED + count):
+                caught = any(finding.hard for finding in renders.screened(make(maker, seed)))
+                for row in ("all", maker.__name__):
+                    tally.add(row, caught, f"{maker.__name__} {seed}")
+        tally.print()
 
 
-def real_files(folders: list[Path]) -> Iterator[Path]:
+def real_files(folders: list[Path]) -> list[Path]:
     if not folders:
-        folders = [Path(str(files("comfyui_workflow_templates_media_image")))]
-        if data := os.environ.get("COMFYJUDGE_TEST_DATA"):
-            folders.append(Path(data, "comfyui"))
-    for folder in folders:
-        paths = sorted(folder.rglob("*"))
-        yield from (path for path in paths if path.suffix in (".png", ".webp", ".jpg", ".jpeg"))
+        folders = [Path(DATA, name) for name in ("comfyui", "comfyui-server") if DATA]
+        if templates := find_spec("comfyui_workflow_templates_media_image"):
+            folders.append(Path(templates.origin).parent)
+    return [path for folder in folders for path in find_images(folder)]
 
 
-def report_real(folders: list[Path]) -> None:
-    print("Findings on real outputs")
-    rng = np.random.default_rng(FIRST_SEED)
-    seen: Counter[str] = Counter()
-    noticed: Counter[str] = Counter()
-    for path in real_files(folders):
-        with Image.open(path) as image:
-            screen = Screen(getattr(image, "n_frames", 1))
-            for still in ImageSequence.Iterator(image):
-                frame = to_frame(still)
-                screen.look(frame)
-                seen["frames"] += 1
-        findings = screen.findings()
-        seen.update(["files", *{"hard" if f.hard else f.name for f in findings}])
+def report_stills(groups: dict[Path, str]) -> None:
+    """Each still as it is, and with each blemish added. Every hard or dead finding is listed."""
+    tally, rng = Tally(), np.random.default_rng(FIRST_SEED)
+    spoilers = [*renders.BLEMISHES.items(), ("dead", renders.with_dead_tiles)]
+    for source in split(list(groups)):
+        if source.frame_count() > 1:
+            continue
+        [frame], group = source.frames(), groups[source.path]
+        findings = renders.screened(frame)
         for finding in findings:
-            print(f"  {path.name}: {finding.message}")
-        for name, spoil in renders.BLEMISHES.items():
-            noticed[name] += any(f.name == name for f in renders.screened(spoil(rng, frame.image)))
-    print(f"Files with a finding, of {seen['files']} with {seen['frames']} frames")
-    for name in ("hard", *ADVISORY):
-        print(f"  {name:18}{seen[name]:5}")
-    print("Blemishes noticed when added to each file's last frame")
-    for name, count in noticed.items():
-        print(f"  {name:18}{count:5} of {seen['files']}")
+            if finding.hard or finding.name == "dead":
+                print(f"  {source.path.name}: {finding.message}")
+        tally.add("as it is: blocked", any(finding.hard for finding in findings), group)
+        for name in renders.BLEMISHES:
+            tally.add(f"as it is: {name}", any(f.name == name for f in findings), group)
+        for name, spoil in spoilers:
+            found = renders.screened(spoil(rng, frame.image))
+            tally.add(f"{spoil.__name__}: {name}", any(f.name == name for f in found), group)
+    tally.print()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="*", type=Path, help="measure only these good images")
-    parser.add_argument("--seeds", type=int, default=200, help="renders of each kind")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
+    parser.add_argument("--outputs", nargs="+", type=Path, default=[], metavar="FOLDER")
+    parser.add_argument("--seeds", type=int, default=100, help="drawn renders of each kind")
     options = parser.parse_args()
-    if not options.folders:
+    parts = set(options.parts or PARTS)
+    if unknown := parts - set(PARTS):
+        parser.error(f"no part {', '.join(unknown)}")
+    if "rated" in parts and not DATA:
+        parser.error("the rated images need COMFYJUDGE_TEST_DATA")
+    if "time" in parts:
         report_time()
-        report_seeded(options.seeds)
-    report_real(options.folders)
+    if "drawn" in parts:
+        report_drawn(options.seeds)
+    if "rated" in parts:
+        print("Rated images whose prompts no threshold was set on")
+        rated = [row for name in ("agiqa", "tifa") for row in read_rated(Path(DATA, "rated", name))]
+        report_stills({row.path: row.group for row in rated if row.held_out})
+    if "outputs" in parts:
+        print("Real outputs")
+        report_stills({path: path.name for path in real_files(options.outputs)})
 
 
 if __name__ == "__main__":

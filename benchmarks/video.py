@@ -1,0 +1,161 @@
+"""The screen on video: python -m benchmarks.video [speed] [memory] [rates] [--clips FOLDER ...]
+
+Real clips come from COMFYJUDGE_TEST_DATA and ComfyUI's template media, or else from the folders
+given.
+"""
+
+import argparse
+import io
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from pytest_comfyjudge import judge_image
+from pytest_comfyjudge.inputs.sources import split
+from tests.support import clips, renders
+
+from .screen import real_files
+from .tally import Tally
+
+SIZE, FRAMES = (1280, 720), 81
+# Linux's own record of the peak. `ru_maxrss` would start from this process's.
+PEAK = """\
+import sys
+from pytest_comfyjudge import judge_image
+assert judge_image(sys.argv[1], panel="screen")
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+EXCERPT = 14
+
+
+def footage(paths: list[Path]) -> list[Image.Image]:
+    """The largest real clip, played there and back, or else a drawn scene that slides past."""
+    moving = [source for source in split(paths) if source.frame_count() > 1] if paths else []
+    if not moving:
+        print("Footage: drawn")
+        return clips.pan(FRAMES, speed=8, size=SIZE)
+    largest = max(moving, key=lambda each: (np.prod(each.metadata().size), each.frame_count()))
+    print(f"Footage: {largest.path.name}")
+    frames = [frame.image.resize(SIZE) for frame in largest.frames()]
+    frames += frames[-2:0:-1]
+    return [frames[index % len(frames)] for index in range(FRAMES)]
+
+
+def report_speed(name: str, data: bytes) -> None:
+    def decode(convert):
+        with av.open(io.BytesIO(data)) as file:
+            for frame in file.decode(video=0):
+                convert(frame)
+
+    def screen():
+        assert judge_image(data, panel="screen")
+
+    works = {
+        "screened": screen,
+        "decoded": lambda: decode(lambda frame: None),
+        "decoded to RGB": lambda: decode(lambda frame: frame.to_ndarray(format="rgb24")),
+    }
+    times = {work: [] for work in works}
+    for _ in range(5):
+        for work, run in works.items():
+            start = np.array([time.process_time(), time.perf_counter()])
+            run()
+            times[work].append([time.process_time(), time.perf_counter()] - start)
+    print(f"{name}, {len(data) / 1e6:.1f} MB, medians of 5")
+    medians = {work: [*map(statistics.median, zip(*times[work], strict=True))] for work in works}
+    for work, (cpu, wall) in medians.items():
+        ratios = np.divide(medians["screened"], (cpu, wall))
+        print(
+            f"  {work:16}CPU {cpu:.2f} s ({ratios[0]:.2f}x)  wall {wall:.2f} s ({ratios[1]:.2f}x)"
+        )
+
+
+def report_memory(data: bytes) -> None:
+    peaks = []
+    with tempfile.TemporaryDirectory() as folder:
+        for times in (1, 10):
+            path = Path(folder, f"{times}.mp4")
+            repeat(data, times, path)
+            peaks.append(int(subprocess.check_output([sys.executable, "-c", PEAK, path])) / 1000)
+            print(f"Peak memory for {times * FRAMES} frames: {peaks[-1]:.0f} MB")
+    print(f"  {peaks[1] / peaks[0]:.2f}x")
+
+
+def repeat(data: bytes, times: int, path: Path) -> None:
+    with av.open(path, "w") as longer:
+        for turn in range(times):
+            with av.open(io.BytesIO(data)) as file:
+                source = file.streams.video[0]
+                stream = longer.streams[0] if turn else longer.add_stream_from_template(source)
+                for packet in filter(lambda packet: packet.size, file.demux(source)):
+                    packet.pts += turn * source.duration
+                    packet.dts += turn * source.duration
+                    packet.stream = stream
+                    longer.mux(packet)
+
+
+def report_rates(paths: list[Path]) -> None:
+    """Each clip as it is, and an excerpt of it with each fault or ordinary edit."""
+    tally, rng, other = Tally(), np.random.default_rng(0), None
+    for source in split(paths):
+        if source.frame_count() < EXCERPT:
+            continue
+        frames, name = [frame.image for frame in source.frames()], source.path.name
+        findings = renders.screened(*frames)
+        for finding in findings:
+            print(f"  {name}: {finding.message}")
+        tally.add("as it is: blocked", any(finding.hard for finding in findings), name)
+        for wanted in ("dead", "flicker", "frozen"):
+            tally.add(f"as it is: {wanted}", any(f.name == wanted for f in findings), name)
+        start = rng.integers(len(frames) - EXCERPT + 1)
+        excerpt, middle = frames[start : start + EXCERPT], EXCERPT // 2
+        for flash in clips.FLASHES:
+            found = motion(clips.with_flash(excerpt[middle - 3 : middle + 4], 3, flash))
+            tally.add(f"one frame {flash}: flicker", found.get("flicker") == 3, name)
+        found = motion(excerpt + excerpt[-1:] * EXCERPT)
+        tally.add("second half repeated: frozen", "frozen" in found, name)
+        dip = [max(0, 0.9 - abs(index - middle) / 5) for index in range(EXCERPT)]
+        edits = {"fade out and in": clips.faded(excerpt, dip), "3x speed": frames[::3][:EXCERPT]}
+        if other:
+            edits["scene cut"] = excerpt[:middle] + [each.resize(frames[0].size) for each in other]
+        for edit, edited in edits.items():
+            tally.add(f"{edit}: flicker or frozen", bool(motion(edited)), name)
+        other = excerpt[middle:]
+    tally.print()
+
+
+def motion(frames: list[Image.Image]) -> dict[str, int | None]:
+    findings = renders.screened(*frames)
+    return {each.name: each.frame for each in findings if each.name in ("flicker", "frozen")}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="speed, memory or rates; default: all")
+    parser.add_argument("--clips", nargs="+", type=Path, default=[], metavar="FOLDER")
+    options = parser.parse_args()
+    parts, paths = set(options.parts or ("speed", "memory", "rates")), real_files(options.clips)
+    if unknown := parts - {"speed", "memory", "rates"}:
+        parser.error(f"no part {', '.join(unknown)}")
+    if parts - {"rates"}:
+        frames = footage(paths)
+        data = clips.video(frames)
+    if "speed" in parts:
+        report_speed("H.264", data)
+        quick = {"crf": "32", "b": "0", "deadline": "realtime", "cpu-used": "5"}
+        report_speed("VP9", clips.video(frames, "webm", tuning=quick))
+    if "memory" in parts:
+        report_memory(data)
+    if "rates" in parts:
+        report_rates(paths)
+
+
+if __name__ == "__main__":
+    main()
