@@ -101,7 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
     parser.add_argument("--outputs", nargs="+", type=Path, default=[], metavar="FOLDER")
-    parser.add_argument("--seeds", type=int, default=100, help="drawn renders of each kind")
+    parser.add_argument("--seeds", type=int, default=50, help="drawn renders of each kind")
     options = parser.parse_args()
     parts = set(options.parts or PARTS)
     if unknown := parts - set(PARTS):

@@ -1,7 +1,10 @@
 """The one form that every input is brought to."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 
@@ -19,3 +22,5 @@ class Frame:
     """Seconds from a video's first frame. None for a still or an animation."""
     rgba: Image.Image | None = None
     """The picture before it was composited, if any of it is transparent."""
+    shrunk: Callable[[int, int], NDArray[np.uint8]] | None = field(default=None, compare=False)
+    """A quicker way than Pillow's to the image averaged down to a size, with channels first."""

@@ -1,38 +1,22 @@
 """Reading MP4, MOV, WebM and MKV files through PyAV, which is imported only for them."""
 
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Any
-
-from PIL import Image
 
 from .bounds import check_size, check_video_frames
 from .containers import MP4, check_whole
 from .frame import Frame
 from .messages import cause
 from .metadata import Metadata
-from .pixels import to_frame
 from .streams import Unusable
 
 if TYPE_CHECKING:
-    from av import Packet, VideoCodecContext, VideoFrame, VideoStream
+    from av import Packet, VideoCodecContext, VideoStream
     from av.container import InputContainer
-    from av.video.reformatter import VideoReformatter
 
 # FFmpeg's own decoders drop the alpha of these, which would show the colours hidden under it.
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
-# By the turning part of the display matrix. `frame.rotation` takes a mirror for half a turn.
-_UPRIGHT: dict[tuple[int, ...], Image.Transpose] = {
-    (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
-    (1, 0, 0, -1): Image.Transpose.FLIP_TOP_BOTTOM,
-    (-1, 0, 0, -1): Image.Transpose.ROTATE_180,
-    (0, -1, 1, 0): Image.Transpose.ROTATE_90,
-    (0, 1, -1, 0): Image.Transpose.ROTATE_270,
-    (0, 1, 1, 0): Image.Transpose.TRANSPOSE,
-    (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
-}
 
 
 def count_frames(stream: IO[bytes], container: str) -> int:
@@ -49,12 +33,10 @@ def count_frames(stream: IO[bytes], container: str) -> int:
 
 def read_frames(stream: IO[bytes], container: str) -> Iterator[Frame]:
     with _opened(stream, container) as (file, video):
-        from av.video.reformatter import VideoReformatter
+        from .video_frames import Converter
 
-        # Shared, because setting one up costs more than converting a frame.
-        reformatter = VideoReformatter()
         decoder = _decoder(video)
-        expected, count, start, turn = 0, 0, 0, None
+        expected = count = start = 0
         for packet in file.demux(video):
             expected += _is_shown(packet, video)
             for picture in decoder.decode(packet):
@@ -64,11 +46,11 @@ def read_frames(stream: IO[bytes], container: str) -> Iterator[Frame]:
                 if picture.is_corrupt:
                     raise Unusable(f"the file is damaged at frame {count}")
                 if count == 1:
-                    start, turn = picture.pts or 0, _turn(picture)
+                    start, converter = picture.pts or 0, Converter(picture)
                 time = None
                 if picture.pts is not None and video.time_base:
                     time = float((picture.pts - start) * video.time_base)
-                yield _frame(picture, reformatter, turn, time)
+                yield converter.frame(picture, time)
     if count != expected:
         raise Unusable(f"the file is damaged: its {expected} frames decode to {count}")
 
@@ -124,28 +106,3 @@ def _decoder(video: "VideoStream") -> "VideoCodecContext":
     if tags.get("alpha_mode") == "1" and decoder.name in _ALPHA_DECODERS:
         decoder = av.CodecContext.create(_ALPHA_DECODERS[decoder.name], "r")
     return decoder  # type: ignore[no-any-return]
-
-
-def _turn(picture: "VideoFrame") -> Image.Transpose | None:
-    matrix = picture.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return None
-    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
-    return _UPRIGHT.get(tuple(round(value / (max(abs(a), abs(b)) or 1)) for value in (a, b, c, d)))
-
-
-def _frame(
-    picture: "VideoFrame",
-    reformatter: "VideoReformatter",
-    turn: Image.Transpose | None,
-    time: float | None,
-) -> Frame:
-    alpha = picture.format.has_palette or any(part.is_alpha for part in picture.format.components)
-    # Four bytes a pixel is Pillow's own layout, so the copy is several times faster than to_image.
-    plane: Any = reformatter.reformat(picture, format="rgba", threads=1).planes[0]
-    mode, layout = ("RGBA", "RGBA") if alpha else ("RGB", "RGBX")
-    image = Image.frombytes(
-        mode, (plane.width, plane.height), plane, "raw", layout, plane.line_size
-    )
-    frame = to_frame(image if turn is None else image.transpose(turn), take=True)
-    return replace(frame, time=time)

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Collection
 from dataclasses import asdict
 from functools import cache, partial
+from importlib.metadata import distributions
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ import PIL
 from PIL import Image
 
 from ..core.case import Picture
-from ..core.errors import JudgeError
+from ..core.errors import InputError, JudgeError
 from ..core.findings import Finding
 from ..core.hashing import digest
 from ..core.thumbprint import thumbprint
@@ -27,6 +28,15 @@ from ..inputs.sources import Source
 from ..screen import Screen
 from ..settings.table import Settings
 from .cache import Cache
+
+_PACKAGE = Path(__file__).parents[1]
+_SURVEYORS = (
+    "core/findings.py",
+    "core/thumbprint.py",
+    "inputs/*.py",
+    "pipeline/screening.py",
+    "screen/*.py",
+)
 
 
 class Survey(NamedTuple):
@@ -41,7 +51,7 @@ def survey(source: Source, frame_count: int, settings: Settings, store: Cache) -
         return _read(source, frame_count, settings)
     key = digest(
         "survey",
-        _code_fingerprint(),
+        _code_fingerprint(_PACKAGE),
         checksum,
         settings.frames,
         sorted(settings.allow),
@@ -51,9 +61,7 @@ def survey(source: Source, frame_count: int, settings: Settings, store: Cache) -
         return _recalled(entry, source)
     found = _read(source, frame_count, settings)
     if source.checksum() == checksum:  # Or a file rewritten meanwhile would speak for the old one.
-        pictures = [
-            (each.index, each.size, each.digest, each.thumbprint) for each in found.pictures
-        ]
+        pictures = [(p.index, p.size, p.digest, p.thumbprint, p.time) for p in found.pictures]
         store.put(key, {"findings": [*map(asdict, found.findings)], "pictures": pictures})
     return found
 
@@ -66,55 +74,66 @@ def sampled(frame_count: int, wanted: int) -> list[int]:
 
 def _read(source: Source, frame_count: int, settings: Settings) -> Survey:
     wanted = sampled(frame_count, settings.frames)
-    screen = Screen(frame_count)
-    kept = {}
+    screen = Screen(frame_count, settings.allow)
+    rules = Rules(allow=settings.allow, forbid=settings.forbid)
+    kept: dict[int, Image.Image] = {}
+    seen: set[str] = set()
+    times: list[float | None] = []
     for index, frame in enumerate(source.frames()):
-        screen.look(frame)
-        if index in wanted:
+        new = set(screen.look(frame)) - seen
+        seen |= new
+        times.append(frame.time)
+        if index in wanted or any(rules.blocks(Finding(name, "")) for name in new):
             kept[index] = frame.image
+    if len(times) != frame_count:
+        raise InputError(f"{source.label} changed while it was being judged")
     findings = screen.findings()
 
-    # The reports show the frame that broke, which the sample may have missed.
-    rules = Rules(allow=settings.allow, forbid=settings.forbid)
+    # The reports show the frame that broke. Flicker and a freeze are known only once it has gone.
     broken = next((finding.frame for finding in findings if rules.blocks(finding)), None)
-    if broken is not None:
-        kept = {broken: kept[broken]} if broken in kept else _frames(source, [broken])
+    shown = wanted if broken is None else [broken]
+    images = {i: kept[i] for i in shown} if kept.keys() >= {*shown} else frames_at(source, shown)
     pictures = [
         Picture(
-            index, image.size, _digest(image), partial(kept.__getitem__, index), thumbprint(image)
+            index,
+            image.size,
+            pixel_digest(image),
+            partial(images.__getitem__, index),
+            thumbprint(image),
+            times[index],
         )
-        for index, image in kept.items()
+        for index, image in images.items()
     ]
     return Survey(findings, pictures)
 
 
 def _recalled(entry: Any, source: Source) -> Survey:
-    digests = {index: pixels for index, _, pixels, _ in entry["pictures"]}
+    digests = {index: pixels for index, _, pixels, *_ in entry["pictures"]}
     decoded: dict[int, Image.Image] = {}
     lock = threading.Lock()
 
     def frame(index: int) -> Image.Image:
         with lock:
             if not decoded:
-                frames = _frames(source, digests)
-                if {number: _digest(image) for number, image in frames.items()} != digests:
+                frames = frames_at(source, digests)
+                if {number: pixel_digest(image) for number, image in frames.items()} != digests:
                     raise JudgeError(f"{source.name} changed while it was being judged")
                 decoded.update(frames)
         return decoded[index]
 
     pictures = [
-        Picture(index, (width, height), pixels, partial(frame, index), look)
-        for index, (width, height), pixels, look in entry["pictures"]
+        Picture(index, (width, height), pixels, partial(frame, index), look, time)
+        for index, (width, height), pixels, look, time in entry["pictures"]
     ]
     return Survey([Finding(**each) for each in entry["findings"]], pictures)
 
 
-def _frames(source: Source, wanted: Collection[int]) -> dict[int, Image.Image]:
+def frames_at(source: Source, wanted: Collection[int]) -> dict[int, Image.Image]:
     frames = islice(source.frames(), max(wanted) + 1)
     return {index: frame.image for index, frame in enumerate(frames) if index in wanted}
 
 
-def _digest(image: Image.Image) -> str:
+def pixel_digest(image: Image.Image) -> str:
     digest = hashlib.sha256(repr(image.size).encode())
     rows = max(1, 2**20 // image.width)  # In strips, or a huge image would be copied whole.
     for top in range(0, image.height, rows):
@@ -123,14 +142,9 @@ def _digest(image: Image.Image) -> str:
 
 
 @cache
-def _code_fingerprint() -> str:
+def _code_fingerprint(package: Path) -> str:
     """Of all that decodes and screens, so that an improved screen looks at every file again."""
-    here = Path(__file__)
-    modules = [
-        here,
-        here.parents[1] / "core" / "thumbprint.py",
-        *here.parents[1].glob("inputs/*.py"),
-        *here.parents[1].glob("screen/*.py"),
-    ]
-    code = [module.read_text("utf-8") for module in sorted(modules)]
-    return digest(PIL.__version__, numpy.__version__, code)
+    modules = sorted(module for pattern in _SURVEYORS for module in package.glob(pattern))
+    code = [module.read_text("utf-8") for module in modules]
+    pyav = [each.version for each in distributions(name="av")]
+    return digest(PIL.__version__, numpy.__version__, pyav, code)

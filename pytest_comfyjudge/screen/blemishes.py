@@ -13,6 +13,8 @@ GRID_TILE = 32
 GRID_LEVELS = 0.25
 # The share of the detail that is clipped.
 BURNT_SHARE = 0.35
+# A floor, which keeps a few pure strokes on a plain ground, such as a pose map, from counting.
+LEAST_DETAIL = 0.25
 # The bend in brightness, relative to contrast, of an edge blurred over about 1% of the picture.
 BLUR_SHARPNESS = 0.07
 
@@ -31,16 +33,16 @@ def find(picture: Picture) -> dict[str, str]:
 
 def _grid(picture: Picture) -> str | None:
     """Stack the tiles of the fine detail: the picture averages away and a mesh stays."""
-    centre = picture.centre(518)
-    width, height = ((side - 6) // (2 * GRID_TILE) * GRID_TILE for side in centre.size)
+    x0, y0, x1, y1 = picture.centre_box(518)
+    width, height = ((side - 6) // (2 * GRID_TILE) * GRID_TILE for side in (x1 - x0, y1 - y0))
     if width * height < 4 * GRID_TILE**2:
         return None
     stacks = []
     # Opposite quarters share no row or column, so a long straight edge is not in both.
-    for upper, lower in ((0, width), (width, 0)):
+    for upper, lower in ((x0, x0 + width), (x0 + width, x0)):
         a, b = (
-            _stacked(centre.crop((left, top, left + width + 6, top + height + 6)))
-            for left, top in ((upper, 0), (lower, height))
+            _stacked(picture.image.crop((left, top, left + width + 6, top + height + 6)))
+            for left, top in ((upper, y0), (lower, y0 + height))
         )
         if (a * b).mean() < max(GRID_LEVELS**2, 0.2 * a.std() * b.std()):
             return None
@@ -73,12 +75,13 @@ def _period(tile: Pixels) -> int:
 
 def _burnt(picture: Picture) -> str | None:
     """Strong colour driven to the end of its range, in the detail rather than in flat fills."""
-    colours = levels(picture.image.resize((128, 128), Image.Resampling.NEAREST)).astype(np.int16)
+    colours = levels(picture.image.resize((128, 128), Image.Resampling.NEAREST))
     high, low = colours.max(0), colours.min(0)
     clipped = ((high >= 253) | (low <= 2)) & (high - low >= 64)
-    detail = abs(colours - np.roll(colours, 1, 2)).max(0) > 2
-    # The floor keeps a few pure strokes on a plain ground, such as a pose map, from counting.
-    if (clipped & detail).mean() < BURNT_SHARE * max(detail.mean(), 0.25):
+    if np.count_nonzero(clipped) < BURNT_SHARE * LEAST_DETAIL * clipped.size:
+        return None
+    detail = abs(colours.astype(np.int16) - np.roll(colours, 1, 2)).max(0) > 2
+    if (clipped & detail).mean() < BURNT_SHARE * max(detail.mean(), LEAST_DETAIL):
         return None
     return f"has burnt colour: {clipped.mean():.0%} of it is oversaturated and clipped"
 

@@ -28,9 +28,10 @@ def find(thumbnail: Levels) -> str | None:
     for colour in _plain_colours(thumbnail):
         distance = abs(thumbnail - np.array(list(colour), np.int16)[:, None, None]).max(0)
         area = _rectangles(distance)
-        if area.mean() >= DEAD_SHARE and _cuts_in(area, distance) and not _is_mat(area, distance):
+        share = np.count_nonzero(area) / area.size
+        if share >= DEAD_SHARE and not _is_mat(area, distance) and _cuts_in(area, distance):
             shape = "a rectangle" if _is_rectangle(area) else "rectangles"
-            return f"has a dead band or tile: {area.mean():.0%} of it is {shape} of #{colour.hex()}"
+            return f"has a dead band or tile: {share:.0%} of it is {shape} of #{colour.hex()}"
     return None
 
 
@@ -47,9 +48,11 @@ def _plain_colours(thumbnail: Levels) -> list[bytes]:
 
 def _rectangles(distance: Distances) -> Mask:
     """Divide the picture along the colour's straight edges, and keep the pieces that it fills."""
-    rows, columns = _cuts(distance), _cuts(distance.T)
-    if len(rows) == len(columns) == 1:
+    level, upright = _straight_edges(distance), _straight_edges(distance.T.copy())
+    # The top of a round shape is straight for a moment. Even a small tile has far more edge.
+    if np.count_nonzero(level) + np.count_nonzero(upright) < 2 * SHORTEST_EDGE:
         return np.zeros(distance.shape, bool)
+    rows, columns = (np.flatnonzero(np.append(True, edges.any(1))) for edges in (level, upright))
     heights, widths = np.diff(rows, append=len(distance)), np.diff(columns, append=len(distance.T))
     filled = np.add.reduceat(np.add.reduceat(distance <= RINGING, columns, 1, np.int32), rows, 0)
     plain = np.add.reduceat(np.add.reduceat(distance <= SAME, columns, 1, np.int32), rows, 0)
@@ -84,6 +87,8 @@ def _cuts_in(area: Mask, distance: Distances) -> bool:
 
 def _is_mat(area: Mask, distance: Distances) -> bool:
     """Whether the colour is a letterbox, a border, or the ground of a collage."""
+    if area.all():
+        return True
     similar = distance <= RINGING
     if not any(min(view[0].mean(), view[-1].mean()) >= 0.9 for view in (similar, similar.T)):
         return False
@@ -108,14 +113,14 @@ def _is_rectangle(mask: Mask) -> bool:
     return bool(mask.sum() > 0.97 * (np.ptp(rows) + 1) * (np.ptp(columns) + 1))
 
 
-def _cuts(distance: Distances) -> NDArray[np.intp]:
-    """Row 0, and each row that starts at a long, level edge of the colour."""
+def _straight_edges(distance: Distances) -> Mask:
+    """Where a long, level edge of the colour runs between a row and the next."""
     above, below = distance[:-1], distance[1:]
     # Relative, so that a codec's ringing beside a strong edge does not hide it.
-    votes = (np.maximum(above, below) > SIMILAR + 2 * np.minimum(above, below)).view(np.uint8)
+    votes = (abs(above - below) > SIMILAR + np.minimum(above, below)).view(np.uint8)
     for doubling in range(SHORTEST_EDGE.bit_length() - 1):
         votes = votes[:, 2**doubling :] + votes[:, : -(2**doubling)]
-    return np.flatnonzero(np.append(True, votes.max(1, initial=0) >= SHORTEST_EDGE - 2))
+    return votes >= SHORTEST_EDGE - 2
 
 
 def _shrunk(mask: Mask, reach: int) -> Mask:
@@ -123,9 +128,11 @@ def _shrunk(mask: Mask, reach: int) -> Mask:
 
 
 def _grown(mask: Mask, reach: int) -> Mask:
-    grown = mask.copy()
-    for view in (grown, grown.T):
-        for _ in range(reach):
-            view[1:] |= view[:-1].copy()
-            view[:-1] |= view[1:].copy()
-    return grown
+    for _ in range(reach):
+        taller = mask.copy()
+        taller[1:] |= mask[:-1]
+        taller[:-1] |= mask[1:]
+        mask = taller.copy()
+        mask[:, 1:] |= taller[:, :-1]
+        mask[:, :-1] |= taller[:, 1:]
+    return mask

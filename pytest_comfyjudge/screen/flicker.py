@@ -48,11 +48,9 @@ class Flicker:
     def look(self, picture: Picture) -> str | None:
         """How the frame REACH before this one flashes, if it does."""
         coarse = picture.coarse
-        side = min(4, *coarse.shape[1:])
-        tones = np.sort(coarse.reshape(3, -1))
-        picks = np.linspace(0, tones.shape[1] - 1, 33, dtype=int)[1:-1]
-        tones = tones[:, picks]
-        layout = np.array([blocks(channel, side) for channel in coarse])
+        levels = np.sort(coarse.reshape(3, -1))
+        tones = levels[:, np.arange(1, 32) * levels.shape[1] // 32]
+        layout = blocks(coarse, min(4, *coarse.shape[1:]))
         self._recent.append(_Look(layout, tones, np.ptp(tones, 1).mean(keepdims=True)))
         place = len(self._recent) - 1 - REACH
         return self._flash(place) if place >= 0 else None
@@ -93,17 +91,19 @@ def _leaps(frame: Pixels, sides: Sides) -> bool:
         return _change(frame, sides[0][0]) > max(END_LEVELS, JUMP * max(_steps(sides[0])))
     # The least step is one that neither a cut nor another flash nearby has made large.
     return all(
-        _change(frame, side[0]) > max(FLASH_LEVELS, JUMP * min(_steps(side), default=0))
+        (leap := _change(frame, side[0])) > FLASH_LEVELS
+        and leap > JUMP * min(_steps(side), default=0)
         for side in sides
     )
 
 
 def _strays(frame: Pixels, sides: Sides) -> bool:
     """Whether it leaps well outside what is between its neighbours, which are alike."""
+    if not _leaps(frame, sides):
+        return False
     before, after = sides[0][0], sides[-1][0]
     between = np.clip(frame, np.minimum(before, after), np.maximum(before, after))
-    outside = _change(frame, between) > max(FLASH_LEVELS, 1.5 * _change(before, after))
-    return outside and _leaps(frame, sides)
+    return _change(frame, between) > max(FLASH_LEVELS, 1.5 * _change(before, after))
 
 
 def _steps(side: Sequence[Pixels]) -> list[float]:

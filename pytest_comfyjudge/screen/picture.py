@@ -1,5 +1,6 @@
 """The reduced views of a frame that the checks share."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +16,7 @@ MOST_CELLS = 512
 
 def levels(image: Image.Image) -> Levels:
     """Channels first, because numpy is slow along a last axis of three."""
-    return np.array([np.asarray(band) for band in image.split()])
+    return np.ascontiguousarray(np.atleast_3d(np.asarray(image)).transpose(2, 0, 1))
 
 
 def planes(image: Image.Image) -> Pixels:
@@ -28,33 +29,36 @@ def centred(values: Pixels) -> Pixels:
     return values - means
 
 
-def blocks(values: Pixels, side: int) -> Pixels:
-    """The mean of each whole square of a plane."""
-    rows, columns = values.shape[0] // side, values.shape[1] // side
-    squares = values[: rows * side, : columns * side].reshape(rows, side, columns, side)
-    means: Pixels = squares.mean(1).mean(2)
+def blocks(values: Pixels | Levels, side: int) -> Pixels:
+    """The mean of each whole square of the last two axes."""
+    height, width = (length - length % side for length in values.shape[-2:])
+    rows = values[..., :height, :width].reshape(*values.shape[:-2], -1, side, width)
+    # A product, because numpy is slow to sum along a short last axis.
+    sums = rows.sum(-2, np.float32).reshape(-1, side) @ np.full(side, side**-2, np.float32)
+    means: Pixels = sums.reshape(*values.shape[:-2], height // side, width // side)
     return means
 
 
 class Picture:
-    def __init__(self, image: Image.Image) -> None:
+    def __init__(
+        self, image: Image.Image, shrunk: Callable[[int, int], Levels] | None = None
+    ) -> None:
+        self._shrunk = shrunk
         self.image = image if image.mode == "RGB" else image.convert("RGB")
         self.area = image.width * image.height
 
     @cached_property
-    def _reduced(self) -> Image.Image:
-        across, down = (max(1, round(side / THUMBNAIL_SIDE)) for side in self.image.size)
-        return self.image.reduce((across, down))
-
-    @cached_property
     def thumbnail(self) -> Levels:
         """The whole picture, averaged down to about THUMBNAIL_SIDE each way."""
-        return levels(self._reduced)
+        across, down = (max(1, round(side / THUMBNAIL_SIDE)) for side in self.image.size)
+        if self._shrunk and min(across, down) > 1:
+            return self._shrunk(self.image.width // across, self.image.height // down)
+        return levels(self.image.reduce((across, down)))
 
     @cached_property
     def coarse(self) -> Pixels:
         """A quarter of the thumbnail each way, which averages out grain and a codec's errors."""
-        return planes(self._reduced.reduce(4))
+        return blocks(self.thumbnail, min(4, *self.thumbnail.shape[1:]))
 
     @cached_property
     def histogram(self) -> NDArray[np.int64]:
@@ -70,6 +74,9 @@ class Picture:
 
     def centre(self, side: int) -> Image.Image:
         """The middle of the picture at full resolution."""
+        return self.image.crop(self.centre_box(side))
+
+    def centre_box(self, side: int) -> tuple[int, int, int, int]:
         width, height = (min(side, length) for length in self.image.size)
         left, top = (self.image.width - width) // 2, (self.image.height - height) // 2
-        return self.image.crop((left, top, left + width, top + height))
+        return left, top, left + width, top + height

@@ -40,7 +40,7 @@ class Screen:
         """Returns the names of the findings that this frame shows by itself."""
         index = len(self._times)
         self._times.append(frame.time)
-        picture = Picture(frame.image)
+        picture = Picture(frame.image, frame.shrunk)
         broken = _broken(frame, picture)
         phrases = broken or blemishes.find(picture)
         for name, phrase in phrases.items():

@@ -46,6 +46,13 @@ def test_every_frame_comes_in_order_with_its_time(kind):
     assert max(map(error, frames, FRAMES)) < 7 < error(frames[0], FRAMES[1])
 
 
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv444p10le"])
+def test_the_quick_thumbnail_is_that_of_the_pixels(pixels):
+    [frame] = read(video(pan(1, size=(650, 400)), pixels=pixels))
+    slow = np.asarray(frame.image.reduce((5, 2)), int).transpose(2, 0, 1)
+    assert np.abs(frame.shrunk(130, 200) - slow).mean() < 2
+
+
 def test_every_form_of_a_file_gives_the_same_frames(tmp_path):
     data = video(FRAMES)
     (tmp_path / "misnamed.png").write_bytes(data)

@@ -1,6 +1,7 @@
 """A file that the cache knows is not decoded again, and that never changes a result."""
 
 import os
+import shutil
 
 import pytest
 from PIL import Image
@@ -83,11 +84,28 @@ def test_settings_that_choose_the_frames_are_obeyed(ask, eye, tmp_path):
     assert len(eye.calls) == 3
 
 
-def test_other_code_looks_at_the_file_again(ask, file, decodes, monkeypatch):
+@pytest.mark.parametrize(
+    ("module", "readings"),
+    [
+        ("screen/noise.py", 2),
+        ("inputs/pixels.py", 2),
+        ("pipeline/screening.py", 2),
+        ("core/thumbprint.py", 2),
+        ("reports/table.py", 1),
+    ],
+)
+def test_other_screening_code_looks_at_the_file_again(
+    ask, file, decodes, monkeypatch, tmp_path, module, readings
+):
+    later = shutil.copytree(
+        survey._PACKAGE, tmp_path / "later", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    with (later / module).open("a") as code:
+        code.write("LIMIT = 2\n")
     ask(file)
-    monkeypatch.setattr(survey, "_code_fingerprint", lambda: "a later release")
+    monkeypatch.setattr(survey, "_PACKAGE", later)
     ask(file)
-    assert len(decodes) == 2
+    assert len(decodes) == readings
 
 
 def test_a_rewrite_during_decoding_is_not_stored_for_the_old_bytes(ask, file, monkeypatch):

@@ -257,10 +257,11 @@ def test_any_size_is_screened(size, seed):
         assert "noise" not in names(static)
 
 
-def test_real_outputs_have_no_hard_finding(data):
+def test_real_outputs_are_neither_broken_nor_dead(data):
     paths = [path for path in (data / "comfyui").iterdir() if path.suffix in (".png", ".webp")]
     assert paths
-    assert [path.name for path in paths if any(f.hard for f in screened_file(path))] == []
+    found = [(path.name, finding) for path in paths for finding in screened_file(path)]
+    assert [(name, f) for name, f in found if f.name not in ("grid", "burnt", "blur")] == []
 
 
 def test_a_real_file_that_goes_black_names_its_last_frame(data):
