@@ -24,6 +24,8 @@ def isolated(request, monkeypatch, tmp_path_factory):
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(home))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    # Most of a child pytest's time would go on compiling the same modules again.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     # The code under test must not report to the very run that is testing it.
     monkeypatch.setattr("pytest_comfyjudge.pipeline.session.running", [])
     # Nothing listens on this loopback port, so a test that forgets its server reaches no API.

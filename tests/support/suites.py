@@ -78,6 +78,8 @@ class Suite:
         (self.path / "conftest.py").unlink()
 
     def write(self, source, name="test_it"):
+        # Bytecode is matched by size and by the second, so it could outlive a quick rewrite.
+        shutil.rmtree((self.path / name).parent / "__pycache__", ignore_errors=True)
         self.pytester.makepyfile(**{name: HEADER + textwrap.dedent(source)})
 
     def run(self, *arguments):
@@ -141,6 +143,7 @@ def prose(result):
 @pytest.fixture
 def suite(pytester, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio")
     monkeypatch.delenv("CI", raising=False)  # It makes pytest repeat whole failure messages.
     return Suite(pytester, tmp_path / "remote")
 
