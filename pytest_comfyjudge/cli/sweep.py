@@ -14,7 +14,8 @@ from ..inputs.sources import find_images, split
 from ..panel import RunPanel
 from ..pipeline.jobs import Job
 from ..pipeline.spending import Spending
-from ..prompts.sheet import Row, read_sheet
+from ..prompts.pairing import Row
+from ..prompts.sheet import read_sheet
 from ..prompts.syntax import check_prompt
 from ..results.result import Result
 from ..results.run import Line, Run

@@ -6,9 +6,9 @@ from typing import Any, cast
 import pytest
 
 from ..pipeline.spending import Spending
-from ..results.run import Run
+from ..results.run import Line, Run
 from . import remote
-from .options import Context
+from .options import Context, unread_settings
 from .rows import Rows
 from .tracking import Tracking
 
@@ -65,6 +65,8 @@ class Collector:
             return
         from ..reports.outputs import write_outputs
 
+        if unread := unread_settings(self._config):
+            run.remarks.append(Line(unread, "warning"))
         if self._tracking:
             run.remarks += self._tracking.finish(
                 run.records, exitstatus == pytest.ExitCode.INTERRUPTED

@@ -1,6 +1,7 @@
 """The settings as flags, ini keys and a marker, and what one run hands to all its workers."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ from ..settings.option import flag, variable
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
 
+_CONFIG_FILES = ("pyproject.toml", "pytest.toml", "pytest.ini", "tox.ini", "setup.cfg")
 _PYTESTS_OUTPUTS = {"--junitxml": "xmlpath", "--log-file": "log_file"}
 
 
@@ -102,6 +104,25 @@ def check_judges(config: pytest.Config, settings: Settings) -> None:
         Roster().validate_names(settings)
     except SettingError:  # Only now are the user's judges built, which may be slow.
         Roster(custom_judges(config)).validate_names(settings)
+
+
+def unread_settings(config: pytest.Config) -> str | None:
+    """A warning if the file that pytest reads hides one further up that holds our settings."""
+    if not config.inipath:
+        return None
+    for folder in config.inipath.parents:
+        for path in (folder / name for name in _CONFIG_FILES):
+            if path != config.inipath and os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113
+                keys = re.findall(r"^\s*judge_(\w+)\s*=", path.read_text("utf-8", "replace"), re.M)
+                if lost := [
+                    key for key in keys if key in OPTIONS and _ini_value(config, key) is None
+                ]:
+                    return (
+                        f"NOT APPLIED: {', '.join(map(_ini_key, lost))} in {path}, because pytest "
+                        f"reads only {config.inipath}. To keep pytest from importing a root "
+                        "__init__.py, remove that file and pass --confcutdir=tests"
+                    )
+    return None
 
 
 def _check_outputs(config: pytest.Config, settings: Settings) -> None:

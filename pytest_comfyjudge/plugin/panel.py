@@ -49,15 +49,21 @@ class SessionPanel(RunPanel):
             number = owner.calls[name]
         # File names are no use as keys: ComfyUI numbers its outputs anew in every run.
         slot = f"#{number}" if name is None else name + (f" #{number}" if number > 1 else "")
+        for result in results:
+            result.note(
+                test=owner.id,
+                former_test=owner.former_id,
+                phase=recorder.phase,
+                report_only=settings.report_only,
+            )
         counted = [result for result in results if result.record.counted]
         for place, result in enumerate(counted):
             # The first keeps the plain key, so that it stays tracked when a batch grows.
-            result.note(test=owner.id, slot=slot + (f"[{place}]" if place else ""))
+            result.note(slot=slot + (f"[{place}]" if place else ""))
             self._compare(result, settings)
-            if result.record.ok and result.record.failing:
+            if result.record.pixels and result.record.failing:
                 result.note(saved_as=self._save(result, owner, settings))
         for result in results:
-            result.note(test=owner.id, phase=recorder.phase)
             recorder.add(result.record, owner)
 
         drifted = [result.record for result in counted if result.record.drifted]

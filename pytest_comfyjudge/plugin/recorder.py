@@ -14,6 +14,7 @@ from ..core.errors import SettingError
 from ..results.records import Record
 from ..settings.table import Settings
 from . import options
+from .fixture_names import FixtureNames
 
 if TYPE_CHECKING:
     from ..panel import Panel
@@ -34,6 +35,7 @@ class Owner:
     id: str
     node: pytest.Item | pytest.Collector | None
     shared: bool
+    former_id: str | None = None
     calls: Counter[str | None] = field(default_factory=Counter)
     saved: int = 0
 
@@ -53,8 +55,7 @@ class Recorder:
         """Baseline failures of images that nobody asserted on. They fail the test as it ends."""
         self._owners = [Owner("<collection>", None, shared=True)]
         self._pending: list[dict[str, Any]] = []
-        self._parameters: dict[str, dict[str, str]] = {}
-        """For each shared fixture, the parameters of it and of all that it depends on."""
+        self._fixture_names = FixtureNames()
         self._panel: Panel | None = None
         self._first_environment = options.environment()
 
@@ -127,6 +128,9 @@ class Recorder:
         self.phase = phase
         try:
             yield
+        except (pytest.skip.Exception, pytest.xfail.Exception):
+            if not self.deferred:
+                raise
         finally:
             deferred, self.deferred = self.deferred, []
         if deferred:
@@ -139,17 +143,10 @@ class Recorder:
         __tracebackhide__ = True
         if request.scope == "function":
             return (yield)
-        parameters = self._parameters[fixturedef.argname] = {
-            name: label
-            for needed in fixturedef.argnames
-            for name, label in self._parameters.get(needed, {}).items()
-        }
-        if hasattr(request, "param"):
-            plain = isinstance(request.param, str | int | float)
-            parameters[fixturedef.argname] = str(request.param if plain else request.param_index)
-        instance = f"[{'-'.join(parameters.values())}]" if parameters else ""
-        name = f"{request.node.nodeid}::<fixture {fixturedef.argname}{instance}>"
-        owner = Owner(name.removeprefix("::"), request.node, shared=True)
+        running = self._owners[0].node
+        test = running if isinstance(running, pytest.Item) else None
+        name, former = self._fixture_names.of(fixturedef, request, test)
+        owner = Owner(name, request.node, shared=True, former_id=former if former != name else None)
         # Finalizers run last in, first out, so these two bracket the fixture's own teardown.
         request.addfinalizer(lambda: self._leave(owner))
         self._owners.append(owner)

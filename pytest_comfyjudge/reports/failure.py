@@ -87,6 +87,8 @@ def drift(record: Record) -> str:
 
 def _moved(record: Record, judge: str) -> str:
     change, figure = record.baseline[judge], record.about(judge).scale.figure
+    if change["new"] is not None and record.measure(judge) is None:
+        return f"{judge} {'good' if change['old'] else 'bad'} -> {record.answers[judge]}"
     new = "no score" if change["new"] is None else figure(change["new"])
     return f"{judge} {figure(change['old'])} -> {new}"
 

@@ -110,7 +110,10 @@ def _cautions(run: Run) -> Iterator[Line]:
     notices = dict.fromkeys(notice for each in built_in for notice in each.get("notices", ()))
     yield from (Line(notice, "warning") for notice in notices)
     if run.settings.report_only and any(record.failing for record in records):
-        yield Line(f"{run.flag('report_only')} is on: a bad verdict fails nothing.", "warning")
+        spared = (
+            f"only {run.flag('fail_under')} gates" if run.gate else "a bad verdict fails nothing"
+        )
+        yield Line(f"{run.flag('report_only')} is on: {spared}.", "warning")
 
 
 def _strict_thresholds(run: Run) -> Iterator[Line]:

@@ -3,7 +3,8 @@
 import json
 import math
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ FORMAT = 1
 DIGITS = 4
 
 Entries = dict[str, dict[str, dict[str, dict[str, Any]]]]
-"""By test, slot and judge: `score` and `fingerprint`."""
+"""By test, slot and judge: `score`, `fingerprint`, and the `vote` of one with no score."""
 Key = tuple[str, str]
 """A test and a slot."""
 
@@ -52,13 +53,15 @@ def read(path: Path, *, may_be_missing: bool) -> Entries:
 
 def compare(record: Record, entries: Entries, tolerance: Mapping[str, float]) -> dict[str, Change]:
     """Each score against the stored one. A judge with no tolerance is reported and not gated."""
-    stored = entries.get(record.test or "", {}).get(record.slot or "", {})
     scores = _scores(record)
     # With no score at all, the worst regression of all would otherwise pass.
-    ruined = record.outcome != "good" and not record.voters
+    ruined = record.outcome != "good" and not scores
     changes: dict[str, Change] = {}
-    for judge, old in stored.items():
-        allowed, new = tolerance.get(judge, record.about(judge).scale.tolerance), scores.get(judge)
+    for judge, old in _stored(record, entries).items():
+        about, new = record.about(judge), scores.get(judge)
+        allowed = tolerance.get(judge, about.scale.tolerance)
+        if "vote" in old and not about.remote:
+            allowed, new = 0.0, new and _vote(record, judge)
         if new:
             status = _status(old, new, allowed)
             changes[judge] = Change(
@@ -67,6 +70,17 @@ def compare(record: Record, entries: Entries, tolerance: Mapping[str, float]) ->
         elif ruined and allowed is not None:
             changes[judge] = Change(old=old["score"], new=None, status="dropped", tolerance=allowed)
     return changes
+
+
+def _key(record: Record, entries: Entries) -> Key:
+    """Where its entry is: under its test's name, or failing that under the former one."""
+    names, slot = [record.test or "", record.former_test or ""], record.slot or ""
+    return next((name for name in names if slot in entries.get(name, {})), names[0]), slot
+
+
+def _stored(record: Record, entries: Entries) -> dict[str, dict[str, Any]]:
+    test, slot = _key(record, entries)
+    return entries.get(test, {}).get(slot, {})
 
 
 def _status(old: dict[str, Any], new: dict[str, Any], allowed: float | None) -> str:
@@ -79,24 +93,41 @@ def _status(old: dict[str, Any], new: dict[str, Any], allowed: float | None) -> 
 
 def new_keys(records: Iterable[Record], entries: Entries) -> list[Key]:
     """The images with a score that the baseline lacks."""
-    return list(
-        dict.fromkeys(
-            (test, slot)
-            for test, slot, scores in _tracked(records)
-            if not scores.keys() <= entries.get(test, {}).get(slot, {}).keys()
-        )
-    )
+    lacking = (r for r in _tracked(records) if _scores(r).keys() - _stored(r, entries).keys())
+    return list(dict.fromkeys(_key(record, entries) for record in lacking))
 
 
-def stale_keys(records: Iterable[Record], entries: Entries, finished: Collection[str]) -> list[Key]:
+def stale_keys(records: Sequence[Record], entries: Entries, finished: Collection[str]) -> list[Key]:
     """The entries that `finished` tests, which passed or no longer exist, did not produce."""
-    seen = {(record.test, record.slot) for record in records}
+    seen = {_key(record, entries) for record in records}
+    renamed = {record.former_test for record in records}
     return [
         (test, slot)
         for test, slots in entries.items()
         for slot in slots
-        if test in finished and (test, slot) not in seen
+        if (test in finished or test in renamed) and (test, slot) not in seen
     ]
+
+
+def mixed_up(records: Iterable[Record], entries: Entries) -> list[str]:
+    """Entries that several fixtures fall back on, where one scores too well for it to be its own.
+
+    That one could drop a long way and still pass.
+    """
+    users: defaultdict[Key, list[Record]] = defaultdict(list)
+    for record in records:
+        users[_key(record, entries)].append(record)
+    return [
+        test
+        for (test, _), sharing in users.items()
+        if len({record.test for record in sharing}) > 1
+        and any(_rose(change) for record in sharing for change in record.baseline.values())
+    ]
+
+
+def _rose(change: Change) -> bool:
+    new, allowed = change["new"], change["tolerance"]
+    return new is not None and allowed is not None and round(new - change["old"], DIGITS) > allowed
 
 
 def update(path: Path, records: Iterable[Record], remove: Iterable[Key] = ()) -> int:
@@ -104,12 +135,13 @@ def update(path: Path, records: Iterable[Record], remove: Iterable[Key] = ()) ->
     from filelock import FileLock
 
     path = path.resolve()  # Writing through a symlink keeps the link.
-    tracked = list(_tracked(records))
+    tracked = _tracked(records)
     # The lock is for two runs at once. It lies elsewhere so that it never gets committed.
     with FileLock(Path(tempfile.gettempdir(), f"comfyjudge-{digest(str(path))[:16]}.lock")):
         entries = read(path, may_be_missing=True)
-        for test, slot, scores in tracked:
-            entries.setdefault(test, {}).setdefault(slot, {}).update(scores)
+        for record in tracked:
+            merged = _stored(record, entries) | _scores(record)
+            entries.setdefault(record.test or "", {})[record.slot or ""] = merged
         for test, slot in remove:
             entries.get(test, {}).pop(slot, None)
         content = {"format": FORMAT, "tests": {test: e for test, e in entries.items() if e}}
@@ -118,22 +150,29 @@ def update(path: Path, records: Iterable[Record], remove: Iterable[Key] = ()) ->
     return len(tracked)
 
 
-def _tracked(records: Iterable[Record]) -> Iterator[tuple[str, str, dict[str, dict[str, Any]]]]:
-    for record in records:
-        if record.test and record.slot and (scores := _scores(record)):
-            yield record.test, record.slot, scores
+def _tracked(records: Iterable[Record]) -> list[Record]:
+    return [record for record in records if record.test and record.slot and _scores(record)]
 
 
 def _scores(record: Record) -> dict[str, dict[str, Any]]:
-    """Only judges that voted have a score, so a failed one overwrites nothing."""
-    return {
-        judge: {
-            "score": round(score, DIGITS),
-            "fingerprint": record.details[judge].get("fingerprint"),
-        }
-        for judge in record.votes
-        if (score := record.measure(judge)) is not None
-    }
+    """Only judges that answered have an entry, so a failed one overwrites nothing."""
+    scores = {}
+    for judge, answer in record.answers.items():
+        if answer in ("good", "bad"):
+            score = None if judge in record.checks else record.measure(judge)
+            scores[judge] = _vote(record, judge) if score is None else _entry(record, judge, score)
+    return scores
+
+
+def _vote(record: Record, judge: str) -> dict[str, Any]:
+    vote = record.answers[judge]
+    return _entry(record, judge, 10.0 * (vote == "good")) | {"vote": vote}
+
+
+def _entry(record: Record, judge: str, score: float) -> dict[str, Any]:
+    """A check states a fact, which is the same fact whichever model finds it."""
+    fingerprint = None if judge in record.checks else record.details[judge].get("fingerprint")
+    return {"score": round(score, DIGITS), "fingerprint": fingerprint}
 
 
 def _well_formed(slots: Any) -> bool:

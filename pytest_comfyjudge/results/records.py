@@ -45,11 +45,14 @@ class Record(Verdict):
     path: str | None = None
     """The image's own file, if it has one."""
     test: str | None = None
+    former_test: str | None = None
+    """A shared fixture's shorter name, under which stored baselines and marks may hold it."""
     phase: str | None = None
     slot: str | None = None
     """Which of its test's images this is: with `test`, the key in a baseline."""
     counted: bool = True
     """False for a candidate that lost a ranking."""
+    report_only: bool = False
     baseline: dict[str, Change] = field(default_factory=dict)
     saved_as: str | None = None
     preview: Preview | None = None
@@ -109,7 +112,9 @@ class Record(Verdict):
         """The description of the judge that went by this name."""
         if judge not in self.custom:
             return describe(judge)
-        return describe(judge, True, _number(self.details[judge].get("score_0_1")) is not None)
+        return describe(
+            judge, True, _number(self.details.get(judge, {}).get("score_0_1")) is not None
+        )
 
     def measure(self, judge: str) -> float | None:
         """A judge's own number, on its scale."""

@@ -6,22 +6,7 @@ from pathlib import Path
 import pytest
 from PIL import Image, PngImagePlugin
 
-from pytest_comfyjudge.cli import main
 from tests.support.tiny_clip import draw
-
-
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch, tiny_clip, tiny_head):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COMFYJUDGE_CLIP_MODEL", str(tiny_clip))
-    monkeypatch.setenv("COMFYJUDGE_AESTHETIC_HEAD", str(tiny_head))
-
-    def run(*arguments):
-        code = main(arguments)
-        out, err = capsys.readouterr()
-        return code, " ".join((out + err).split())
-
-    return run
 
 
 def save(name, image, prompt=None):
@@ -91,7 +76,7 @@ def test_rank(cli):
     code, out = cli("rank", "out", "--prompt", "a red circle", "--skip-llm", "--json", "r.json")
     assert code == 0
     assert f"Best: {Path('out/red.png')}" in out
-    assert [r["counted"] for r in results().values()] == [True, False, False]
+    assert "3 images: 1 good, 2 bad" in out
     Path("out/cut.png").touch()
     assert cli("rank", "out", "--prompt", "a red circle", "--skip-llm")[0] == 3
 

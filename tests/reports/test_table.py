@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -5,8 +6,13 @@ from wcwidth import wcswidth
 
 from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.judges.contract import Scale
+from pytest_comfyjudge.reports import junit
+from pytest_comfyjudge.reports.failure import failure_text
+from pytest_comfyjudge.reports.outputs import results_html, results_json
+from pytest_comfyjudge.reports.sheet import records_csv
 from pytest_comfyjudge.reports.summary import plain
 from pytest_comfyjudge.results.records import Record
+from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import picture, run_of, scripted
 
 
@@ -58,3 +64,28 @@ def test_rounding_never_contradicts_a_vote():
     assert Scale(digits=3).exact_figure(0.2375) == "0.2375"
     nearly = [record()] * 2999 + [record("bad", "bad")]
     assert "FAILED --judge-fail-under=100: 99.9% good" in said(nearly, fail_under=100)
+
+
+def test_long_paths_can_be_told_apart():
+    folder = "renders/2026/" + "a-long-project-name/" * 4
+    names = [f"{folder}{'x' * 40}/seed_{n}/{'y' * 40}.png" for n in (1, 2)]
+    lines = plain(run_of([record(name=name, test=None) for name in names])).splitlines()
+    assert all(len(line) <= 80 for line in lines)
+    assert [f"seed_{n}/" in "".join(lines) for n in (1, 2)] == [True, True]
+
+
+ODD = [None, True, 5, 10**400, "text", [1], [{}], {"a": 1}]
+KEYS = "ok error threshold model notices checks defects fix score_0_1 skipped regions reasons"
+
+
+@pytest.mark.parametrize("value", ODD, ids=lambda value: type(value).__name__)
+def test_odd_details_from_a_custom_judge_break_no_output(value):
+    odd = Opinion("bad", 3, details=dict.fromkeys(KEYS.split(), value))
+    extra = [ScriptedJudge("quality", odd), ScriptedJudge("text", odd)]
+    run = run_of([record(odd, odd, odd, extra=extra)])
+    assert "is bad, 0 votes to 5" in failure_text(run.records)
+    assert "1 image: 0 good, 1 bad" in plain(run)
+    assert json.loads(results_json(run))["totals"]["bad"] == 1
+    assert "a.png" in results_html(run)
+    assert "a.png" in records_csv(run.records, ranked=False)
+    assert dict(junit.case_properties(run.records))["comfyjudge.1.text.vote"] == "bad"
