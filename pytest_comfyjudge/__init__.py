@@ -29,12 +29,14 @@ from .core.opinion import Judge, Opinion
 from .core.verdict import Verdict
 
 if TYPE_CHECKING:
+    from .comfyui.client import ComfyUI
     from .panel import Panel
     from .prompts.embedded import EmbeddedPrompt, read_prompt
 
 __all__ = [
     "AmbiguousPrompt",
     "BadImage",
+    "ComfyUI",
     "CouldNotJudge",
     "EmbeddedPrompt",
     "InputError",
@@ -55,6 +57,7 @@ __all__ = [
 ]
 
 _LAZY = {
+    "ComfyUI": ".comfyui.client",
     "EmbeddedPrompt": ".prompts.embedded",
     "read_prompt": ".prompts.embedded",
     "Panel": ".panel",

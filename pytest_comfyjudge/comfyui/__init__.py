@@ -1,0 +1,1 @@
+"""Running a graph on a ComfyUI server: editing it, queueing it and fetching what it made."""

@@ -1,0 +1,152 @@
+"""HTTP to one server, bounded in time and size. No secret leaves here in an error."""
+
+import base64
+import ipaddress
+import json
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlsplit
+
+import requests
+from urllib3 import BaseHTTPResponse
+from urllib3.exceptions import ConnectTimeoutError, HTTPError
+
+from ..core.errors import WorkflowError
+from ..core.text import one_line, redact
+from ..settings.addresses import Address, Header
+from .errors import NoAnswer, NotConnected, TooLarge
+
+CONNECT_SECONDS = 10.0
+REPLY_SECONDS = 60.0
+TRANSFER_SECONDS = 300.0
+MAX_REPLY_BYTES = 100_000_000
+
+_PROXY_TROUBLE = (408, 429, 502, 503, 504, *range(520, 531))
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+
+    def json(self) -> dict[str, Any] | None:
+        with suppress(ValueError, RecursionError):
+            if isinstance(content := json.loads(self.body), dict):
+                return content
+        return None
+
+
+class Connection:
+    def __init__(self, address: Address, headers: Iterable[Header] = ()) -> None:
+        self.url = address.url
+        self._query = parse_qsl(address.query, keep_blank_values=True)
+        self._headers = {header.name: header.value for header in headers}
+        secrets = [*(value for _, value in self._query), *(address.login or ())]
+        if address.login:
+            token = base64.b64encode(":".join(address.login).encode()).decode()
+            self._headers = {"Authorization": f"Basic {token}"} | self._headers
+        for value in self._headers.values():
+            secrets += [value, *value.replace("=", " ").replace(";", " ").split()]
+        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._session = requests.Session()
+        # A proxy from the environment cannot reach this machine's loopback.
+        self._session.trust_env = not _is_loopback(urlsplit(self.url).hostname or "")
+        # With no auth of our own, requests would put ~/.netrc's over the user's header.
+        self._session.auth = lambda request: request
+
+    def close(self) -> None:
+        self._session.close()
+
+    def get(self, route: str, seconds: float, needs: Iterable[str] = ()) -> dict[str, Any]:
+        return self.content(route, self.send("GET", route, seconds), needs)
+
+    def post(self, route: str, content: object, seconds: float = REPLY_SECONDS) -> Reply:
+        return self.send("POST", route, seconds, data=json.dumps(content).encode())
+
+    def content(self, route: str, reply: Reply, needs: Iterable[str]) -> dict[str, Any]:
+        """The JSON of a 200 that has the keys that are needed."""
+        if reply.status != 200 or (content := reply.json()) is None or set(needs) - content.keys():
+            raise self.unexpected(route, reply)
+        return content
+
+    def send(
+        self,
+        method: str,
+        route: str,
+        seconds: float,
+        *,
+        query: Mapping[str, str] | None = None,
+        limit: int = MAX_REPLY_BYTES,
+        **body: Any,
+    ) -> Reply:
+        """Nothing is sent twice, and no redirect is followed: it would take the headers along."""
+        deadline, handled = time.monotonic() + seconds, sys.exception()
+        is_json = isinstance(body.get("data"), bytes)
+        try:
+            with self._session.request(
+                method,
+                self.url + route,
+                params=[*self._query, *(query or {}).items()],
+                headers=self._headers | ({"Content-Type": "application/json"} if is_json else {}),
+                # An upload is sent under the first of these.
+                timeout=(seconds if "files" in body else min(seconds, CONNECT_SECONDS), seconds),
+                allow_redirects=False,
+                stream=True,
+                **body,
+            ) as response:
+                return Reply(response.status_code, self._read(response.raw, deadline, limit))
+        except (OSError, ValueError, HTTPError) as error:
+            raise self._no_answer(error, handled) from None
+        except BaseException as error:
+            # pytest prints the arguments of the frames below, and those hold the headers.
+            raise error.with_traceback(None) from None
+
+    def unexpected(self, route: str, reply: Reply) -> WorkflowError:
+        said = f"{self.url} answered {route} with {reply.status}"
+        if reply.status in (401, 403, 407):
+            # Its text is left out, because a proxy may repeat what it was sent.
+            return WorkflowError(f"{said}; check the headers that its proxy needs (server_header)")
+        if 300 <= reply.status < 400:
+            return WorkflowError(f"{said}, a redirect; give the final address, or a login's header")
+        text = self.quote(reply.body[:10_000].decode(errors="replace"))
+        said += f": {text}" if text else ""
+        if reply.status in _PROXY_TROUBLE:
+            return NoAnswer(said)
+        return WorkflowError(said + ("; is it ComfyUI?" if reply.status in (200, 404, 405) else ""))
+
+    def quote(self, text: object, limit: int = 300) -> str:
+        """The server's words, made safe to show."""
+        return one_line(redact(str(text), *self._secrets), limit)
+
+    def _read(self, stream: BaseHTTPResponse, deadline: float, limit: int) -> bytes:
+        pieces: list[bytes] = []
+        size = 0
+        while size + (stream.length_remaining or 0) <= limit:
+            # read1 returns what has come, so a reply that trickles meets the deadline too.
+            if not (piece := stream.read1(1 << 20, decode_content=True)):
+                return b"".join(pieces)
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            pieces.append(piece)
+            size += len(piece)
+        raise TooLarge(f"{self.url} sent a reply past the limit of {limit / 1e6:,g} MB")
+
+    def _no_answer(self, error: BaseException, handled: BaseException | None) -> NoAnswer:
+        """In the innermost error's words. The outer ones repeat the address, with its query."""
+        kind = NoAnswer
+        while (inner := error.__cause__ or error.__context__) and inner is not handled:
+            kind = NotConnected if isinstance(error, ConnectTimeoutError) else kind
+            error = inner
+        words = getattr(error, "strerror", None) or type(error).__name__
+        cause = "timed out" if isinstance(error, TimeoutError) else self.quote(words)
+        return kind(f"no answer from {self.url} ({cause})")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified

@@ -1,0 +1,158 @@
+"""One job on the server: queueing it, waiting for it, and cancelling it."""
+
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Literal
+
+from ..core.errors import WorkflowError
+from .connection import REPLY_SECONDS, Connection
+from .errors import NoAnswer, NotConnected
+from .workflow import Workflow
+
+OUTAGE_SECONDS = 15.0
+"""How long a server may be silent while a job is on it."""
+CANCEL_SECONDS = 5.0
+_LONGEST_PAUSE = 0.5
+_LISTED_ERRORS = 10
+
+History = dict[str, Any]
+Place = Literal["running", "pending"] | None
+
+
+class Job:
+    def __init__(self, connection: Connection, workflow: Workflow) -> None:
+        self._connection, self._workflow = connection, workflow
+        # Our own id lets us cancel a job whose reply never came.
+        self.id = str(uuid.uuid4())
+        self.seconds = 0.0
+        """How long it ran, without its wait in the queue."""
+        self._may_be_queued = False
+
+    def run(self, timeout: float, queue_timeout: float) -> History:
+        """The history of a job that succeeded. Whatever else ends the wait cancels the job."""
+        try:
+            self._submit()
+            history = self._wait(timeout, queue_timeout)
+        except BaseException as error:
+            if self._may_be_queued and not self._cancel() and isinstance(error, WorkflowError):
+                error.add_note(f"Job {self.id} could not be cancelled, if the server has it.")
+            raise
+        self._check(history.get("status") or {})
+        return history
+
+    def _submit(self) -> None:
+        self._may_be_queued = True
+        # Some versions drop a cached node's outputs when there is no client_id.
+        request = {"prompt": self._workflow.nodes, "prompt_id": self.id, "client_id": self.id}
+        try:
+            reply = self._connection.post("/prompt", request)
+        except NotConnected:
+            self._may_be_queued = False
+            raise
+        self._may_be_queued = not 300 <= reply.status < 500
+        content = reply.json() or {}
+        if reply.status == 400 and (content.get("error") or content.get("node_errors")):
+            raise WorkflowError(self._refusal("ComfyUI refused the graph", content))
+        # A server before 0.3.45 picks its own id.
+        self.id = self._connection.content("/prompt", reply, needs=["prompt_id"])["prompt_id"]
+        if content.get("node_errors"):
+            raise WorkflowError(self._refusal("ComfyUI would run only some outputs", content))
+
+    def _wait(self, timeout: float, queue_timeout: float) -> History:
+        queued = time.monotonic()
+        started: float | None = None
+        silent_since: float | None = None
+        while True:
+            asked = time.monotonic()
+            deadline = queued + queue_timeout if started is None else started + timeout
+            patience = min(REPLY_SECONDS, max(deadline - asked, CANCEL_SECONDS))
+            try:
+                history, place = self._state(patience)
+            except NoAnswer as trouble:
+                silent_since = silent_since or time.monotonic()
+                if time.monotonic() >= min(silent_since + OUTAGE_SECONDS, deadline):
+                    raise WorkflowError(f"the job was lost or cut off: {trouble}") from None
+            else:
+                silent_since = None
+                if history:
+                    self.seconds = time.monotonic() - (started or queued)
+                    return history
+                if place is None:
+                    self._may_be_queued = False
+                    raise WorkflowError(
+                        f"the job was lost: {self._connection.url} has it in neither its queue nor"
+                        " its history, so it restarted or the job was deleted"
+                    )
+                if place == "running" and started is None:
+                    started = asked
+                elif asked >= deadline:
+                    raise WorkflowError(
+                        f"timed out after waiting {queue_timeout:g} s in the queue (queue_timeout)"
+                        if started is None
+                        else f"timed out after running for {timeout:g} s (server_timeout)"
+                    )
+            time.sleep(min(0.01 + (asked - queued) / 10, _LONGEST_PAUSE))
+
+    def _state(self, seconds: float) -> tuple[History | None, Place]:
+        def history() -> History | None:
+            return self._connection.get(f"/history/{self.id}", seconds).get(self.id)
+
+        if ended := history():
+            return ended, None
+        place = self._place(seconds)
+        # It may have ended between the two questions.
+        return None if place else history(), place
+
+    def _place(self, seconds: float) -> Place:
+        queue = self._connection.get("/queue", seconds, needs=("queue_running", "queue_pending"))
+        if any(job[1] == self.id for job in queue["queue_running"]):
+            return "running"
+        return "pending" if any(job[1] == self.id for job in queue["queue_pending"]) else None
+
+    def _cancel(self) -> bool:
+        with suppress(WorkflowError):
+            self._connection.post("/queue", {"delete": [self.id]}, CANCEL_SECONDS)
+            place = self._place(CANCEL_SECONDS)
+            # A server before 0.3.57 ignores the id and stops whatever is running.
+            if place == "running":
+                stop = self._connection.post("/interrupt", {"prompt_id": self.id}, CANCEL_SECONDS)
+                return stop.status == 200
+            return place is None
+        return False
+
+    def _check(self, status: Mapping[str, Any]) -> None:
+        events = dict(status.get("messages") or ())
+        if status.get("status_str") == "success":
+            with suppress(LookupError, TypeError):
+                ends = events["execution_start"], events["execution_success"]
+                self.seconds = (ends[1]["timestamp"] - ends[0]["timestamp"]) / 1000
+            return
+        event = events.get("execution_error") or events.get("execution_interrupted")
+        if not event:
+            raise WorkflowError("the job did not succeed, and ComfyUI gave no cause")
+        node = self._workflow.label(str(event.get("node_id")), event.get("node_type"))
+        if "execution_error" not in events:
+            raise WorkflowError(f"the job was interrupted on the server, at {node}")
+        said = f"{event.get('exception_type')}: {event.get('exception_message')}"
+        raise WorkflowError(f"{node} failed: {self._connection.quote(said, 600)}")
+
+    def _refusal(self, heading: str, content: Mapping[str, Any]) -> str:
+        causes = list(self._causes(content))
+        if len(causes) > _LISTED_ERRORS:
+            causes[_LISTED_ERRORS:] = [f"and {len(causes) - _LISTED_ERRORS} more"]
+        return f"{heading}: " + "\n  ".join(causes)
+
+    def _causes(self, content: Mapping[str, Any]) -> Iterator[str]:
+        for key, node in (content.get("node_errors") or {}).items():
+            label = self._workflow.label(key, node.get("class_type"))
+            yield from (f"{label}: {self._words(error)}" for error in node.get("errors", ()))
+        if content.get("error"):
+            yield self._words(content["error"])
+
+    def _words(self, error: object) -> str:
+        if not isinstance(error, Mapping):
+            return self._connection.quote(error)
+        parts = (str(error[name]) for name in ("message", "details") if error.get(name))
+        return self._connection.quote(": ".join(part.rstrip(".") for part in parts))

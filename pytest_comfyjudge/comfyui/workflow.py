@@ -1,0 +1,216 @@
+"""An API-format graph: reading it, naming its nodes, and changing its inputs."""
+
+import difflib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError
+from ..core.text import one_line
+from ..inputs.messages import cause, file_label
+from ..prompts.comfyui.graph import Graph, Link, input_name, is_api_graph
+from ..prompts.comfyui.values import Values
+from ..prompts.comfyui.workflow import is_workflow
+from ..prompts.syntax import check_prompt
+from ..settings.seeds import MAX_SEED
+from .errors import InvalidWorkflowError
+from .texts import positive_inputs
+
+MAX_FILE_BYTES = 32_000_000
+MAX_NODES = 10_000
+
+GraphOrPath = Mapping[Any, Any] | str | os.PathLike[str]
+
+_SEEDS = ("seed", "noise_seed")
+_EXPORT = "in ComfyUI, choose Export (API)"
+
+
+class Workflow:
+    """A copy of the caller's graph, which is never changed."""
+
+    def __init__(self, graph: GraphOrPath, folder: Path | None = None) -> None:
+        self.path = locate(graph, folder) if isinstance(graph, str | os.PathLike) else None
+        self.name = file_label(self.path.name) if self.path else "graph"
+        self.nodes = self._checked(self._read(self.path) if self.path else graph)
+        self._set_by_name: set[tuple[str, str]] = set()
+
+    def graph(self) -> Graph:
+        return Graph.from_api(self.nodes)
+
+    def title(self, key: str) -> str:
+        node = self.nodes.get(key, {})
+        meta = node.get("_meta")
+        titled = meta.get("title") if isinstance(meta, Mapping) else None
+        return str(titled or node.get("class_type") or key)
+
+    def label(self, key: str, class_type: object = None) -> str:
+        """A node as a message names it, such as `node 4 "Base" (CheckpointLoaderSimple)`."""
+        kind = self.nodes.get(key, {}).get("class_type") or class_type
+        title = "" if self.title(key) in (kind, key) else f' "{self.title(key)}"'
+        return one_line(f"node {key}{title}" + (f" ({kind})" if kind else ""), 160)
+
+    def inputs(self) -> Iterator[tuple[str, str, Any]]:
+        """Every input, as its node's id, its name and its value."""
+        for key, node in self.nodes.items():
+            for name, value in node["inputs"].items():
+                yield key, name, value
+
+    def value(self, address: str) -> object:
+        key, name = self._find(address)
+        return self.nodes[key]["inputs"][name]
+
+    def edit(self, inputs: Mapping[str, object], prompt: str | None, seed: int | None) -> None:
+        """Refuses a change that another one would undo, since the test would not see it."""
+        graph = self.graph()
+        live = list(graph.nodes.keys() - {link.node for link in graph.uses})
+        if prompt is not None:
+            self.set_prompt(prompt)
+        if seed is not None:
+            self.set_seed(seed)
+        self.set_inputs(inputs)
+        if seed is not None and self._set_by_name.issuperset(self._seed_inputs()):
+            raise self.refusal("inputs= sets every seed, which leaves none for seed= or seeds")
+        graph, reached = self.graph(), set(live)
+        for key in live:
+            links = graph[Link(key, 0)].links().values()
+            live += {link.node for link in links} - reached
+            reached.update(link.node for link in links)
+        for key, name in sorted(self._set_by_name):
+            if key not in reached:
+                raise self.refusal(
+                    f"setting {name} of {self.label(key)} would do nothing, because prompt=, seed="
+                    " or another input replaced the link that led to it"
+                )
+
+    def set_inputs(self, inputs: Mapping[str, object]) -> None:
+        """The server ignores an input that it does not know, so every name is checked here."""
+        for address, value in inputs.items():
+            key, name = self._find(str(address))
+            if isinstance(value, list | tuple):
+                if len(value) != 2 or str(value[0]) not in self.nodes or type(value[1]) is not int:
+                    raise self.refusal(
+                        f"the value for {address!r} is a list, which ComfyUI reads as a link,"
+                        " and it is not [node id, output number]"
+                    )
+                value = [str(value[0]), value[1]]
+            self.nodes[key]["inputs"][name] = value
+            self._set_by_name.add((key, name))
+
+    def set_prompt(self, prompt: str) -> None:
+        try:
+            check_prompt(prompt)
+            places = positive_inputs(self.graph())
+        except InputError as error:
+            raise self.refusal(f"prompt= cannot be set: {error}") from None
+        for key, names in places.items():
+            inputs = self.nodes[key]["inputs"]
+            inputs.update({name: prompt for name in inputs if input_name(name, inputs) in names})
+
+    @property
+    def has_seed(self) -> bool:
+        return bool(self._seed_inputs())
+
+    @property
+    def seed(self) -> int | None:
+        """None unless all the nodes that add noise have one seed."""
+        graph = self.graph()
+        values = Values(graph)
+        seeds = [
+            values.get(node, name)
+            for node in graph.nodes.values()
+            for name in _SEEDS
+            if name in node.inputs and values.get(node, "add_noise") not in ("disable", False)
+        ]
+        first = seeds[0] if seeds else None
+        return first if isinstance(first, int) and all(seed == first for seed in seeds) else None
+
+    def set_seed(self, seed: object) -> None:
+        """A link is replaced, since the primitive behind it may feed other things too."""
+        if (
+            isinstance(seed, bool)
+            or not isinstance(seed, Integral)
+            or not 0 <= int(seed) <= MAX_SEED
+        ):
+            raise self.refusal(f"seed= must be a whole number from 0 to 2**64-1, not {seed!r:.60}")
+        if not self.has_seed:
+            raise self.refusal("seed= cannot be set: no node has a seed or noise_seed input")
+        for key, name in self._seed_inputs():
+            self.nodes[key]["inputs"][name] = int(seed)
+
+    def freshen_file_names(self, tag: str) -> None:
+        """Make each save node run again, under a name that no other job has.
+
+        A cached save node names its old files, which may since have gone or been replaced.
+        """
+        graph = self.graph()
+        values, used = Values(graph), {link.node for link in graph.uses}
+        for key, name, _ in self.inputs():
+            node = graph.nodes[key]
+            saves = key not in used or "save" in node.kind or "combine" in node.kind
+            if name == "filename_prefix" and saves and (key, name) not in self._set_by_name:
+                prefix = values.get(node, name)
+                if isinstance(prefix, str):
+                    self.nodes[key]["inputs"][name] = f"{prefix}_{tag}"
+
+    def refusal(self, reason: str) -> InvalidWorkflowError:
+        return InvalidWorkflowError(one_line(f"{self.name}: {reason}", 1000))
+
+    def _seed_inputs(self) -> list[tuple[str, str]]:
+        return [(key, name) for key, name, _ in self.inputs() if name.rpartition(".")[2] in _SEEDS]
+
+    def _find(self, address: str) -> tuple[str, str]:
+        # Titles and inputs may both hold dots, so the address is matched whole and never split.
+        by_id = {f"{key}.{name}": (key, name) for key, name, _ in self.inputs()}
+        by_title: dict[str, list[tuple[str, str]]] = {}
+        for key, name in by_id.values():
+            by_title.setdefault(f"{self.title(key)}.{name}", []).append((key, name))
+        found = [by_id[address]] if address in by_id else by_title.get(address, [])
+        if len(found) == 1:
+            return found[0]
+        if found:
+            ids = ", ".join(repr(f"{key}.{name}") for key, name in found)
+            raise self.refusal(f"{address!r} fits {len(found)} nodes; use one of {ids}")
+        known = [*by_title, *by_id]
+        near = difflib.get_close_matches(address, known, n=5) or difflib.get_close_matches(
+            address, list(by_title), n=5, cutoff=0
+        )
+        raise self.refusal(f"there is no input {address!r}; nearest: {', '.join(map(repr, near))}")
+
+    def _read(self, path: Path) -> object:
+        try:
+            with path.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+        except (OSError, ValueError) as error:
+            raise self.refusal(f"{path} cannot be read ({cause(error)})") from None
+        if len(content) > MAX_FILE_BYTES:
+            raise self.refusal(f"the file is past the limit of {MAX_FILE_BYTES // 10**6} MB")
+        try:
+            return json.loads(content)
+        except (ValueError, RecursionError) as error:
+            raise self.refusal(f"this is not JSON ({cause(error)}); {_EXPORT}") from None
+
+    def _checked(self, data: object) -> dict[str, dict[str, Any]]:
+        data = dict(data) if isinstance(data, Mapping) else data
+        if is_workflow(data):
+            raise self.refusal(f"this is the editor's format, which no server runs; {_EXPORT}")
+        if isinstance(data, dict) and is_api_graph(data.get("prompt")):
+            data = data["prompt"]  # The whole body of a request.
+        if not isinstance(data, dict) or not is_api_graph(data):
+            raise self.refusal(f"this is not a graph in ComfyUI's API format; {_EXPORT}")
+        if len(data) > MAX_NODES:
+            raise self.refusal(f"it is past the limit of {MAX_NODES:,} nodes")
+        nodes = {}
+        for key, node in data.items():
+            if not isinstance(node, dict) or not isinstance(node.get("inputs", {}), dict):
+                raise self.refusal(f"its entry {key!r:.60} is not a node; {_EXPORT}")
+            nodes[str(key)] = node | {"inputs": dict(node.get("inputs", {}))}
+        return nodes
+
+
+def locate(path: str | os.PathLike[str], folder: Path | None) -> Path:
+    """A relative path is tried in `folder`, and then in the current one."""
+    given = Path(os.path.expanduser(path))  # noqa: PTH111
+    return folder / given if folder and os.path.exists(folder / given) else given  # noqa: PTH110
