@@ -1,7 +1,144 @@
 """`comfyjudge run`."""
 
-from .console import Commands
+import json
+import sys
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core.errors import InputError, SettingError, WorkflowError
+from ..core.text import count, one_line
+from ..inputs.source import Refused
+from ..inputs.sources import split
+from ..pipeline.jobs import Job
+from ..reports.table import MOST_ROWS
+from ..results.result import Result
+from ..results.run import Line
+from ..settings import server
+from ..settings.overwrites import refuse_overwrites
+from ..settings.table import Settings
+from .check import report
+from .console import JUDGING, REPORTING, Commands, Exit
+from .sweep import Sweep
+
+if TYPE_CHECKING:
+    from ..comfyui.outputs import Outputs
+    from ..comfyui.workflow import Workflow
 
 
 def declare(commands: Commands) -> None:
-    pass
+    purpose = "run ComfyUI workflows and judge what they make"
+    command = commands.add(run, purpose, [*server.NAMES, *JUDGING, *REPORTING])
+    add = command.add_argument
+    add("workflows", nargs="+", type=Path, metavar="WORKFLOW", help="a file from Export (API)")
+    add("--prompt", metavar="TEXT", help="replace the positive text")
+    for name, value, what in (("--set", "VALUE", "set"), ("--upload", "FILE", "upload a file for")):
+        told = f"{what} an input, named as Title.input or id.input; may be repeated"
+        add(name, action="append", default=[], type=_pair, metavar=f"INPUT={value}", help=told)
+    add("--save-to", type=Path, metavar="DIR", help="keep the outputs in this folder")
+    add("-v", "--verbose", action="store_true", help="list every image")
+
+
+def run(arguments: Namespace, settings: Settings) -> Exit:
+    # The other commands should not pay for importing the HTTP client.
+    from ..comfyui.client import ComfyUI
+    from ..comfyui.pass_rate import SeedPlan
+    from ..comfyui.workflow import Workflow
+
+    # Every file and name is checked before the first job is paid for.
+    planned = []
+    for path in arguments.workflows:
+        workflow = Workflow(path)
+        plan, inputs = SeedPlan(workflow, settings), _inputs(workflow, arguments)
+        workflow.edit(inputs, arguments.prompt, plan.seeds[0])
+        planned.append((path, plan, inputs))
+    _check(arguments, settings)
+
+    client = ComfyUI(
+        settings[server.SERVER],
+        headers=settings[server.HEADERS],
+        timeout=settings[server.TIMEOUT],
+        queue_timeout=settings[server.QUEUE_TIMEOUT],
+    )
+    sweep, results, all_met = Sweep(settings), list[Result](), True
+    for path, plan, inputs in planned:
+        bad: list[int | None] = []
+        unjudged: list[int | None] = []
+        for place, seed in enumerate(plan.seeds):
+            try:
+                outputs = client.run(path, inputs, prompt=arguments.prompt, seed=seed)
+            except InputError:
+                raise
+            except WorkflowError as error:
+                results += sweep.over([_failed(plan.name, seed, error)])
+                unjudged += plan.seeds[place:]
+                break
+            made = f"{count(len(outputs), 'file')} in {outputs.seconds:.1f} s"
+            print(f"{plan.label(seed)}: {made}", file=sys.stderr)
+            judged = sweep.over(_jobs(outputs, arguments.save_to))
+            results += judged
+            if not all(result.verdict.ok for result in judged):
+                unjudged.append(seed)
+            elif not all(result.verdict for result in judged):
+                bad.append(seed)
+        met = plan.met(bad) and not unjudged
+        all_met &= met
+        if plan.asked:
+            sweep.remarks.append(Line(plan.summary(bad, unjudged), "good" if met else "bad"))
+    finished = sweep.run_of(results)
+    code = report(finished, None if arguments.verbose else MOST_ROWS, bad=not all_met)
+    # A gate that is met must not stand in for a pass rate that is not.
+    missed = not all_met and not settings.report_only and any(plan.asked for _, plan, _ in planned)
+    return Exit.BAD if code == Exit.GOOD and missed else code
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError("write it as Title.input=...")
+    return name.strip(), value
+
+
+def _inputs(workflow: "Workflow", arguments: Namespace) -> dict[str, object]:
+    inputs: dict[str, object] = dict(arguments.set)
+    for name, text in arguments.set:
+        # `1984` stays text where the graph holds text.
+        if not isinstance(workflow.value(name), str):
+            with suppress(ValueError):
+                inputs[name] = json.loads(text.lower() if text in ("True", "False") else text)
+    return inputs | {name: Path(file) for name, file in arguments.upload}
+
+
+def _check(arguments: Namespace, settings: Settings) -> None:
+    if not settings[server.SERVER]:
+        raise SettingError("there is no server; pass --server=HOST:PORT, or set COMFYJUDGE_SERVER")
+    refuse_overwrites(settings, [*arguments.workflows, *(Path(f) for _, f in arguments.upload)])
+    names = [path.stem.removesuffix(".workflow").lower() for path in arguments.workflows]
+    if arguments.save_to and len(set(names)) < len(names):
+        raise SettingError("two workflows have one name, so --save-to would mix up their files")
+    with _writing_to(arguments.save_to):
+        if arguments.save_to:
+            arguments.save_to.mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def _writing_to(folder: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def _jobs(outputs: "Outputs", folder: Path | None) -> list[Job]:
+    with _writing_to(folder):
+        names = outputs.save(folder) if folder else [output.name for output in outputs]
+    return [Job(s, str(name), None) for s, name in zip(split(outputs), names, strict=True)]
+
+
+def _failed(workflow: str, seed: int | None, error: WorkflowError) -> Job:
+    """A row that could not be judged, so that the results of a failed run do not look clean."""
+    name, _, cause = one_line(str(error).replace("\n", ";")).partition(": ")
+    origin = {"workflow": workflow} | ({} if seed is None else {"seed": seed})
+    return Job(Refused(None, name, cause), name, None, origin=origin)

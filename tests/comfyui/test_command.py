@@ -1,0 +1,90 @@
+"""`comfyjudge run`."""
+
+import json
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from pytest_comfyjudge.cli import main
+from tests.support.fake_api import raw
+from tests.support.fake_comfyui import node, png, text_to_image
+from tests.support.panels import picture
+
+
+@pytest.fixture
+def run(server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setenv("COMFYJUDGE_SERVER", server.url)
+    Path("a.json").write_text(json.dumps(text_to_image()))
+    server.draw = lambda seed: Image.new("RGB", (48, 48)) if seed == 2 else picture(seed)
+
+    def command(*arguments):
+        code = main(["run", "--panel=screen", *arguments])
+        return code, capsys.readouterr()
+
+    return command
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "said"),
+    [
+        ([], 0, "1 image: 1 good"),
+        (["--seeds=2,"], 1, "a-seed2.png is bad"),
+        (["--pass-rate=3 of 4"], 0, "a.json: 3 of 4 seeds good, 3 needed; bad: seed 2"),
+        (["--seeds=4"], 1, "a.json: 3 of 4 seeds good, 4 needed"),
+        (["--seeds=4", "--fail-under=50"], 1, "4 needed"),
+        (["--seeds=4", "--report-only"], 0, "4 needed"),
+    ],
+)
+def test_the_exit_code_follows_the_pass_rate(run, arguments, code, said):
+    found, output = run("a.json", *arguments)
+    assert found == code
+    assert said in output.out
+
+
+def test_inputs_uploads_and_saved_files(run, server):
+    graph = text_to_image() | {"8": node("LoadImage", "Pose", image="example.png")}
+    Path("b.workflow.json").write_text(json.dumps(graph))
+    picture(9).save("pose.png")
+    edits = ["--prompt=a cat", "--set=Sampler.steps=4", "--set=Negative.text=1984"]
+    more = ["--upload=Pose.image=pose.png", "--seeds=5,6", "--save-to=out", "--json=-"]
+    code, output = run("b.workflow.json", *edits, *more)
+    assert code == 0
+    sent = server.graphs[0]
+    assert (sent["5"]["inputs"]["steps"], sent["2"]["inputs"]["text"]) == (4, "1984")
+    assert server.files["input", *sent["8"]["inputs"]["image"].split("/")] == png(picture(9))
+    rows = json.loads(output.out)["results"]
+    assert [(row["prompt"], row["origin"]["seed"]) for row in rows] == [("a cat", 5), ("a cat", 6)]
+    assert [Path(row["image"]).read_bytes() for row in rows] == [png(picture(n)) for n in (5, 6)]
+
+
+def test_a_failed_job_is_a_row_and_the_next_workflow_still_runs(run, server):
+    Path("b.json").write_text(json.dumps(text_to_image()))
+    server.faults["/prompt"] = [None, raw("trouble", 500)]
+    code, output = run("a.json", "b.json", "--seeds=5-7", "--pass-rate=1 of 3", "--json=-")
+    assert code == 3
+    assert "a.json: 1 of 3 seeds good, 1 needed; could not judge: seed 6, 7" in output.err
+    rows = json.loads(output.out)["results"]
+    assert [row["ok"] for row in rows] == [True, False, True, True, True]
+    assert rows[1]["error"] == f"a.json, seed 6: {server.url} answered /prompt with 500: trouble"
+
+
+def test_misuse_is_refused_before_any_job(run, server, monkeypatch):
+    Path("editor.json").write_text('{"nodes": []}')
+    for arguments, said in [
+        (["editor.json"], "Export (API)"),
+        (["gone.json"], "cannot be read"),
+        (["--set=Sampler.stepz=4"], "nearest: 'Sampler.steps'"),
+        (["--upload=Positive.text=gone.png"], "no such file"),
+        (["--json=a.json"], "would overwrite"),
+        (["./a.json", "--save-to=out"], "one name"),
+        (["--save-to=a.json/out"], "cannot write"),
+    ]:
+        code, output = run("a.json", *arguments)
+        assert (code, said in output.err) == (2, True), output.err
+    monkeypatch.delenv("COMFYJUDGE_SERVER")
+    code, output = run("a.json")
+    assert (code, "--server=" in output.err) == (2, True)
+    assert not server.requests
