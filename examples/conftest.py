@@ -1,18 +1,16 @@
-import os
-
 import pytest
-from comfyui_client import ComfyUI
 from stand_in import stand_in_server
 
 
-@pytest.fixture(scope="session")
-def comfyui():
-    """The server that COMFYUI_SERVER names, such as 127.0.0.1:8188, or else a stand-in."""
-    if address := os.environ.get("COMFYUI_SERVER"):
-        yield ComfyUI(address)
-    else:
-        with stand_in_server() as address:
-            yield ComfyUI(address)
+@pytest.fixture(scope="session", autouse=True)
+def _a_server(judge):
+    """A stand-in, unless --judge-server names a real one. Your own suite needs none of this."""
+    if judge.settings.server:
+        yield
+        return
+    with stand_in_server() as address, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COMFYJUDGE_SERVER", address)
+        yield
 
 
 @pytest.fixture

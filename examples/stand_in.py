@@ -1,4 +1,4 @@
-"""A loopback server with ComfyUI's three routes. It generates nothing, and serves the gallery.
+"""A loopback server with three of ComfyUI's routes. It generates nothing, and serves the gallery.
 
 The seed shifts the framing a little, and fewer than four steps give noise.
 """
@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 from gallery import OUTPUTS
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 
 def render(graph):
@@ -25,9 +25,8 @@ def render(graph):
         with Image.open(OUTPUTS[graph[sampler["positive"][0]]["inputs"]["text"]]) as whole:
             x, y = chance.randrange(16), chance.randrange(16)
             image = whole.crop((x, y, x + whole.width - 16, y + whole.height - 16))
-    metadata, file = PngImagePlugin.PngInfo(), io.BytesIO()
-    metadata.add_text("prompt", json.dumps(graph))
-    image.save(file, "PNG", pnginfo=metadata)
+    file = io.BytesIO()
+    image.save(file, "PNG", compress_level=1)
     return file.getvalue()
 
 
@@ -36,7 +35,6 @@ class Handler(BaseHTTPRequestHandler):
         job = uuid.uuid4().hex
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.files[f"{job}.png"] = render(request["prompt"])
-        self.server.running.add(job)
         self.reply({"prompt_id": job})
 
     def do_GET(self):
@@ -44,9 +42,6 @@ class Handler(BaseHTTPRequestHandler):
         job = url.path.removeprefix("/history/")
         if url.path == "/view":
             self.reply(self.server.files[parse_qs(url.query)["filename"][0]])
-        elif job in self.server.running:
-            self.server.running.remove(job)
-            self.reply({})  # The history is empty until the job ends.
         else:
             outputs = {
                 "7": {"images": [{"filename": f"{job}.png", "subfolder": "", "type": "output"}]}
@@ -65,7 +60,7 @@ class Handler(BaseHTTPRequestHandler):
 @contextlib.contextmanager
 def stand_in_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.running = {}, set()
+        server.files = {}
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"127.0.0.1:{server.server_port}"
         server.shutdown()

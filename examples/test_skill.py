@@ -1,12 +1,14 @@
-"""A skill, end to end. To use your own server, set COMFYUI_SERVER and COMFYUI_CHECKPOINT."""
+"""A skill, end to end. test_leopard.workflow.json, beside this file, is a test in itself too.
 
-from comfyui_client import text_to_image
-from gallery import LEOPARD
+To use your own server, which needs the checkpoint named there, pass --judge-server=127.0.0.1:8188.
+"""
 
 from pytest_comfyjudge import assert_good_image
 
+CAT = "a cat wearing a golden crown on a red velvet throne"
+
 
 def test_skill(comfyui):
-    # No prompt is passed: it is read from the graph that ComfyUI saves in the file.
-    verdict = assert_good_image(comfyui.run(text_to_image(LEOPARD)))
-    assert verdict.prompt == LEOPARD
+    result = comfyui.run("test_leopard.workflow.json", {"Sampler.steps": 30}, prompt=CAT, seed=7)
+    verdict = assert_good_image(result)  # The result knows the prompt that ran.
+    assert verdict.prompt == CAT

@@ -1,15 +1,8 @@
-"""A cheap sweep over seeds. One poor seed fails nothing; too many fail the run:
+"""A cheap sweep over seeds. One poor seed fails nothing; two fail the test.
 
-pytest examples/test_sweep.py --judge-fail-under=75
+A workflow file gets the same from --judge-pass-rate="3 of 4".
 """
 
-import pytest
-from comfyui_client import text_to_image
-from gallery import LEOPARD
 
-
-@pytest.mark.judge(skip_llm=True)
-def test_seeds(judge, comfyui):
-    images = [comfyui.run(text_to_image(LEOPARD, seed=seed)) for seed in range(4)]
-    verdicts = judge.each(images, LEOPARD, name="seed")
-    assert all(verdict.ok for verdict in verdicts), "good or bad, each one must be judged"
+def test_seeds(comfyui):
+    comfyui.assert_good_workflow("test_leopard.workflow.json", pass_rate="3 of 4", skip_llm=True)
