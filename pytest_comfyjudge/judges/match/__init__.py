@@ -1,8 +1,5 @@
-"""The match judge."""
+"""The match judge: a local vision-language model's probability that the image shows the prompt."""
 
-from ..contract import Voter
+from .judge import Match
 
-
-class Match(Voter):
-    name = "match"
-    group = "local"
+__all__ = ["Match"]

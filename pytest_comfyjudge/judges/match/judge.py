@@ -1,0 +1,132 @@
+"""Asks the model about each picture, and turns its answers into an opinion."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...core.case import Case, Picture
+from ...core.hashing import digest
+from ...core.opinion import Opinion
+from ...prompts.syntax import description, mostly_non_latin
+from ...settings import kinds
+from ...settings.model_source import MODEL_SOURCE
+from ...settings.option import Option
+from ...settings.table import Settings
+from ..contract import Abstain, Batch, Detail, Model, Pending, Scale
+from ..scorer import Measurement, Scorer
+from . import parts, score, statements
+
+if TYPE_CHECKING:
+    from ...models.smolvlm import SmolVlm
+
+THRESHOLD = Option(
+    "match_threshold",
+    0.5,
+    kinds.number(0, 1),
+    "the lowest good probability that the image shows the prompt",
+    presets={"relaxed": 0.25},
+)
+MODEL = Option[str | Path | None](
+    "match_model", None, MODEL_SOURCE, "a SmolVLM or Idefics3 model: a hub name or a folder"
+)
+VERSION = 1
+"""Raise this when a prompt would get other questions, or their answers another score."""
+
+
+class Match(Scorer):
+    name = "match"
+    group = "local"
+    scale = Scale("score_0_1", top=1.0, threshold=THRESHOLD, tolerance=0.1)
+    options = (MODEL,)
+    needs_prompt = True
+    answers_statements = True
+
+    def models(self, settings: Settings) -> Sequence[Model]:
+        return [_model(settings)]
+
+    def model_name(self, settings: Settings) -> str:
+        return _model(settings).name
+
+    def notices(self, settings: Settings) -> Sequence[str]:
+        return _model(settings).notices
+
+    def fingerprint(self, settings: Settings) -> str:
+        return digest(_model(settings).fingerprint(), VERSION)[:16]
+
+    def text(self, case: Case) -> str:
+        text = description(case.prompt or "")
+        if mostly_non_latin(text):
+            raise Abstain(
+                "the prompt is mostly in a non-Latin script, and the model was trained on English"
+            )
+        if not parts.content(text).parts:
+            raise Abstain("the prompt names nothing to look for, only style or what must be absent")
+        return text
+
+    def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
+        content = parts.content(text or "")
+        odds = _model(batch.settings).ask(picture.pixels(), score.questions(content))
+        seen = dict(zip(content.parts, map(score.probability, odds[1:]), strict=True))
+        details = {"weakest": min(seen, key=seen.__getitem__), "parts": seen}
+        return Measurement(score.score(content, odds, None), details=details)
+
+    def begin(self, case: Case, batch: Batch) -> Pending:
+        try:
+            votes = super().begin(case, batch)
+        except Abstain as why:  # Statements can still be answered.
+            skipped = Opinion("skipped", reasons=[str(why)])
+            votes = [skipped for _ in case.pictures].copy
+        asked = case.statements if batch.answerer == self.name else ()
+
+        def finished(opinion: Opinion, picture: Picture) -> Opinion:
+            if opinion.vote == "bad":
+                reason = f"{opinion.reasons[0]}; {': '.join(_lacking(opinion.details))}"
+                opinion = replace(opinion, reasons=[reason])
+            if not asked:
+                return opinion
+            checks = _checks(asked, picture, batch)
+            return replace(opinion, details={**opinion.details, "checks": checks})
+
+        return lambda: list(map(finished, votes(), case.pictures))
+
+    def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
+        if detail["score_0_1"] < detail["threshold"]:
+            yield _lacking(detail)
+        for check in detail.get("checks", ()):
+            if check["answer"] != "yes":
+                yield "check", f"{check['answer']}: {check['statement']} ({check['note']})"
+
+
+def _model(settings: Settings) -> "SmolVlm":
+    from ...models.smolvlm import SmolVlm
+
+    return SmolVlm.shared(settings[MODEL], settings.device, settings.venv_python)
+
+
+def _lacking(detail: Detail) -> tuple[str, str]:
+    """The parts that are likelier absent than there, or else the least likely."""
+    seen = detail["parts"]
+    missing = sorted((part for part in seen if seen[part] < 0.5), key=seen.get)[:3]
+    named = ", ".join(f'"{part}" ({seen[part]:.2f})' for part in missing or [detail["weakest"]])
+    return "missing" if missing else "weakest", named
+
+
+def _checks(asked: Sequence[str], picture: Picture, batch: Batch) -> list[dict[str, Any]]:
+    model = _model(batch.settings)
+    questions = [statements.question(statement) for statement in asked]
+    keys = {
+        each.text: digest("match question", model.fingerprint(), picture.digest, each.text)
+        for each in questions
+        if not isinstance(each, str)
+    }
+    odds = {text: batch.recall(key) for text, key in keys.items()}
+    if new := [text for text in odds if odds[text] is None]:
+        for text, value in zip(new, model.ask(picture.pixels(), new), strict=True):
+            odds[text] = value
+            batch.cache.put(keys[text], value)
+    replies = [("unsure", q) if isinstance(q, str) else q.read(odds[q.text]) for q in questions]
+    return [
+        {"statement": statement, "expected": True, "answer": answer, "note": note}
+        for statement, (answer, note) in zip(asked, replies, strict=True)
+    ]
