@@ -15,5 +15,5 @@ def _a_server(judge):
 
 @pytest.fixture
 def needs_clip(judge):
-    if judge.settings.screen_only:
-        pytest.skip("needs CLIP, and the panel is the screen alone")
+    if judge.settings.panel and "clip" not in judge.settings.panel:
+        pytest.skip("needs CLIP, which is not on the panel")

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..comfyui.errors import in_one_line
 from ..core.errors import InputError, SettingError, WorkflowError
-from ..core.text import count, one_line
+from ..core.text import count
 from ..inputs.source import Refused
 from ..inputs.sources import split
 from ..pipeline.jobs import Job
@@ -139,6 +140,6 @@ def _jobs(outputs: "Outputs", folder: Path | None) -> list[Job]:
 
 def _failed(workflow: str, seed: int | None, error: WorkflowError) -> Job:
     """A row that could not be judged, so that the results of a failed run do not look clean."""
-    name, _, cause = one_line(str(error).replace("\n", ";")).partition(": ")
+    name, _, cause = in_one_line(error).partition(": ")
     origin = {"workflow": workflow} | ({} if seed is None else {"seed": seed})
     return Job(Refused(None, name, cause), name, None, origin=origin)

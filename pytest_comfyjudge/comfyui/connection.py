@@ -3,6 +3,7 @@
 import base64
 import ipaddress
 import json
+import re
 import sys
 import time
 from collections.abc import Iterable, Mapping
@@ -49,7 +50,7 @@ class Connection:
             self._headers = {"Authorization": f"Basic {token}"} | self._headers
         for value in self._headers.values():
             secrets += [value, *value.replace("=", " ").replace(";", " ").split()]
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._secrets = sorted((s for s in secrets if len(s) > 2), key=len, reverse=True)
         self._session = requests.Session()
         # A proxy from the environment cannot reach this machine's loopback.
         self._session.trust_env = not _is_loopback(urlsplit(self.url).hostname or "")
@@ -118,7 +119,10 @@ class Connection:
 
     def quote(self, text: object, limit: int = 300) -> str:
         """The server's words, made safe to show."""
-        return one_line(redact(str(text), *self._secrets), limit)
+        words = redact(str(text), *self._secrets)
+        for secret in self._secrets:  # Those too short for redact go where they stand alone.
+            words = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[redacted]", words)
+        return one_line(words, limit)
 
     def _read(self, stream: BaseHTTPResponse, deadline: float, limit: int) -> bytes:
         pieces: list[bytes] = []

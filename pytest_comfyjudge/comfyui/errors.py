@@ -1,6 +1,7 @@
 """The kinds of WorkflowError that callers inside the package tell apart."""
 
 from ..core.errors import InputError, WorkflowError
+from ..core.text import one_line
 
 
 class InvalidWorkflowError(WorkflowError, InputError):
@@ -17,3 +18,7 @@ class NotConnected(NoAnswer):
 
 class TooLarge(WorkflowError):
     """A reply was past its limit."""
+
+
+def in_one_line(error: WorkflowError) -> str:
+    return one_line(str(error).replace("\n", "; "))

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ..core.errors import InputError
 from ..prompts.comfyui.graph import Graph, Link, Node, Unreadable
-from ..prompts.comfyui.outputs import _ends, _is_preview, _is_saver
+from ..prompts.comfyui.outputs import output_nodes
 from ..prompts.comfyui.passes import Passes, picture_links
 from ..prompts.comfyui.values import Values
 
@@ -66,8 +66,7 @@ class _Places(Values):
 def _picture_nodes(graph: Graph) -> list[Node]:
     """Every node that a picture passes on its way to an output."""
     values = Values(graph)
-    every = graph.nodes.values()
-    nodes = [*filter(_is_saver, every)] or [*filter(_is_preview, every)] or _ends(graph)
+    nodes = output_nodes(graph)
     seen = {node.id for node in nodes}
     for node in nodes:
         branches = values.branches(node)

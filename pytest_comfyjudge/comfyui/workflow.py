@@ -64,6 +64,8 @@ class Workflow:
 
     def edit(self, inputs: Mapping[str, object], prompt: str | None, seed: int | None) -> None:
         """Refuses a change that another one would undo, since the test would not see it."""
+        if not isinstance(inputs, Mapping):
+            raise self.refusal('inputs must be {"Title.input": value}; a prompt goes in prompt=')
         graph = self.graph()
         live = list(graph.nodes.keys() - {link.node for link in graph.uses})
         if prompt is not None:

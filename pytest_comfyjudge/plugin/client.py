@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import pytest
 
 from ..comfyui.client import ComfyUI
+from ..comfyui.errors import in_one_line
 from ..comfyui.pass_rate import SeedPlan
 from ..comfyui.workflow import GraphOrPath, Workflow
 from ..core.errors import BadImage, CouldNotJudge, InputError, WorkflowError
@@ -99,7 +100,7 @@ class _Failed:
     """Stands for the outputs of a job that failed, so that the reports have a row for it."""
 
     def __init__(self, error: WorkflowError) -> None:
-        self._cause = " ".join(str(error).split())
+        self._cause = in_one_line(error)
 
     @property
     def images(self) -> NoReturn:

@@ -31,13 +31,13 @@ QUEUE_TIMEOUT = Option(
 SEEDS: Option[tuple[int, ...]] = Option(
     "seeds",
     (),
-    Kind(lambda value, _: seeds.seeds(value), "COUNT|LIST"),
+    Kind(lambda value, _: seeds.seeds(value), "COUNT|LIST", "int"),
     "run a workflow file with this many seeds, or with those listed, such as 3,7,42",
 )
 PASS_RATE: Option[PassRate | None] = Option(
     "pass_rate",
     None,
-    Kind(lambda value, _: seeds.pass_rate(value), "SHARE"),
+    Kind(lambda value, _: seeds.pass_rate(value), "SHARE", "float"),
     "how many of the seeds must be good, such as '7 of 8' (default: all)",
 )
 

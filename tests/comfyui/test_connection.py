@@ -10,7 +10,7 @@ from tests.support.fake_api import hang_up, raw, serving
 from tests.support.fake_comfyui import FakeComfyUI, node, text_to_image
 from tests.support.panels import picture
 
-SECRET = "s3cr3t-t0ken"
+SECRET = "hunter2"
 LOAD = {"1": node("LoadImage", image=picture()), "2": node("SaveImage", images=["1", 0])}
 
 

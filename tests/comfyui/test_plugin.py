@@ -8,6 +8,7 @@ from PIL import Image
 from tests.support.fake_api import raw, serving
 from tests.support.fake_comfyui import FakeComfyUI, node, text_to_image
 from tests.support.panels import picture
+from tests.test_manual import ROOT, blocks
 
 SECRET = "s3cr3t-t0ken"
 BLACK = Image.new("RGB", (48, 48))
@@ -179,6 +180,27 @@ def test_a_baseline_follows_each_seed_whatever_the_files_are_called(project, mon
     monkeypatch.setenv("SCRIPT", "7")
     result = project.quickly(baseline, "--judge-pass-rate=2 of 3")
     result.stdout.fnmatch_lines(["BadImage: *0 of 3 seeds good*"])
+
+
+@pytest.mark.parametrize("table", ["tool.pytest", "tool.pytest.ini_options"])
+@pytest.mark.parametrize(("seeds", "rate"), [("2", "0.5"), ('"0,1"', '"1 of 2"')])
+def test_the_keys_as_they_are_typed_in_toml(project, server, table, seeds, rate):
+    (project.path / "tox.ini").unlink()
+    keys = [f'judge_server = "{server.url}"', f"judge_seeds = {seeds}", f"judge_pass_rate = {rate}"]
+    project.pytester.makepyprojecttoml("\n".join([f"[{table}]", *keys]))
+    project.export("test_a.workflow.json", text_to_image("good"))
+    project.quickly().stdout.fnmatch_lines(["*2 of 2 seeds good, 1 needed"])
+
+
+def test_the_manuals_code(project, monkeypatch):
+    monkeypatch.setenv("SCRIPT", "good")
+    project.export("portrait.json", text_to_image())
+    restyle = text_to_image() | {"4": node("LoadImage", "Source", image="example.png")}
+    restyle["7"]["_meta"]["title"] = "Restyled"
+    project.export("restyle.json", restyle)
+    picture().save(project.path / "fox.png")
+    project.pytester.makepyfile(test_it=blocks(ROOT / "docs" / "workflows.md", "python")[0])
+    project.quickly("-W", "error").assert_outcomes(passed=3)
 
 
 def test_no_report_holds_a_secret(project, server, monkeypatch):

@@ -121,9 +121,9 @@ def test_a_failure_names_the_node(real, graph, cause):
 
 def test_a_timeout_stops_the_job(real, address):
     mark = uuid.uuid4().hex
-    slow = {"0": empty(256) | {"_meta": {"title": mark}}, "200": save("199")}
+    slow = {"0": empty(96) | {"_meta": {"title": mark}}, "200": save("199")}
     for n in range(1, 200):
-        slow[str(n)] = node("ImageBlur", image=[str(n - 1), 0], blur_radius=31, sigma=5.0)
+        slow[str(n)] = node("ImageBlur", image=[str(n - 1), 0], blur_radius=20, sigma=5.0)
     with pytest.raises(WorkflowError, match=r"timed out after running for 0.3 s"):
         real.run(slow, timeout=0.3)
     for _ in range(600):

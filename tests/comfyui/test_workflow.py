@@ -215,3 +215,5 @@ def test_a_change_that_another_would_undo_is_refused():
         Workflow(graph).edit({"Style.value": "ink"}, "a cat", None)
     with pytest.raises(WorkflowError, match="sets every seed"):
         Workflow(graph).edit({"Sampler.seed": 1}, None, 3)
+    with pytest.raises(WorkflowError, match="a prompt goes in prompt="):
+        Workflow(graph).edit("a cat", None, None)
