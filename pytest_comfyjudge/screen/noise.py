@@ -48,7 +48,9 @@ def has_wide_blotches(picture: Picture) -> bool:
     if min(picture.image.size) < 16 * CELL:
         return False
     covariance, distance = autocovariance(centred(planes(picture.centre(SAMPLE_SIDE))), CELL)
-    return bool(covariance[distance == CELL].mean() > 0.15 * covariance.max())
+    # A weave also matches itself a cell away, but is opposed to itself on the way there.
+    steady = covariance[distance <= CELL].min() > 0
+    return bool(steady and covariance[distance == CELL].mean() > 0.15 * covariance.max())
 
 
 def has_layout(picture: Picture) -> bool:
