@@ -77,8 +77,11 @@ class Store(Protocol):
 class Budget(Protocol):
     """A run's spending, as a judge sees it. `service` stands for one address, model and key."""
 
-    def admit(self, service: str, cap: int | None) -> str | None:
-        """Count one request, or say why it may not be sent."""
+    def admit(self, service: str, cap: int | None) -> str | float | None:
+        """Count one request. Or else say why it may not be sent, or how many seconds to wait."""
+
+    def hold(self, service: str, fault: str, seconds: float) -> None:
+        """Note a rate limit, which holds back every request to the service."""
 
     def settle(self, service: str, fault: str | None, final: bool) -> None:
         """Note how an image's requests ended. A `final` fault stops the service at once."""

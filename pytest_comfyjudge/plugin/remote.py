@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from ..pipeline.spending import Relay, awaits_answer, serve
 from .options import Context, Layers
 
 _CONTEXT, _CHANNEL = "comfyjudge", "comfyjudge_budget"
@@ -19,13 +20,13 @@ def send(node: Any, context: Context) -> None:
     """Give a worker the run's settings, and a channel to the one budget that holds the cap."""
     channel = node.gateway.newchannel()
 
-    def serve(message: str) -> None:
-        method, *arguments = json.loads(message)
-        answer = getattr(context.budget, method)(*arguments)
-        if method == "admit":
+    def receive(message: str) -> None:
+        call = json.loads(message)
+        answer = serve(context.budget, call)
+        if awaits_answer(call):
             channel.send(json.dumps(answer))
 
-    channel.setcallback(serve)
+    channel.setcallback(receive)
     node.workerinput[_CHANNEL] = channel
     node.workerinput[_CONTEXT] = json.dumps([asdict(context.layers), context.baseline])
 
@@ -36,22 +37,11 @@ def received(config: pytest.Config) -> Context | None:
     if _CONTEXT not in given:
         return None
     layers, baseline = json.loads(given[_CONTEXT])
-    return Context(Layers(**layers), baseline, RemoteBudget(given.pop(_CHANNEL)))
+    channel, asking = given.pop(_CHANNEL), threading.Lock()
 
+    def to_the_controller(call: list[Any]) -> Any:
+        with asking:
+            channel.send(json.dumps(call))
+            return json.loads(channel.receive()) if awaits_answer(call) else None
 
-class RemoteBudget:
-    def __init__(self, channel: Any) -> None:
-        self._channel = channel
-        self._asking = threading.Lock()
-
-    def admit(self, service: str, cap: int | None) -> str | None:
-        with self._asking:
-            self._channel.send(json.dumps(["admit", service, cap]))
-            refusal: str | None = json.loads(self._channel.receive())
-        return refusal
-
-    def settle(self, service: str, fault: str | None, final: bool) -> None:
-        self._channel.send(json.dumps(["settle", service, fault, final]))
-
-    def add(self, counter: str, amount: int) -> None:
-        self._channel.send(json.dumps(["add", counter, amount]))
+    return Context(Layers(**layers), baseline, Relay(to_the_controller))

@@ -1,4 +1,4 @@
-"""A loopback server that answers the real SDK as the Messages API would, or as badly as asked."""
+"""A loopback server that answers the real SDKs as their APIs would, or as badly as asked."""
 
 import contextlib
 import json
@@ -54,6 +54,19 @@ def says(**changes):
     return message(json.dumps(review(**changes)))
 
 
+def completion(text=None, finish_reason="stop", model="llava", **fields):
+    """A chat completions reply. `fields` go in its message."""
+    said = {"role": "assistant", "content": json.dumps(review()) if text is None else text}
+    body = {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "model": model,
+        "choices": [{"index": 0, "message": said | fields, "finish_reason": finish_reason}],
+        "usage": {"prompt_tokens": 900, "completion_tokens": 40},
+    }
+    return raw(json.dumps(body))
+
+
 def error(status, text="it went wrong", code=None, **headers):
     details = {"details": {"error_code": code}} if code else {}
     body = {"type": "error", "error": {"type": "api_error", "message": text, **details}}
@@ -85,6 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
             answer = server.answers[min(len(server.requests), len(server.answers) - 1)]
             server.requests.append(body)
             server.headers.append(self.headers)
+            server.paths.append(self.path)
         with contextlib.suppress(OSError):
             answer(self)
 
@@ -98,11 +112,11 @@ class FakeApi(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.answers, self.requests, self.headers = [message()], [], []
+        self.answers, self.requests, self.headers, self.paths = [message()], [], [], []
         self.lock, self.closing = threading.Lock(), threading.Event()
 
     def blocks(self, kind, request=-1):
-        return [b for b in self.requests[request]["messages"][0]["content"] if b["type"] == kind]
+        return [b for b in self.requests[request]["messages"][-1]["content"] if b["type"] == kind]
 
     def handle_error(self, *_):
         pass  # A client that has given up closes its connection.
@@ -120,6 +134,8 @@ def serving(server):
 
 @pytest.fixture
 def api(isolated, monkeypatch):
+    # An earlier test's server may have had the same port.
+    monkeypatch.setattr("pytest_comfyjudge.judges.critic.connection.refuse_the_schema", set())
     with serving(FakeApi()) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)

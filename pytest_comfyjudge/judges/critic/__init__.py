@@ -1,4 +1,4 @@
-"""The Claude critic."""
+"""The critic: Claude, or another vision model on a server of the user's."""
 
 from .judge import Critic
 

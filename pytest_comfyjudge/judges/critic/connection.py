@@ -1,39 +1,44 @@
-"""The connection to the API: one deadline, bounded retries, and what each fault means for the run.
+"""One image's requests: a deadline, bounded retries, and what each fault means for the run."""
 
-This is the only importer of the SDK, and it is imported only when a request must be sent.
-"""
-
+import contextlib
 import random
+import re
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
+from email.utils import parsedate_to_datetime
 from typing import Any
-
-import anthropic
 
 from ...core.errors import JudgeError
 from ...core.hashing import digest
-from ...core.text import one_line, redact
+from ...core.text import one_line
 from ...core.threads import background
-from ...settings.table import Settings
-from ..contract import Budget
-from . import reply, request
+from ..contract import Batch
+from . import reply
 from .options import MODEL, TIMEOUT
+from .protocol import Api, Response
+from .request import Request
+from .secrets import Secrets
 
 ATTEMPTS = 3
 FIRST_PAUSE = 0.5
-MAX_TOKENS = 8192
-"""Newer models always think, and their thinking counts against this."""
+PATIENCE = 10
+"""An image waits for a rate limit up to this many times `llm_timeout`."""
 
 _jitter = random.SystemRandom()  # The global generator may be seeded for the user's pipeline.
 _REMEDIES = {
-    401: "the key was refused; check ANTHROPIC_API_KEY",
+    401: "the key was refused; check {api.KEY_HINT}",
     402: "the account cannot pay; check its billing",
     403: "the key may not do this; check its permissions",
-    404: "model {model!r} was not found; check the model setting, and that any "
-    "ANTHROPIC_BASE_URL does not end in /v1",
+    404: "model {model!r} was not found; check the model setting, and {api.ADDRESS_HINT}",
 }
-_INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_ABOUT_THE_SCHEMA = re.compile(
+    "output_config|(output|response)_format|structured.?output|json.?schema|PartnerModelFeatures",
+    re.IGNORECASE,
+)
+refuse_the_schema: set[str] = set()
+"""The services that this process asks without it."""
 
 
 class _Fault(JudgeError):
@@ -44,136 +49,144 @@ class _Fault(JudgeError):
         """The least wait before another try. None when another try is of no use."""
 
 
-def connect() -> anthropic.Anthropic:
-    """The SDK's own client, with whatever credentials the SDK finds."""
-    remedy = "set ANTHROPIC_API_KEY, or leave the critic out with skip_llm"
-    try:
-        client = anthropic.Anthropic()
-    except anthropic.AnthropicError as error:
-        raise JudgeError(redact(f"{error}; {remedy}")) from None
-    if not (client.api_key or client.auth_token or client.credentials):
-        client.close()
-        raise JudgeError(f"no Anthropic credentials; {remedy}")
-    return client
+class _AskAgain(Exception):
+    """The answer has changed how or when to ask. It uses up no attempt."""
 
 
 class Connection:
-    def __init__(self, client: Any, settings: Settings, budget: Budget) -> None:
-        self._client, self._settings, self._budget = client, settings, budget
-        self._secrets = [
-            getattr(client, name, None)
-            for name in ("api_key", "auth_token", "access_token", "aws_secret_key")
-        ]
-        self._service = digest(str(client.base_url), settings[MODEL], str(self._secrets))
+    """For one image. A JudgeError that is no _Fault says nothing of the service."""
 
-    def ask(
-        self, content: Sequence[dict[str, Any]], statements: Sequence[str], deadline: float
-    ) -> dict[str, Any]:
-        """A complete, valid reply by `deadline` on the monotonic clock, or JudgeError."""
+    def __init__(self, api: Api, client: Any, batch: Batch) -> None:
+        self._api, self._client = api, client
+        self._settings, self._budget, self._over = batch.settings, batch.budget, batch.over
+        self._secrets = Secrets(client)
+        self._service = digest(str(client.base_url), self._settings[MODEL], self._secrets.values)
+        self._deadline = self._waited = 0.0
+
+    def ask(self, request: Request, statements: Sequence[str]) -> dict[str, Any]:
+        """A complete, valid reply, or JudgeError."""
+        self._deadline = time.monotonic() + self._settings[TIMEOUT]
         try:
-            answer = self._read(self._persist(content, deadline), statements)
+            answer = self._read(self._persist(request), statements)
         except _Fault as fault:
-            message = one_line(redact(str(fault), *self._secrets), 400)
+            message = self._safe(fault, 400)
             self._budget.settle(self._service, message, fault.final)
             raise JudgeError(message) from None
         self._budget.settle(self._service, None, False)
         return answer
 
-    def _persist(self, content: Sequence[dict[str, Any]], deadline: float) -> Any:
+    def _persist(self, request: Request) -> Response:
         attempt = 0
         while True:
-            if time.monotonic() >= deadline:
-                raise self._too_late()
-            if refusal := self._budget.admit(self._service, self._settings.max_llm_calls):
-                raise JudgeError(refusal)
-            attempt += 1
+            self._await_turn()
             try:
-                return self._send(content, deadline)
+                return self._send(request)
+            except _AskAgain:
+                continue
             except _Fault as fault:
+                attempt += 1
                 if fault.pause is None or attempt == ATTEMPTS:
                     raise
                 pause = fault.pause or FIRST_PAUSE * 2 ** (attempt - 1)
                 pause *= _jitter.uniform(1, 1.25)
-                if time.monotonic() + pause >= deadline:
+                if time.monotonic() + pause >= self._deadline:
                     raise _Fault(f"{fault}; a retry would come after llm_timeout") from None
-                time.sleep(pause)
+                _sleep(pause, self._over)
 
-    def _send(self, content: Sequence[dict[str, Any]], deadline: float) -> Any:
-        # The SDK's timeout is per read and its retries obey any Retry-After, so neither can hold
+    def _await_turn(self) -> None:
+        if time.monotonic() >= self._deadline:
+            raise self._too_late()
+        while held := self._budget.admit(self._service, self._settings.max_llm_calls):
+            if isinstance(held, str):
+                raise JudgeError(held)
+            self._waited += held
+            if self._waited > PATIENCE * self._settings[TIMEOUT]:
+                raise JudgeError(
+                    f"HTTP 429: the rate limit holds this image back for over {PATIENCE} times "
+                    f"llm_timeout={self._settings[TIMEOUT]:g} s"
+                )
+            began = time.monotonic()
+            _sleep(held + _jitter.uniform(0, min(held / 4, 2)), self._over)
+            self._deadline += time.monotonic() - began
+
+    def _send(self, request: Request) -> Response:
+        # An SDK's timeout is per read and its retries obey any Retry-After, so neither can hold
         # a deadline. The request runs in a thread that is abandoned when the time is up.
-        left = max(deadline - time.monotonic(), 0.001)
-        client = self._client.with_options(max_retries=0, timeout=left)
-        schema = anthropic.transform_schema(reply.Reply)
-        sent = background(
-            lambda: client.messages.create(
-                model=self._settings[MODEL],
-                max_tokens=MAX_TOKENS,
-                system=request.rubric(),
-                messages=[{"role": "user", "content": content}],
-                output_config={"format": {"type": "json_schema", "schema": schema}},
-            )
+        left = max(self._deadline - time.monotonic(), 0.001)
+        sdk, schema = self._api.sdk, self._service not in refuse_the_schema
+        # Forked children would share a connection left open, and read each other's replies.
+        client = self._client.with_options(
+            max_retries=0, timeout=left, default_headers={"Connection": "close"}
         )
+        sent = background(lambda: self._api.send(client, request, self._settings, schema))
         if not wait([sent], timeout=left).done:
             raise self._too_late()
+        self._secrets = Secrets(client)  # Some clients fetch a token only as they send.
         try:
             return sent.result()
-        except anthropic.APIStatusError as error:
-            raise self._status_fault(error) from None
-        except anthropic.APITimeoutError:
+        except sdk.APIStatusError as error:
+            raise self._meaning(error, schema) from None
+        except sdk.APITimeoutError:
             raise self._too_late() from None
-        except anthropic.APIConnectionError as error:
+        except sdk.APIConnectionError as error:
             cause = error.__cause__ or error
             raise _Fault(f"cannot reach {self._client.base_url} ({cause})", pause=0) from None
-        except Exception as error:  # The SDK lets broken JSON and its hosts' own errors through.
+        except Exception as error:  # The SDKs let broken JSON and their hosts' own errors through.
             raise _Fault(f"the request failed ({type(error).__name__}: {error})") from None
 
-    def _too_late(self) -> _Fault:
-        return _Fault(f"timed out: no reply within llm_timeout={self._settings[TIMEOUT]:g} s")
-
-    def _status_fault(self, error: anthropic.APIStatusError) -> _Fault:
+    def _meaning(self, error: Any, schema: bool) -> Exception:
         status, headers = error.status_code, error.response.headers
-        said = one_line(redact(str(error.api_message or error.message), *self._secrets), 200)
-        message = f"HTTP {status} ({said})"
+        body, (said, out_of_money) = error.response.text, self._api.complaint(error)
+        message = f"HTTP {status} ({self._safe(said or body, 200)})"
+        if schema and status in (400, 422) and _ABOUT_THE_SCHEMA.search(body):
+            refuse_the_schema.add(self._service)
+            return _AskAgain()
         if status in _REMEDIES:
-            remedy = _REMEDIES[status].format(model=self._settings[MODEL])
+            remedy = _REMEDIES[status].format(api=self._api, model=self._settings[MODEL])
             return _Fault(f"{message}: {remedy}", final=True)
-        if "spend_limit" in (error.error_code or ""):
+        if out_of_money:
             return _Fault(f"{message}: the spend limit is reached", final=True)
         passing = status in (408, 409, 429) or status >= 500
         if not passing or headers.get("x-should-retry") == "false":
             return _Fault(message)
-        milliseconds, seconds = headers.get("retry-after-ms"), headers.get("retry-after")
-        return _Fault(message, pause=_number(milliseconds) / 1000 or _number(seconds))
+        if status == 429:
+            self._budget.hold(self._service, message, _retry_after(headers) or 1.0)
+            return _AskAgain()
+        return _Fault(message, pause=_retry_after(headers))
 
-    def _read(self, message: Any, statements: Sequence[str]) -> dict[str, Any]:
-        """The SDK does not validate a reply: a proxy's HTML page arrives here as a string."""
-        usage = getattr(message, "usage", None)
-        self._budget.add("input_tokens", sum(_tokens(usage, name) for name in _INPUT_TOKENS))
-        self._budget.add("output_tokens", _tokens(usage, "output_tokens"))
-
-        blocks = getattr(message, "content", None)
-        if not isinstance(blocks, list):
-            raise _Fault("the reply is malformed (it is no Messages API message)")
-        if message.stop_reason == "refusal":
-            # Not a _Fault: it is about one image, and says nothing of the service.
+    def _read(self, response: Response, statements: Sequence[str]) -> dict[str, Any]:
+        self._budget.add("input_tokens", response.tokens[0])
+        self._budget.add("output_tokens", response.tokens[1])
+        if response.refused:
             raise JudgeError("the model refused to judge this image (stop reason: refusal)")
-        if message.stop_reason != "end_turn":
-            raise _Fault(f"the reply is incomplete (stop reason: {message.stop_reason})")
-        text = "".join(str(b.text) for b in blocks if getattr(b, "type", None) == "text")
+        if response.problem:
+            raise _Fault(response.problem)
         try:
-            answer = reply.parse(redact(text, *self._secrets), statements)
+            answer = reply.parse(response.text, statements, self._secrets.hide)
         except JudgeError as error:
             raise _Fault(str(error)) from None
-        return answer | {"model": str(message.model or self._settings[MODEL])}
+        return answer | {"model": self._safe(response.model or self._settings[MODEL], 200)}
+
+    def _too_late(self) -> _Fault:
+        return _Fault(f"timed out: no reply within llm_timeout={self._settings[TIMEOUT]:g} s")
+
+    def _safe(self, said: object, limit: int) -> str:
+        return one_line(self._secrets.hide(str(said)), limit)
 
 
-def _number(header: str | None) -> float:
-    try:
-        return max(0.0, float(header or 0))
-    except ValueError:  # Retry-After may also be a date.
-        return 0.0
+def _sleep(seconds: float, over: threading.Event) -> None:
+    time.sleep(seconds)
+    if over.is_set():
+        raise JudgeError("the run was interrupted")
 
 
-def _tokens(usage: object, name: str) -> int:
-    value = getattr(usage, name, None)
-    return value if isinstance(value, int) else 0
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """In seconds, or 0 where the server does not say."""
+    with contextlib.suppress(ValueError):
+        return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)
+    given = headers.get("retry-after", "")
+    with contextlib.suppress(ValueError):
+        return max(0.0, float(given))
+    with contextlib.suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(given).timestamp() - time.time())
+    return 0.0

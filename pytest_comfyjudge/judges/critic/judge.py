@@ -1,35 +1,40 @@
 """The critic as a voter: the cache, requests in the background, and a reply's vote."""
 
+import atexit
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from ...core.case import Case
 from ...core.errors import JudgeError
 from ...core.hashing import digest
 from ...core.opinion import Opinion
-from ...core.text import count
+from ...core.text import count, redact
 from ...core.threads import background
 from ...settings.table import Settings
 from ..contract import Batch, Detail, Pending, Scale, Voter
-from .options import CONCURRENCY, MODEL, TIMEOUT
+from .options import CONCURRENCY, KEY_VARIABLE, MODEL, OPTIONS, SERVER, TIMEOUT
+
+if TYPE_CHECKING:
+    from .protocol import Api
 
 
 class Critic(Voter):
     name = "llm"
     group = "default"
     scale = Scale(digits=1)
-    options = (MODEL, TIMEOUT, CONCURRENCY)
+    options = OPTIONS
     remote = True
     answers_statements = True
 
     def state(self, settings: Settings) -> tuple[bool, str]:
-        from .connection import connect
-
-        with connect() as client:
+        server = settings[SERVER]
+        with _api(None, server).connect(server) as client:
             address = str(client.base_url).rstrip("/")
+        if server:
+            return True, f"{settings[MODEL]} at {address}, by chat completions; it was not tried"
         if address.endswith("/v1"):
             return False, f"{address} ends in /v1, which the SDK adds itself; remove it"
         return True, f"{settings[MODEL]} at {address}; credentials are set, and were not tried"
@@ -47,12 +52,14 @@ class Critic(Voter):
         from . import request
 
         client = batch.client()
-        fingerprint = request.fingerprint(batch.settings[MODEL])
+        fingerprint = request.fingerprint(case, batch.settings)
         # A local server answers to any model name, so its replies are filed under its address.
-        address = client.base_url if client else os.environ.get("ANTHROPIC_BASE_URL")
+        address = client.base_url if client else batch.settings[SERVER]
+        address = address or os.environ.get("ANTHROPIC_BASE_URL", "")
         frames = [(picture.digest, picture.index) for picture in case.pictures]
+        given = [(label, picture.digest) for label, picture in request.references(case)]
         key = digest(
-            self.name, fingerprint, str(address or ""), frames, case.prompt, case.statements
+            self.name, fingerprint, str(address), frames, case.prompt, case.statements, *given
         )
 
         stored = batch.recall(key)
@@ -60,27 +67,25 @@ class Critic(Voter):
         return lambda: [opinion(answer(), fingerprint)] * len(case.pictures)
 
     def _start(self, case: Case, batch: Batch, key: str) -> Callable[[], Any]:
-        # Imported on the caller's thread: it takes seconds, which are no part of the deadline.
         from . import request
         from .connection import Connection
 
-        settings = batch.settings
-        connection = Connection(batch.client() or _default_client(), settings, batch.budget)
+        settings, client = batch.settings, batch.client()
+        # The SDK is imported on the caller's thread: that takes seconds, no part of the deadline.
+        api = _api(client, settings[SERVER])
+        client = client or _default_client(api, settings[SERVER], _variables())
+        connection = Connection(api, client, batch)
         in_flight = batch.shared(_in_flight)
 
         def ask() -> Any:
-            with in_flight:
+            with in_flight, batch.cache.exclusive(key, settings[TIMEOUT]):
                 if batch.over.is_set():
                     raise JudgeError("the run was interrupted")
-                deadline = time.monotonic() + settings[TIMEOUT]
-                with batch.cache.exclusive(key, settings[TIMEOUT]):
-                    if answer := batch.recall(key):  # Another worker has just paid for it.
-                        return answer
-                    answer = connection.ask(
-                        request.content(case, case.statements), case.statements, deadline
-                    )
-                    batch.cache.put(key, answer)
+                if answer := batch.recall(key):  # Another worker has just paid for it.
                     return answer
+                answer = connection.ask(request.build(case, settings), case.statements)
+                batch.cache.put(key, answer)
+                return answer
 
         return background(ask).result
 
@@ -89,19 +94,30 @@ def _in_flight(settings: Settings) -> threading.Semaphore:
     return threading.Semaphore(settings[CONCURRENCY])
 
 
-_clients: dict[str, Any] = {}
-_connecting = threading.Lock()
+def _api(client: Any, server: str | None) -> "Api":
+    """A user's own client outranks `llm_server`."""
+    if hasattr(client, "chat") if client else server:
+        from . import chat
+
+        return chat
+    from . import messages
+
+    return messages
 
 
-def _default_client() -> Any:
-    """One client, and so one pool of connections, for as long as its variables stay the same."""
-    from .connection import connect
+@cache
+def _default_client(api: "Api", server: str | None, variables: str) -> Any:
+    """One for as long as its variables stay the same, as a client is slow to build."""
+    return api.connect(server)
 
-    environment = digest([item for item in os.environ.items() if item[0].startswith("ANTHROPIC_")])
-    with _connecting:
-        if environment not in _clients:
-            _clients[environment] = connect()
-        return _clients[environment]
+
+# A client that outlives its SDK's modules prints a traceback as Python exits.
+atexit.register(_default_client.cache_clear)
+
+
+def _variables() -> str:
+    prefixes = ("ANTHROPIC_", "OPENAI_", KEY_VARIABLE)
+    return digest([item for item in os.environ.items() if item[0].startswith(prefixes)])
 
 
 def opinion(answer: dict[str, Any], fingerprint: str) -> Opinion:
@@ -116,7 +132,8 @@ def opinion(answer: dict[str, Any], fingerprint: str) -> Opinion:
         "verdict": "good" if good else "bad",
         "score_0_10": answer["score"],
         "reasons": reasons,
-        **{key: answer[key] for key in ("checks", "defects", "fix", "model")},
+        **{key: answer[key] for key in ("checks", "defects", "fix")},
+        "model": redact(answer["model"]),  # An older cache holds it as the server sent it.
         "rubric": RUBRIC_VERSION,
         "fingerprint": fingerprint,
     }
@@ -132,4 +149,6 @@ def check_line(check: Mapping[str, Any]) -> str:
 
 
 def defect_line(defect: Mapping[str, str]) -> str:
-    return "{severity} {kind} defect, {place}: {description}".format_map(defect)
+    place = f", {defect['place']}" if defect["place"] else ""
+    description = f": {defect['description']}" if defect["description"] else ""
+    return f"{defect['severity']} {defect['kind']} defect{place}{description}"

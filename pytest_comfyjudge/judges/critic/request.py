@@ -1,54 +1,91 @@
-"""What the critic is sent."""
+"""What the critic is sent, whichever protocol carries it."""
 
-import base64
 import io
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 from PIL import Image
 
-from ...core.case import Case
+from ...core.case import Case, Picture
 from ...core.hashing import digest
+from ...settings.table import Settings
+from .options import IMAGE_SIZE, MODEL
 
 RUBRIC_VERSION = 1
-LONGEST_SIDE = 1568
-"""Every current model takes this size. More pixels cost more tokens."""
 IMAGE_BYTES = 3_700_000
 """Under 5 MB as base64, which is the lowest limit among the API's hosts."""
 REQUEST_BYTES = 12_000_000
 QUALITY = 92
+MOST_REFERENCES = 4
+"""A subject's folder may hold dozens, and each is paid for with every image."""
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    parts: Sequence[str | bytes]
+    """Texts and JPEG files."""
 
 
 @cache
-def rubric() -> str:
-    return files(__package__).joinpath(f"rubric-{RUBRIC_VERSION}.txt").read_text(encoding="utf-8")
+def rubric(part: str = "") -> str:
+    name = f"rubric-{RUBRIC_VERSION}{part}.txt"
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def fingerprint(model: str) -> str:
-    return digest(model, rubric(), LONGEST_SIDE, QUALITY)[:16]
+def fingerprint(case: Case, settings: Settings) -> str:
+    return digest(settings[MODEL], _system(case), settings[IMAGE_SIZE], QUALITY)[:16]
 
 
-def content(case: Case, expect: Sequence[str]) -> list[dict[str, Any]]:
-    blocks = []
-    budget = min(IMAGE_BYTES, REQUEST_BYTES // len(case.pictures))
+def references(case: Case) -> list[tuple[str, Picture]]:
+    """The pictures that come before the one to judge, each with its label."""
+    if not case.references:
+        return []
+    return [*_labelled("Reference", case.references), *_labelled("Mask", case.masks)]
+
+
+def build(case: Case, settings: Settings) -> Request:
+    given = references(case)
+    most_bytes = min(IMAGE_BYTES, REQUEST_BYTES // (len(given) + len(case.pictures)))
+
+    def jpeg(picture: Picture) -> bytes:
+        return _jpeg(picture.pixels(), settings[IMAGE_SIZE], most_bytes)
+
+    parts: list[str | bytes] = []
+    for label, picture in given:
+        parts += [label, jpeg(picture)]
+    if given:
+        parts.append("Result:")
     for picture in case.pictures:
         if case.frame_count > 1:
-            blocks.append(_text(f"Frame {picture.index + 1} of {case.frame_count}:"))
-        data = base64.b64encode(_jpeg(picture.pixels(), budget)).decode()
-        source = {"type": "base64", "media_type": "image/jpeg", "data": data}
-        blocks.append({"type": "image", "source": source})
+            when = "" if picture.time is None else f", at {picture.time:.2f} s"
+            parts.append(f"Frame {picture.index + 1} of {case.frame_count}{when}:")
+        parts.append(jpeg(picture))
 
-    parts = [_fenced("prompt", case.prompt) if case.prompt else "There is no prompt."]
-    if expect:
-        numbered = "\n".join(f"{n}. {statement}" for n, statement in enumerate(expect, 1))
-        parts.append(_fenced("statements", numbered))
-    return [*blocks, _text("\n\n".join(parts))]
+    texts = [_fenced("prompt", case.prompt) if case.prompt else "There is no prompt."]
+    if case.statements:
+        numbered = "\n".join(f"{n}. {each}" for n, each in enumerate(case.statements, 1))
+        texts.append(_fenced("statements", numbered))
+    return Request(_system(case), [*parts, "\n\n".join(texts).encode(errors="replace").decode()])
 
 
-def _text(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text.encode(errors="replace").decode()}
+def _labelled(kind: str, pictures: Sequence[Picture]) -> list[tuple[str, Picture]]:
+    # A clip's frames each have a reference, which is often the same one.
+    distinct = list({picture.digest: picture for picture in pictures}.values())
+    total = min(len(distinct), MOST_REFERENCES)
+    return [
+        (
+            f"{kind} {n + 1} of {total}:" if total > 1 else f"{kind}:",
+            distinct[n * len(distinct) // total],
+        )
+        for n in range(total)
+    ]
+
+
+def _system(case: Case) -> str:
+    return rubric() + rubric("-references") if case.references else rubric()
 
 
 def _fenced(kind: str, text: str) -> str:
@@ -57,14 +94,14 @@ def _fenced(kind: str, text: str) -> str:
     return f"<{tag}>\n{text}\n</{tag}>"
 
 
-def _jpeg(image: Image.Image, budget: int) -> bytes:
+def _jpeg(image: Image.Image, longest_side: int, most_bytes: int) -> bytes:
     """Encoded from the pixels alone, so that no embedded workflow is uploaded."""
-    scale = min(1.0, LONGEST_SIDE / max(image.size))
+    scale = min(1.0, longest_side / max(image.size))
     while True:
         size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
         file = io.BytesIO()
         resized = image.resize(size, Image.Resampling.LANCZOS)
         resized.save(file, "JPEG", quality=QUALITY, subsampling=0)
-        if file.tell() <= budget:
+        if file.tell() <= most_bytes:
             return file.getvalue()
         scale *= 0.8

@@ -116,9 +116,9 @@ def test_expect_that_holds_passes(api):
     assert verdict.details["llm"]["checks"][0]["statement"] == "it is open"
 
 
-def test_expect_with_the_critic_off_is_noted(api):
-    verdict = with_two_goods(skip_llm=True)(picture(), "a shop", expect="it is open")
-    assert verdict.notes == ("expect went unchecked",)
+def test_expect_with_the_critic_off_cannot_be_judged(api):
+    with pytest.raises(CouldNotJudge, match="no judge that was asked can answer it"):
+        with_two_goods(skip_llm=True).assert_good_image(picture(), "a shop", expect="it is open")
     assert not api.requests
 
 
@@ -146,6 +146,15 @@ def test_an_animation_is_one_call(api, tmp_path):
     assert len(api.requests) == 1
     assert len(api.blocks("image")) == 3
     assert api.blocks("text")[2]["text"] == "Frame 9 of 9:"
+
+
+def test_the_token_limit_and_the_image_size_are_settings(api, tmp_path):
+    panel, image = Panel(panel="llm", cache_dir=tmp_path), picture(size=(200, 100))
+    usual = panel(image, "x")
+    small = panel(image, "x", llm_max_tokens=500, llm_image_size=64)
+    assert [request["max_tokens"] for request in api.requests] == [8192, 500]
+    assert Image.open(io.BytesIO(sent_image(api))).size == (64, 32)
+    assert usual.details["llm"]["fingerprint"] != small.details["llm"]["fingerprint"]
 
 
 def test_a_broken_image_costs_nothing(api):

@@ -37,7 +37,8 @@ def failure(panel=None, n=0, **settings):
         (raw("{broken"), "JSONDecodeError"),
         (error(400, "image too odd"), "HTTP 400 (image too odd)"),
         (error(500, x_should_retry="false"), "HTTP 500"),
-        (error(429, retry_after="3600"), "a retry would come after llm_timeout"),
+        (error(429, x_should_retry="false"), "HTTP 429"),
+        (error(503, retry_after="3600"), "a retry would come after llm_timeout"),
     ],
 )
 def test_only_a_complete_valid_reply_votes(api, answer, cause, tmp_path):
@@ -85,6 +86,7 @@ def test_the_deadline_holds(api, endless):
         (error(403), "permissions"),
         (error(404), "'claude-opus-4-8' was not found"),
         (error(429, code="enforced_spend_limit_reached"), "spend limit"),
+        (error(429, retry_after="3600"), "the rate limit lasts"),
     ],
 )
 def test_a_fault_in_the_setup_stops_the_calls(api, answer, remedy):
@@ -115,6 +117,26 @@ def test_retries_count_towards_the_cap(api):
     assert len(api.requests) == 2
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"message": "output_config.format: Extra inputs are not permitted"},
+        [{"error": {"message": "constraints/vertexai.allowedPartnerModelFeatures violated"}}],
+    ],
+    ids=["bedrock", "vertex"],
+)
+def test_a_refused_schema_is_dropped_and_that_is_remembered(api, body):
+    api.answers = [raw(json.dumps(body), 400), message()]
+    assert all(Panel(panel="llm")(picture(n), "x") for n in range(2))
+    assert ["output_config" in request for request in api.requests] == [True, False, False]
+
+
+def test_a_request_without_the_schema_is_tried_once(api):
+    api.answers = [error(400, "output_config is no good")]
+    assert "HTTP 400" in failure()
+    assert len(api.requests) == 2
+
+
 SWEEP = """
     @pytest.mark.parametrize("n", range(6))
     def test_it(judge, n):
@@ -122,10 +144,10 @@ SWEEP = """
 """
 
 
-def test_the_cap_holds_across_workers(anywhere, api):
-    anywhere.real_judges()
-    anywhere.write(SWEEP % "n")
-    result = anywhere.run("--judge-max-llm-calls=3", "-W", "error")
+def test_the_cap_holds_across_workers(suite, api):
+    suite.real_judges()
+    suite.write(SWEEP % "n")
+    result = suite.run("-n", "2", "--judge-max-llm-calls=3", "-W", "error")
     result.assert_outcomes(passed=6)
     assert len(api.requests) == 3
     assert "3 critic calls (3,600 tokens in, 150 out); 0 cache hits" in prose(result)
