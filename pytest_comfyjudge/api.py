@@ -109,4 +109,6 @@ def _quiet_panel(client: Any) -> "Panel":
     if running:
         quiet: Panel = running.panel().quiet(client)
         return quiet
+    if parent := session.parent():
+        return RunPanel(parent.settings, parent, client=client)
     return RunPanel(from_environment, _process_spending(), client=client)

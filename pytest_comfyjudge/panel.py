@@ -90,16 +90,18 @@ class Panel:
     @property
     def settings(self) -> Settings:
         """The settings in force, below a call's own keywords."""
-        running = session.current()
-        if running and self._follows_skip_llm and running.settings().skip_llm:
+        running, parent = session.current(), session.parent()
+        skipped = (running and running.settings().skip_llm) or (parent and parent.terms().skip_llm)
+        if skipped and self._follows_skip_llm:
             return replace(self._base, skip_llm=True)
         return self._base
 
     def _budget(self) -> Budget:
         """A panel that a test builds for itself still spends the pytest run's money."""
-        if running := session.current():
-            return Within(self._spending, running.budget, running.settings().max_llm_calls)
-        return self._spending
+        running, parent = session.current(), session.parent()
+        cap = running.settings().max_llm_calls if running else None
+        run = parent or (running and running.budget)
+        return Within(self._spending, run, cap) if run else self._spending
 
     def _defaults(self) -> Settings:
         return from_environment()
@@ -173,11 +175,18 @@ class RunPanel(Panel):
         return panel
 
     def _budget(self) -> Budget:
-        return self._run_budget
+        running, parent = session.current(), session.parent()
+        if not parent:
+            return self._run_budget
+        # What a fork inherits of the run's budget is a copy, or a channel that is not its own.
+        if self._run_budget in (parent, running and running.budget):
+            return parent
+        return Within(self._run_budget, parent, None)
 
     def _defaults(self) -> Settings:
         return DEFAULTS
 
     @property
     def settings(self) -> Settings:
-        return self._layers()
+        parent = session.parent()
+        return parent.limited(self._layers()) if parent else self._layers()

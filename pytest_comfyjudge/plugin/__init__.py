@@ -9,6 +9,7 @@ from ..core import capture
 from ..core.verdict import Verdict
 from ..pipeline import session
 from . import approvals, hookspecs, options, remote, workflows
+from .children import Children
 from .collector import Collector
 from .recorder import RECORDER, Recorder
 from .tracking import Census, Tracking
@@ -43,6 +44,7 @@ def pytest_configure(config: pytest.Config) -> None:
         register(Collector(config, context, tracking), "comfyjudge-collector")
     recorder = config.stash[RECORDER] = Recorder(config, context, _make_panel)
     register(recorder, "comfyjudge-recorder")
+    register(Children(recorder), "comfyjudge-children")
     session.running.append(recorder)
     config.add_cleanup(lambda: session.running.remove(recorder))
     capture.suspenders.append(recorder.uncaptured)
