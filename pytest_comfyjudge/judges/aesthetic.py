@@ -36,7 +36,7 @@ class Aesthetic(ClipScorer):
         return [backbone(settings), _head(settings)]
 
     def state(self, settings: Settings) -> tuple[bool, str]:
-        ready, text = _head(settings).state(backbone(settings))
+        ready, text = _head(settings).state()
         if not backbone(settings).state()[0]:
             return False, f"{text}; it also needs the CLIP model"
         _head(settings).check(backbone(settings))
@@ -52,11 +52,10 @@ class Aesthetic(ClipScorer):
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
         vectors, exact = batch.shared(embeddings).of(picture, exact)
-        scores = _head(batch.settings).score(vectors, backbone(batch.settings))
-        return Measurement(float(scores.mean()), exact)
+        return Measurement(float(_head(batch.settings).score(vectors).mean()), exact)
 
 
 def _head(settings: Settings) -> "Head":
     from ..models.clip.head import get_head
 
-    return get_head(settings[HEAD])
+    return get_head(settings[HEAD], settings.venv_python)

@@ -12,6 +12,9 @@ from .contract import Batch, Model
 from .scorer import Scorer
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from ..models.clip.backbone import Backbone
     from .embeddings import Embeddings
 
@@ -28,10 +31,11 @@ def backbone(settings: Settings) -> "Backbone":
     return get_backbone(settings[MODEL], settings.device, settings.venv_python)
 
 
-def embeddings(settings: Settings) -> "Embeddings":
+def embeddings(settings: Settings) -> "Embeddings[NDArray[np.float32]]":
     from .embeddings import Embeddings
 
-    return Embeddings(backbone(settings), settings[CROP])
+    clip = backbone(settings)
+    return Embeddings(clip, lambda image: clip.prepare(image, settings[CROP]), clip.embed_each)
 
 
 class ClipScorer(Scorer):

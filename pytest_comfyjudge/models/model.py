@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import os
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -20,6 +21,11 @@ Source = str | Path | None
 _shared: dict[tuple[type, Source, str, Path | None], Any] = {}
 _numbers = itertools.count()
 
+if hasattr(os, "register_at_fork"):
+    # A forked process loads its own: these may hold a lock, or the parent's pipes to venv_python.
+    os.register_at_fork(after_in_child=_shared.clear)
+    os.register_at_fork(after_in_child=remote.child.cache_clear)
+
 
 class Model(ABC):
     """Reads nothing until it is used. Safe under threads; every method may raise JudgeError."""
@@ -32,7 +38,6 @@ class Model(ABC):
 
     def __init__(self, source: Source, device: str, venv_python: Path | None) -> None:
         self.notices: list[str] = []
-        self.venv_python = venv_python
         self._device = device
         self._host = remote.child(venv_python) if venv_python else Host()
         self._number = next(_numbers)
@@ -66,6 +71,10 @@ class Model(ABC):
             return True, f"{self.name} at {self.fetch()}; {self.run('describe')}"
         except JudgeError as error:
             return False, str(error)
+
+    def batch_size(self) -> int:
+        """How many images its device takes at once."""
+        return int(self.run("batch_size"))
 
     def run(self, method: str, *arguments: Any) -> Any:
         """Call a method of its engine. Arrays and JSON's types may go in and come out."""

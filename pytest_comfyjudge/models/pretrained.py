@@ -40,6 +40,10 @@ class PretrainedModel(Model):
         with explained(f"cannot read {self.fetch() / name}", self.remedy):
             return json.loads((self.fetch() / name).read_bytes())
 
+    def weights_hash(self) -> str:
+        with self._reading():
+            return " ".join(map(store.content_hash, sorted(self.fetch().glob("*.safetensors"))))
+
     def _needs_download(self) -> bool:
         with explained(f"cannot find {self.name}", self._download_remedy):
             return isinstance(self._source, Repo) and not self._source.cached()

@@ -74,7 +74,7 @@ def test_a_score_equal_to_its_threshold_is_good():
 
 def test_one_embedding_serves_both_judges_and_a_batch_goes_together(embedded):
     Panel(skip_llm=True, threshold=1).each([draw("red", "circle", seed=n) for n in range(5)], "x y")
-    assert embedded == [(5, False)]
+    assert embedded == [(4, False), (1, False)]
 
 
 def test_a_score_in_the_guard_band_is_computed_again_even_from_the_cache(embedded, tmp_path):

@@ -1,6 +1,8 @@
 """Devices, memory, and the user's own torch settings. GPUs are played by injected faults."""
 
 import contextlib
+import multiprocessing
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models.clip.backbone import Backbone
+from pytest_comfyjudge.models.clip.backbone import Backbone, get_backbone
 from pytest_comfyjudge.models.engines import engine, hardware, isolation
 from pytest_comfyjudge.models.engines.clip.towers import TunedTowers
 
@@ -142,6 +144,26 @@ def test_workers_share_the_cores(backbone, spy, monkeypatch):
     spy(lambda pixels, dtype: seen.add(torch.get_num_threads()))
     backbone.embed_images(PIXELS, exact=True)
     assert (seen, torch.get_num_threads()) == ({1}, before)
+
+
+def in_a_fork(check):
+    """Whether `check` is true in a forked process, which is ended if it hangs."""
+    process = multiprocessing.get_context("fork").Process(target=lambda: os._exit(not check()))
+    process.start()
+    process.join(60)
+    process.kill()
+    return process.exitcode == 0
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_of_a_process_that_has_judged_does_not_hang(tiny_clip, expected):
+    def embed():
+        return get_backbone(tiny_clip, "cpu", None).embed_images(PIXELS, exact=True).vectors
+
+    with setting(torch.get_num_threads, torch.set_num_threads, 2):
+        embed()
+        with get_backbone(tiny_clip, "cpu", None)._host._lock:
+            assert in_a_fork(lambda: np.allclose(embed(), expected, atol=1e-6))
 
 
 @contextlib.contextmanager

@@ -15,11 +15,11 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import siglip
 from pytest_comfyjudge.models.dino import Dino
 from pytest_comfyjudge.models.siglip import Siglip
 from tests.support.tiny_clip import COLOURS, SHAPES, draw
 
+WEIGHTS = "model.safetensors"
 IMAGES = [draw(colour, shape, (90, 60)) for colour in COLOURS[:2] for shape in SHAPES]
 
 
@@ -28,8 +28,10 @@ def folder(tiny_siglip, tmp_path):
     return shutil.copytree(tiny_siglip, tmp_path / "model")
 
 
-def embed(model, images=IMAGES):
-    return model.embed_images([model.prepare(image) for image in images])
+def embed(model):
+    """The vectors, and the layers."""
+    found = model.embed_images([model.prepare(image) for image in IMAGES])
+    return [np.stack(each) for each in zip(*found, strict=True)]
 
 
 def unit(tensor):
@@ -47,8 +49,7 @@ def test_siglip_equals_stock(tiny_siglip):
     ours = Siglip(tiny_siglip, "cpu", None)
     vectors, layers = embed(ours)
     np.testing.assert_allclose(vectors, wanted.image_embeds, atol=1e-5)
-    np.testing.assert_allclose(layers[:, 2, 0], entering.mean(dim=1), atol=1e-5)
-    np.testing.assert_allclose(layers[:, 2, 1], entering.std(dim=1), atol=1e-5)
+    np.testing.assert_allclose(layers[:, 2], entering.mean(dim=1), atol=1e-5)
     texts = ours.embed_texts(["a red circle", "a " * 99, "\ud800"])
     np.testing.assert_allclose(texts, wanted.text_embeds, atol=1e-5)
 
@@ -63,16 +64,6 @@ def test_dino_equals_stock(tiny_dino):
     np.testing.assert_allclose(patches[:, 1, 0], wanted[:, 4], atol=1e-5)
 
 
-def test_two_judges_share_one_pass_and_memory_is_bounded(tiny_siglip, monkeypatch):
-    monkeypatch.setattr(siglip, "REMEMBERED_IMAGES", 2)
-    model, computed = Siglip(tiny_siglip, "cpu", None), []
-    run = model.run
-    monkeypatch.setattr(model, "run", lambda how, x: computed.append(len(x)) or run(how, x))
-    first = embed(model, [*IMAGES[:3], IMAGES[0]]).vectors
-    np.testing.assert_allclose(embed(model, IMAGES[2::-1]).vectors, first[2::-1], atol=1e-6)
-    assert computed == [3, 1]
-
-
 def changed(value):
     def damage(folder):
         tensors = {name: each.clone() for name, each in load_file(folder / WEIGHTS).items()}
@@ -81,9 +72,6 @@ def changed(value):
         save_file({k: v for k, v in tensors.items() if v is not None}, folder / WEIGHTS)
 
     return damage
-
-
-WEIGHTS = "model.safetensors"
 
 
 @pytest.mark.parametrize(
@@ -165,4 +153,4 @@ def test_the_real_siglip_tells_captions_apart():
     texts = model.embed_texts(
         [f"A {colour} {shape}." for colour in COLOURS[:2] for shape in SHAPES]
     )
-    assert (embed(model).vectors @ texts.T).argmax(axis=1).tolist() == list(range(6))
+    assert (embed(model)[0] @ texts.T).argmax(axis=1).tolist() == list(range(6))

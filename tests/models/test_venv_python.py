@@ -19,6 +19,7 @@ from pytest_comfyjudge.models import remote, wire
 from pytest_comfyjudge.models.clip.backbone import Backbone
 from pytest_comfyjudge.models.clip.head import Head
 from pytest_comfyjudge.models.dino import Dino
+from tests.models.test_hardware import in_a_fork
 
 PIXELS = np.full((3, 32, 32, 3), 90, np.uint8)
 PICTURE = Image.fromarray(PIXELS[0])
@@ -98,6 +99,10 @@ def test_one_child_through_an_error_an_interruption_and_its_death(
         with pytest.raises(KeyboardInterrupt):
             backbone.embed_text("a blue square")
     np.testing.assert_allclose(backbone.embed_text(TEXT), local.embed_text(TEXT), atol=1e-6)
+
+    if hasattr(os, "fork"):
+        assert in_a_fork(lambda: remote.child(python) is not backbone._host)
+        assert backbone.state()[0]
 
     remote.child(python)._process.kill()
     for _ in range(2):

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 TOWER = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
@@ -47,6 +48,20 @@ def write_dino(folder):
 @pytest.fixture(scope="session")
 def tiny_siglip(tmp_path_factory):
     return write_siglip(tmp_path_factory.mktemp("tiny-siglip", numbered=False))
+
+
+@pytest.fixture(scope="session")
+def tiny_quality_head(tiny_siglip, tmp_path_factory):
+    """It rates every image between 6.5 and 7.5, and finds no fault."""
+    from pytest_comfyjudge.judges.quality.head import Head
+    from pytest_comfyjudge.models.store import content_hash
+
+    shape = 2, TOWER["num_hidden_layers"], TOWER["hidden_size"]
+    weights = np.random.default_rng(0).normal(0, 0.01, shape).astype("f4")
+    model = content_hash(tiny_siglip / "model.safetensors")
+    path = tmp_path_factory.mktemp("tiny-quality", numbered=False) / "head.npz"
+    Head(model, ("burnt",), weights, np.array([7, -9], "f4")).save(path)
+    return path
 
 
 @pytest.fixture(scope="session")

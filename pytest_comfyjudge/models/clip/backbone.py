@@ -67,6 +67,13 @@ class Backbone(Model):
             return Embeddings(np.empty((0, self.width), np.float32), True)
         return Embeddings(*self.run("embed_images", crops, exact))
 
+    def embed_each(
+        self, pictures: list[NDArray[np.uint8]], exact: bool
+    ) -> tuple[list[NDArray[np.float32]], bool]:
+        """`embed_images` on the crops of several pictures, with the vectors of each kept apart."""
+        vectors, exact = self.embed_images(np.concatenate(pictures), exact=exact)
+        return np.split(vectors, np.cumsum([len(crops) for crops in pictures])[:-1]), exact
+
     def embed_text(self, text: str) -> NDArray[np.float32]:
         """The unit-length fp32 vector of a text of any length."""
         return np.array(self._remembered("embed_text", text))

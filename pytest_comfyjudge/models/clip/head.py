@@ -49,19 +49,12 @@ class Head(Model):
             "or leave the aesthetic judge out of the panel"
         )
 
-    def score(
-        self, vectors: NDArray[np.floating], backbone: Backbone | None = None
-    ) -> NDArray[np.float64]:
+    def score(self, vectors: NDArray[np.floating]) -> NDArray[np.float64]:
         """A score for each row."""
-        if backbone:
-            return get_head(self._path, backbone.venv_python).score(vectors)
         affine = self._affine_once.get(lambda: self.run("affine"))
         # Not a matrix product: that wakes BLAS threads, which then spin against torch's.
         scores: NDArray[np.float64] = (vectors * affine[:-1]).sum(axis=-1) + affine[-1]
         return scores
-
-    def state(self, backbone: Backbone | None = None) -> tuple[bool, str]:
-        return get_head(self._path, backbone.venv_python).state() if backbone else super().state()
 
     def _needs_download(self) -> bool:
         with explained(f"cannot read {self.name}", self.remedy):

@@ -49,6 +49,9 @@ class Engine(ABC):
     def describe(self) -> str:
         return f"device {self.device.type}, fast type {str(self.fast_dtype()).split('.')[1]}"
 
+    def batch_size(self) -> int:
+        return self._batch
+
     def in_batches(self, work: Callable[[Any], T], items: Any) -> list[T]:
         """`work` on successive slices of `items`, each as long as fits in memory."""
         results, done = [], 0

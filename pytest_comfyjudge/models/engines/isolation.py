@@ -12,6 +12,16 @@ import torch
 
 # Some of the settings below belong to the process, so two models must not interleave.
 _settings_lock = threading.RLock()
+_forked = False
+
+
+def _after_fork() -> None:
+    global _settings_lock, _forked
+    _settings_lock, _forked = threading.RLock(), True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 @contextlib.contextmanager
@@ -36,6 +46,8 @@ def own_settings(device: torch.device) -> Iterator[None]:
 
 
 def _share_of_cores() -> int:
+    if _forked:
+        return 1  # OpenMP would wait for ever for the threads of the parent's pool.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, (cores or 1) // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT") or 1))
 

@@ -19,7 +19,7 @@ class SiglipEngine(PretrainedEngine):
         self._vision = self.pretrained(SiglipVisionModel)
 
     def embed_images(self, pixels: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
-        """Unit-length embeddings, and the statistics of every layer's tokens."""
+        """Unit-length embeddings, and the mean of the tokens that enter each layer."""
         batches = self.in_batches(self._image_batch, pixels)
         return [self.joined(list(each)) for each in zip(*batches, strict=True)]
 
@@ -28,7 +28,7 @@ class SiglipEngine(PretrainedEngine):
 
     def _image_batch(self, pixels: NDArray[np.uint8]) -> tuple[Tensor, Tensor]:
         output = self._vision(self.pixel_values(pixels), output_hidden_states=True)
-        layers = torch.stack([_statistics(tokens) for tokens in output.hidden_states[:-1]], dim=1)
+        layers = torch.stack([tokens.mean(dim=1) for tokens in output.hidden_states[:-1]], dim=1)
         return unit(output.pooler_output), layers.cpu()
 
     def _text_batch(self, texts: list[str]) -> Tensor:
@@ -48,10 +48,3 @@ class SiglipEngine(PretrainedEngine):
         # It was trained on texts padded to full length, and reads the last place.
         tokenizer.enable_padding(length=length, pad_id=tokenizer.token_to_id("</s>"))
         return model, tokenizer
-
-
-def _statistics(tokens: Tensor) -> Tensor:
-    """Each channel's mean and standard deviation. `Tensor.std` takes ten times as long."""
-    mean = tokens.mean(dim=1, keepdim=True)
-    variance = (tokens - mean).square_().sum(dim=1, keepdim=True) / (tokens.shape[1] - 1)
-    return torch.cat([mean, variance.sqrt()], dim=1)

@@ -1,8 +1,0 @@
-"""The quality judge."""
-
-from .contract import Voter
-
-
-class Quality(Voter):
-    name = "quality"
-    group = "local"

@@ -1,0 +1,142 @@
+"""The quality judge, on a small SigLIP and heads that the tests make."""
+
+import csv
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from accuracy import degrade, fit_quality
+from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
+from pytest_comfyjudge.cli import main
+from pytest_comfyjudge.judges.quality.head import SHIPPED, Head, head_for
+from pytest_comfyjudge.models.siglip import Siglip
+from tests.support.tiny_clip import draw
+
+RED = draw("red", "circle", (64, 64))
+
+
+@pytest.fixture
+def model(tiny_siglip):
+    return Siglip.shared(tiny_siglip, "auto", None)
+
+
+@pytest.fixture
+def panel(tiny_siglip, tiny_quality_head):
+    return Panel(panel="quality", siglip_model=tiny_siglip, quality_head=tiny_quality_head)
+
+
+@pytest.fixture
+def head_with(model, tiny_quality_head, tmp_path):
+    def write(**changes):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.npz"
+        dataclasses.replace(head_for(model, tiny_quality_head), **changes).save(path)
+        return path
+
+    return write
+
+
+def score(verdict):
+    return verdict.details["quality"]["score_0_10"]
+
+
+@pytest.mark.parametrize(
+    ("bias", "wanted"),
+    [
+        ([7, -9, -9], (7, None)),
+        ([12, -0.1, -99], (10, None)),
+        ([8, 0, np.log(2)], (4, "smeared")),
+        ([8, 9999, 0], (0, "burnt")),
+    ],
+)
+def test_only_a_likely_fault_lowers_the_rating(bias, wanted):
+    head = Head("", ("burnt", "smeared"), np.zeros((3, 2, 2)), np.array(bias))
+    assert head.score(np.ones((2, 2))) == pytest.approx(wanted)
+
+
+def test_it_needs_no_prompt_and_sees_the_edges_of_a_wide_image(panel):
+    wide = draw("red", "circle", (400, 64))
+    marked = wide.copy()
+    marked.paste(draw("blue", "square", (64, 64)))
+    plain, found = panel.each([wide, marked])
+    assert (plain.verdict, plain.votes["quality"]) == ("good", "good")
+    assert score(plain) != score(found)
+
+
+def test_a_failure_gives_the_limit_and_names_the_fault(panel, head_with):
+    with pytest.raises(BadImage, match=r"quality +bad +\S+ +needs 5\.00\n +looks +burnt"):
+        panel.assert_good_image(RED, quality_head=head_with(bias=np.array([7, 3])))
+
+
+def test_a_batch_goes_together_and_the_cache_follows_the_head(
+    panel, head_with, monkeypatch, tmp_path
+):
+    sizes, real = [], Siglip.embed_images
+    monkeypatch.setattr(Siglip, "embed_images", lambda m, x: sizes.append(len(x)) or real(m, x))
+    images = [draw("red", "circle", (64, 64), seed) for seed in range(5)]
+    first, again = (panel.each(images, cache_dir=tmp_path / "cache") for _ in range(2))
+    assert (sizes, list(map(score, first))) == ([4, 1], list(map(score, again)))
+    lower = head_with(bias=np.array([6, -9]))
+    refitted = panel(images[4], cache_dir=tmp_path / "cache", quality_head=lower)
+    assert score(refitted) == pytest.approx(score(first[4]) - 1)
+
+
+def test_a_head_that_does_not_fit_is_never_a_vote(panel, head_with, tmp_path):
+    np.savez(tmp_path / "pickle.npz", faults=np.array([{}]))
+    for head, message in [
+        (SHIPPED, "fitted on other weights than those of tiny-siglip"),
+        (tmp_path / "absent.npz", "cannot read the quality head .*absent.npz"),
+        (tmp_path / "pickle.npz", "cannot read the quality head"),
+        (head_with(bias=np.array([np.nan, -9])), "NaN"),
+    ]:
+        with pytest.raises(CouldNotJudge, match=message):
+            panel.assert_good_image(RED, quality_head=head)
+
+
+def test_doctor_checks_the_head(tiny_siglip, tiny_quality_head, capsys):
+    command = ["doctor", "--panel=quality", f"--siglip-model={tiny_siglip}"]
+    assert main([*command, f"--quality-head={tiny_quality_head}"]) == 0
+    assert main(command) == 3
+    assert "fitted on other weights" in capsys.readouterr().out
+
+
+def test_the_shipped_head_belongs_to_the_pinned_model():
+    with np.load(SHIPPED) as stored:
+        assert stored["model"] == Siglip.repos[0].sha256
+        assert stored["weights"].shape == (1 + len(degrade.FITTED), 12, 768)
+
+
+def test_a_refitted_head_learns_its_ratings(panel, tiny_siglip, tmp_path):
+    with (tmp_path / "metadata.csv").open("w", newline="") as file:
+        sheet = csv.writer(file)
+        sheet.writerow(["file_name", "prompt", "generator", "quality", "alignment"])
+        for n in range(80):
+            colour, rating = (("red", 4), ("blue", 1))[n % 2]
+            draw(colour, "circle", (48, 48), n).save(tmp_path / f"{n}.png")
+            sheet.writerow([f"{n}.png", f"prompt {n}", "any", rating, 3])
+    for each in fit_quality.read_rated(tmp_path):
+        if each.held_out:
+            each.path.unlink()
+    head = tmp_path / "head.npz"
+    fit_quality.main([str(tmp_path), f"--out={head}", f"--siglip-model={tiny_siglip}"])
+    red, blue = (draw(colour, "circle", (48, 48), 99) for colour in ("red", "blue"))
+    burnt = degrade.overdriven(red, 0.5, np.random.default_rng(0))
+    red, blue, burnt = panel.each([red, blue, burnt], quality_head=head)
+    assert score(red) > 7
+    assert score(blue) < 3
+    assert burnt.details["quality"]["fault"] == "burnt"
+
+
+@pytest.mark.live
+def test_real_outputs_pass_and_broken_copies_fail(data):
+    labels = json.loads((data / "comfyui" / "labels.json").read_text())
+    stills = [each["file"] for each in labels if each["generated"] and each["frames"] == 1]
+    panel = Panel(panel="quality")
+    for name in stills[::6]:
+        image = Image.open(data / "comfyui" / name).convert("RGB")
+        assert panel(image), name
+        for fault, way in degrade.UNSEEN.items():
+            broken = panel(way(image, 0.5, np.random.default_rng(0)))
+            assert (broken.verdict, broken.details["quality"]["fault"]) == ("bad", fault), name
