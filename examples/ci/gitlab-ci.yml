@@ -1,22 +1,26 @@
-# Add to .gitlab-ci.yml, and set ANTHROPIC_API_KEY as a masked CI/CD variable.
+# Add to .gitlab-ci.yml. It needs no key.
 judge:
   image: python:3.12
   variables:
-    HF_HOME: $CI_PROJECT_DIR/.models/hub
-    COMFYJUDGE_MODELS_DIR: $CI_PROJECT_DIR/.models/comfyjudge
+    COMFYJUDGE_PANEL: local
     COMFYJUDGE_CACHE_DIR: $CI_PROJECT_DIR/.judge-cache
+    HF_HOME: $CI_PROJECT_DIR/.models
   cache:
-    - key: comfyjudge-models-1
+    - key:
+        prefix: comfyjudge-models
+        files: [requirements.txt]
       paths: [.models]
       when: always
     - key: comfyjudge-results
       paths: [.judge-cache]
       when: always
   script:
+    # The default build of torch brings gigabytes of CUDA, which this runner cannot use.
+    - pip install torch torchvision --index-url https://download.pytorch.org/whl/cpu
     - pip install -r requirements.txt # which names pytest-comfyjudge
     - comfyjudge fetch
     - >-
-      pytest --judge-require=llm --judge-max-llm-calls=200
+      pytest --judge-require=local
       --judge-html=reports/images.html --judge-json=reports/images.json
       --judge-failures-dir=reports/failures --junitxml=reports/junit.xml
       -o junit_logging=system-out

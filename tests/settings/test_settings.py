@@ -87,3 +87,12 @@ def test_expect_adds_up_across_layers():
     suite = DEFAULTS.updated({"expect": "no watermark"})
     assert suite.with_keywords({"expect": ["two people"]}).expect == ("no watermark", "two people")
     assert suite.with_keywords({"expect": []}).expect == ()
+
+
+def test_the_nearer_layer_has_the_last_word_on_a_finding():
+    suite = DEFAULTS.updated({"forbid": "dead,blur"})
+    test = suite.with_keywords({"allow": "dead"})
+    assert (test.allow, test.forbid) == (("dead",), ("blur",))
+    assert test.with_keywords({"forbid": "dead"}).allow == ()
+    with pytest.raises(SettingError, match="allow and forbid both name dead"):
+        DEFAULTS.updated({"allow": "dead", "forbid": "dead"})
