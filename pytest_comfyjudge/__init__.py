@@ -30,6 +30,7 @@ from .core.verdict import Verdict
 
 if TYPE_CHECKING:
     from .comfyui.client import ComfyUI
+    from .inputs.video import Video
     from .panel import Panel
     from .prompts.embedded import EmbeddedPrompt, read_prompt
 
@@ -46,6 +47,7 @@ __all__ = [
     "PromptNotFound",
     "SettingError",
     "Verdict",
+    "Video",
     "WorkflowError",
     "assert_good_image",
     "comfyui_judge_image",
@@ -61,6 +63,7 @@ _LAZY = {
     "EmbeddedPrompt": ".prompts.embedded",
     "read_prompt": ".prompts.embedded",
     "Panel": ".panel",
+    "Video": ".inputs.video",
 }
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 PASSED_IN = "argument"
 """The source of a prompt that the caller gave."""
+FROM_WORKFLOW = "the workflow"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from ..core.case import Case
+from ..core.case import FROM_WORKFLOW, Case
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
 from ..judges.expect import EXPECT
 from ..prompts.embedded import embedded_prompt
@@ -63,7 +63,7 @@ def _find_prompt(case: Case, job: Job) -> None:
         case.prompt, case.prompt_source = check_prompt(job.prompt), job.prompt_source
         return
     if source.prompt is not None:
-        case.prompt, case.prompt_source = check_prompt(source.prompt), "the workflow"
+        case.prompt, case.prompt_source = check_prompt(source.prompt), FROM_WORKFLOW
         return
     source.frame_count()  # An image past the limits is refused before its metadata is read.
     try:

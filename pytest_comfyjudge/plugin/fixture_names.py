@@ -34,15 +34,18 @@ class FixtureNames:
         if hasattr(request, "param"):
             labels[fixture] = _label(fixturedef, request, test)
 
-        def name(parts: list[str], home: str) -> str:
-            instance = f"[{'-'.join(parts)}]" if parts else ""
-            return f"{scope}::<fixture {fixture}{instance}{home}>".removeprefix("::")
-
-        defined = fixturedef.baseid or "."
-        home = "" if defined == (scope or ".") else f" from {defined}"
-        return name([each.text for each in labels.values()], home), name(
-            [each.former for each in labels.values()], ""
+        defined = "" if fixturedef.baseid == "." else fixturedef.baseid
+        place = scope or defined  # The session's own id is empty.
+        home = "" if defined == place else f" from {defined or '.'}"
+        return (
+            _name(place, fixture, [each.text for each in labels.values()], home),
+            _name(scope, fixture, [each.former for each in labels.values()]),
         )
+
+
+def _name(place: str, fixture: str, labels: list[str], home: str = "") -> str:
+    instance = f"[{'-'.join(labels)}]" if labels else ""
+    return f"{place}::<fixture {fixture}{instance}{home}>".removeprefix("::")
 
 
 def _label(fixturedef: pytest.FixtureDef[Any], request: Any, test: pytest.Item | None) -> _Label:

@@ -112,7 +112,7 @@ def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
     for judge, change in record.baseline.items():
         allowed = change["tolerance"]
         limit = "not gated" if allowed is None else f"may drop by {allowed:g}"
-        yield "baseline", f"{_moved(record, judge)} ({limit})"
+        yield "baseline", _moved(record, judge) + f" ({limit})" * (allowed != 0)
     shown = {finding["name"] for finding in record.details["screen"]["findings"]}
     if notes := [note for note in record.notes if note not in shown]:
         yield "note", one_line("; ".join(notes))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from wcwidth import wcwidth
 
-from ..core.case import PASSED_IN
+from ..core.case import FROM_WORKFLOW, PASSED_IN
 from ..core.text import one_line
 from ..results.records import Record, judges_of
 from ..results.run import Line
@@ -104,7 +104,7 @@ def _remarks(record: Record) -> Iterator[str]:
         yield record.summary
     if record.drifted:
         yield drift(record)
-    if record.prompt_source not in (None, PASSED_IN):
+    if record.prompt_source not in (None, PASSED_IN, FROM_WORKFLOW):
         yield f"prompt from {record.prompt_source}"
     if record.prompt and record.ok and record.decided_by != "screen":
         for judge, vote in record.votes.items():

@@ -56,7 +56,7 @@ def test_an_entry_that_two_fixtures_share_is_red_until_it_is_split(suite):
     assert "several fixtures share the entry <fixture hero>" in prose(result)
     suite.run(BASELINE, UPDATE)
     suite.run(BASELINE, UPDATE, "--judge-prune-baseline")
-    assert set(stored(suite)) == {f"<fixture hero from test_{each}.py>" for each in "ab"}
+    assert set(stored(suite)) == {f"test_{each}.py::<fixture hero>" for each in "ab"}
 
 
 def test_a_run_that_compares_nothing_is_red(suite):
@@ -119,7 +119,7 @@ def test_a_judge_with_no_score_may_not_turn_bad(suite, monkeypatch):
     monkeypatch.setenv("VOTE", "bad")
     result = suite.run(BASELINE)
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["*dropped below its baseline: brand good -> bad"])
+    result.stdout.fnmatch_lines(["*dropped below its baseline: brand good -> bad*"])
 
 
 def test_a_replacement_for_clip_is_gated_on_its_own_scale(suite, monkeypatch):
