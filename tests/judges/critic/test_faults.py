@@ -2,7 +2,9 @@
 
 import json
 import random
+from functools import partial
 
+import anthropic
 import pytest
 
 from pytest_comfyjudge import Panel
@@ -118,16 +120,24 @@ def test_retries_count_towards_the_cap(api):
 
 
 @pytest.mark.parametrize(
-    "body",
+    ("connect", "body"),
     [
-        {"message": "output_config.format: Extra inputs are not permitted"},
-        [{"error": {"message": "constraints/vertexai.allowedPartnerModelFeatures violated"}}],
+        (
+            partial(anthropic.AnthropicBedrock, api_key="dummy", aws_region="us-east-1"),
+            {"message": "output_config.format: Extra inputs are not permitted"},
+        ),
+        (
+            partial(anthropic.AnthropicVertex, access_token="dummy", region="eu", project_id="p"),
+            [{"error": {"message": "constraints/vertexai.allowedPartnerModelFeatures violated"}}],
+        ),
     ],
     ids=["bedrock", "vertex"],
 )
-def test_a_refused_schema_is_dropped_and_that_is_remembered(api, body):
+def test_a_refused_schema_is_dropped_and_that_is_remembered(api, connect, body):
     api.answers = [raw(json.dumps(body), 400), message()]
-    assert all(Panel(panel="llm")(picture(n), "x") for n in range(2))
+    with connect(base_url=api.url) as client:
+        for n in range(2):
+            Panel(panel="llm", client=client).assert_good_image(picture(n), "x")
     assert ["output_config" in request for request in api.requests] == [True, False, False]
 
 
