@@ -35,7 +35,7 @@ def results_json(run: Run) -> str:
 def results_html(run: Run) -> str:
     from .html import render
 
-    return render(run.records, [one_line(line.text) for line in remarks(run)])
+    return render(run.records, [one_line(line.text) for line in remarks(run)], run.settings)
 
 
 def write_files(settings: Settings, makers: Mapping[str, Callable[[], str]]) -> list[Line]:

@@ -1,23 +1,44 @@
-"""The thumbnail that travels with a record."""
+"""The thumbnail that travels with a record, and the difference between two."""
 
 import base64
 import io
 from collections.abc import Sequence
 
-from PIL import Image
+from PIL import Image, ImageChops, ImageFilter
 
 from .records import Preview
 
 SIDE = 512
+_PREFIX = "data:image/jpeg;base64,"
 
 
 def preview(image: Image.Image, seen: Sequence[Sequence[float]] = ()) -> Preview:
     scale = min(1.0, SIDE / max(image.size))
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
-    file = io.BytesIO()
-    image.resize(size, reducing_gap=2.0).save(file, "JPEG", quality=78)
     return {
-        "uri": "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode(),
+        "uri": _uri(image.resize(size, reducing_gap=2.0)),
         "size": list(image.size),
         "seen": [list(box) for box in seen],
     }
+
+
+def difference(reference: Preview, new: Preview) -> str:
+    """The new picture in dark grey, lit up where it differs, as a `data:` URI."""
+    before, after = _image(reference), _image(new)
+    # Blurred first, so that grain and the thumbnails' own compression stay dark.
+    soft = [each.resize(after.size).filter(ImageFilter.GaussianBlur(2)) for each in (before, after)]
+    red, green, blue = ImageChops.difference(*soft).split()
+    change = ImageChops.lighter(ImageChops.lighter(red, green), blue)
+    backdrop = after.convert("L").point(lambda level: level // 3).convert("RGB")
+    backdrop.paste("#ffd23f", mask=change.point(lambda level: 4 * (level - 8)))
+    return _uri(backdrop)
+
+
+def _uri(image: Image.Image) -> str:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=78)
+    return _PREFIX + base64.b64encode(file.getvalue()).decode()
+
+
+def _image(preview: Preview) -> Image.Image:
+    return Image.open(io.BytesIO(base64.b64decode(preview["uri"].removeprefix(_PREFIX))))

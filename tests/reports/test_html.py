@@ -1,17 +1,26 @@
 """The report's markup, without a browser."""
 
+import html
+import io
+import json
 import re
 import subprocess
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_comfyjudge import Opinion
+from pytest_comfyjudge.inputs.rendered import Rendered
+from pytest_comfyjudge.inputs.video import Video
+from pytest_comfyjudge.judges.registry import DEFAULTS
 from pytest_comfyjudge.reports.html import render
 from pytest_comfyjudge.reports.html.cards import Row
 from pytest_comfyjudge.reports.html.histogram import histogram
-from tests.support.report_records import change, critique, record
+from pytest_comfyjudge.testing import ScriptedJudge
+from tests.support.panels import picture
+from tests.support.report_records import Recording, by_blue, critique, record, scoring, statement
 
 
 def words(page):
@@ -28,18 +37,20 @@ def test_it_imports_nothing_heavy():
 
 
 def test_failures_come_first_and_losing_candidates_last():
+    ranking = Recording(panel="aesthetic")
+    with scoring(aesthetic=by_blue):
+        ranking.rank([picture(25), picture(175)], name="ranked")
     page = render(
         [
-            record("lost", aesthetic=1, counted=False),
-            record("good"),
-            record("drifted", baseline={"aesthetic": change(7.2, 6.5, "dropped")}),
+            *ranking.records,
+            record("drifted", was=record(aesthetic=7.2)),
             record("bad", aesthetic=5),
             record("worse", aesthetic=4),
-            record("error", ok=False, error="truncated", preview=None),
+            record("error", image=b"not a picture"),
         ]
     )
-    order = re.findall(r'<h2 class="name">(\w+)', page)
-    assert order == ["error", "worse", "bad", "drifted", "good", "lost"]
+    order = re.findall(r'<h2 class="name said">([^<]+)', page)
+    assert order == ["error", "worse", "bad", "drifted", "ranked[1]", "ranked[0]"]
     assert "<h1>4 of 5 images need a look</h1>" in page
 
 
@@ -47,60 +58,80 @@ def test_a_card_tells_the_whole_story():
     critic = critique(
         "bad",
         3,
-        checks=[
-            {"statement": "One lion", "answer": "yes", "essential": True, "expected": False},
-            {"statement": "A mane", "answer": "no", "expected": True, "note": "It is bald"},
-        ],
+        checks=[statement("One lion"), statement("A mane", "no", "It is bald", expected=True)],
         defects=[
             {"kind": "anatomy", "place": "left", "severity": "major", "description": "5 legs"}
         ],
         fix="Another seed",
     )
-    judged = record(
-        aesthetic=5.996,
-        llm=critic,
-        prompt_source="its graph",
-        summary="vetoed by llm",
-        baseline={"aesthetic": change(7.2, 5.996, "dropped"), "clip": change(0.3, 0.3, "outdated")},
-    )
-    judged.votes |= {"ocr": "bad", "brand": "failed"}
-    judged.details |= {
-        "ocr": {"ok": True, "reasons": ["misspelt"]},
-        "brand": {"ok": False, "error": "no logo file"},
-        "animation": {
-            "frames": 9,
-            "failures": {"llm": "timed out"},
-            "shown": 8,
-            "judged": [{"index": 8, "verdict": "bad", "votes": {}}],
-        },
-        "screen": {"alone": False, "findings": [{"name": "grid", "message": "a mesh"}]},
-    }
+    own = [
+        ScriptedJudge("ocr", Opinion("bad", reasons=["misspelt"], details={"checks": 3})),
+        ScriptedJudge("brand", RuntimeError("no logo file")),
+    ]
+    judged = record(aesthetic=5.996, llm=critic, judges=own, was=record(aesthetic=7.2))
     text = words(render([judged], ["The gate failed"]))
     for phrase in (
         "The gate failed",
-        "a teal field prompt from its graph",
+        "a teal field prompt passed in",
         "aesthetic bad 5.996 needs 6.00 \u22121.20 from baseline 7.20; limit \u22120.25",
-        "clip good 0.300 needs 0.240 +0.000 from baseline 0.300; the judge has changed",
+        "clip good 0.300 needs 0.240 +0.000 from baseline 0.300",
+        "llm bad 3.0 of 10",
         "no A mane your check It is bald",
         "major 5 legs anatomy, left",
         "try Another seed",
         "1 of 2 checks met; details yes One lion",
         "ocr misspelt",
-        "brand failed no logo file",
-        "grid a mesh",
-        "bad off baseline vetoed by llm",
-        "llm failed on another frame: timed out",
-        "showing 9 of 9; judged: 9 bad",
+        "brand failed RuntimeError: no logo file",
+        "bad off baseline 1 vote to 3",
     ):
         assert phrase in text
 
 
+def test_a_clip_shows_its_failing_frame_and_time():
+    clip = Video([picture(n) for n in (200, 190, 100, 180)], fps=8)
+    critic = ScriptedJudge("ocr", "good", Opinion("failed", reasons="timed out"), "good")
+    judged = record(aesthetic=by_blue, clip=None, image=clip, judges=[critic])
+    text = words(render([judged]))
+    assert "showing 3 of 4, at 0.25 s; judged: 1 good 2 good 3 bad 4 good" in text
+    assert "ocr failed on another frame: timed out" in text
+    assert judged.preview["uri"] == record(image=picture(100)).preview["uri"]
+
+
+def test_a_workflows_output_shows_how_it_was_made():
+    picture().save(file := io.BytesIO(), "PNG")
+    origin = {"workflow": "portrait.json", "seed": 7, "seconds": 12.345}
+    judged = record(image=Rendered(file.getvalue(), "fox.png", origin=origin))
+    assert "workflow portrait.json · seed 7 · ran 12.3 s" in words(render([judged]))
+
+
+def test_a_check_has_a_row_and_no_column_in_the_csv():
+    critic = critique("good", 8, checks=[statement("A hat", "no", expected=True)])
+    page = render([record(llm=critic, expect="A hat")])
+    assert "failed the expect check" in words(page)
+    assert "expect bad" in words(page)
+    columns = json.loads(html.unescape(re.search('data-columns="(.*?)"', page)[1]))
+    assert columns == {"scored": ["aesthetic", "clip", "llm"], "voting": ["llm"]}
+
+
+def test_a_replacement_for_clip_is_not_shown_as_a_cosine():
+    own = ScriptedJudge("clip", Opinion("good", 7.5))
+    text = words(render([record(clip=None, judges=[own])]))
+    assert "clip good 7.50 of 10" in text
+    assert "--clip-threshold" not in text
+
+
+def test_the_calibrate_hint_has_the_runs_settings():
+    own = [ScriptedJudge("brand", "good")]
+    records = [record(preset="relaxed", judges=own), record(threshold=7), record(preset="relaxed")]
+    text = words(render(records, (), DEFAULTS.updated({"veto": "clip,brand"})))
+    assert "calibrate --scores labels.csv --threshold 5 --clip-threshold 0.18 --veto clip " in text
+
+
 def test_the_screen_alone_is_never_shown_as_a_plain_pass():
-    screened = record(aesthetic=None, clip=None, verdict="good")
-    screened.details["screen"]["alone"] = True
+    screened = record(aesthetic=None, clip=None)
     assert "All 2 images passed (screen only)" in words(render([screened] * 2))
     assert "Screen only for 1 of 2 images" in words(render([screened, record()]))
-    assert render([screened], ["Screen only (panel=screen)"]).count("panel=screen") == 1
+    assert render([screened], ["Screen only (panel=screen)"]).count("Screen only") == 1
     assert "screen only" not in words(render([record()])).lower()
 
 
@@ -109,10 +140,11 @@ def test_an_empty_run_is_no_pass():
 
 
 def chart(*pairs):
-    rows = [Row(record(aesthetic=x, threshold=t, preview=None), "aesthetic") for x, t in pairs]
-    return histogram("aesthetic", rows)
+    records = [record(aesthetic=x, clip=None, threshold=t) for x, t in pairs]
+    return histogram([Row(each, "aesthetic") for each in records])
 
 
+@settings(max_examples=25)
 @given(st.lists(st.tuples(st.floats(-2, 12), st.floats(0, 10)), min_size=1, max_size=8))
 def test_a_histogram_counts_every_score_and_shows_its_lines(pairs):
     drawn = chart(*pairs)

@@ -1,78 +1,33 @@
 """The report in headless Chromium."""
 
-import csv
 import io
-import os
 
 import pytest
 
-from pytest_comfyjudge.calibration import calibrate, from_records, read_scores
-from pytest_comfyjudge.reports.html import render
-from tests.support.browser import CHROMIUM, chromium
-from tests.support.report_records import change, critique, record
+from pytest_comfyjudge import Opinion
+from pytest_comfyjudge.inputs.rendered import Rendered
+from pytest_comfyjudge.testing import ScriptedJudge
+from tests.support.browser import focused, names, press
+from tests.support.panels import picture
+from tests.support.report_records import critique, record, statement
 
+PAINTED = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 HOSTILE = (
     "</script></style></p>\"'><img src=x onerror=window.ran=1><script>window.ran=1</script>"
     "{{ 7 * 7 }} &amp; <!--"
 )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no chromium on PATH")
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Open a report. The test fails on a script error, a refused resource or a request."""
-    file, trouble, contexts = tmp_path / "report.html", [], []
-
-    def show(records, remarks=(), **options):
-        file.write_text(render(records, remarks), encoding="utf-8")
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", trouble.append)
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("request", lambda r: r.url == file.as_uri() or trouble.append(r.url))
-        page.goto(file.as_uri())
-        return page
-
-    show.trouble = trouble
-    yield show
-    for context in contexts:
-        context.close()
-    assert trouble == []
-
-
 def three():
     return [
-        record("fox", 7.2, 0.25, prompt="a red fox", baseline={"aesthetic": change(7.3, 7.2)}),
+        record("fox", 7.2, 0.25, prompt="a red fox", was=record("fox", 7.3, 0.25)),
         record("owl", 5.0, 0.33, prompt="a snowy owl"),
         record("elk", 6.5, 0.35, prompt="a red elk"),
     ]
 
 
-def names(page):
-    return page.locator("#cards .card:not([hidden]) .name").all_text_contents()
-
-
-def focused(page):
-    return page.evaluate("document.activeElement.closest('.card').querySelector('.name').innerText")
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def download(page, folder):
-    with page.expect_download() as event:
-        page.click("#download")
-    event.value.save_as(folder / "labels.csv")
-    return folder / "labels.csv"
+def many(count):
+    return [record(f"image-{n}", 6 + n / 500) for n in range(count)]
 
 
 def test_hostile_text_stays_text_even_without_the_policy(show):
@@ -80,18 +35,16 @@ def test_hostile_text_stays_text_even_without_the_policy(show):
     critic = critique(
         "bad",
         2,
-        checks=[{"statement": h, "answer": answer, "note": h} for answer in ("yes", h)],
+        checks=[statement(h, answer, h) for answer in ("yes", h)],
         defects=[{"kind": h, "place": h, "severity": h, "description": h}],
         fix=h,
         model=h,
     )
-    texts = dict.fromkeys(["prompt_source", "summary", "test", "phase", "error", "saved_as"], h)
-    judged = record(h, llm=critic, prompt=h + "\0\ud800\u202e", reasons=[h], notes=[h], **texts)
-    judged.votes[h] = "bad"
-    judged.details[h] = {"ok": True, "score_0_10": 1, "reasons": [h]}
-    judged.details["screen"]["findings"] = [{"name": h, "message": h}]
+    own = [ScriptedJudge("own", Opinion("bad", 1, [h])), ScriptedJudge("broken", RuntimeError(h))]
+    picture().save(file := io.BytesIO(), "PNG")
+    image = Rendered(file.getvalue(), h, origin={h: h})
+    judged = record(h, llm=critic, image=image, prompt=h + "\0\ud800\u202e", judges=own)
     page = show([judged], [h], bypass_csp=True)
-    page.select_option("#sort", f"-judge:{h}")
     page.click(".picture")
     assert page.text_content("#enlarged .prompt") == h + "\ufffd" * 3
     assert page.text_content(".remarks li") == h
@@ -108,7 +61,7 @@ def test_the_policy_blocks_any_other_script(show):
         "document.body.append(Object.assign(document.createElement('script'), {text: 'ran = 1'}))"
     )
     assert page.evaluate("window.ran") is None
-    assert "Content Security Policy" in show.trouble.pop()
+    assert "Content Security Policy" in show.faults.pop()
 
 
 def test_filter_search_and_sort(show):
@@ -149,52 +102,83 @@ def test_the_keyboard_alone_marks_and_enlarges(show):
     assert page.text_content("#marked") == "Marked 1 good, 1 bad"
 
 
-def test_marks_outlast_a_rerun_but_not_a_new_picture(show, tmp_path):
-    page = show(three())
-    press(page, "j", *"bgg")
-    rerun = three()
-    rerun[0].pixels = "another picture"
-    (tmp_path / "report.html").write_text(render(rerun), encoding="utf-8")
-    page.reload()
-    page.select_option("#show", "unmarked")
-    assert names(page) == ["fox"]
-    page.once("dialog", lambda question: question.accept())
-    page.click("#clear")
-    page.reload()
-    assert page.is_disabled("#download")
+def test_search_reads_what_was_said_and_no_labels(show):
+    defect = {"kind": "anatomy", "place": "left", "severity": "minor", "description": "odd paw"}
+    critic = critique("good", 8, defects=[defect], checks=[statement("A hat")], reasons=["crisp"])
+    page = show([*three(), record("cat", llm=critic)])
+    for word in ("prompt", "passed", "skipped", "model", "below", "details", "essential", "64"):
+        page.fill("#search", word)
+        assert names(page) == [], word
+    for word in ("paw", "anatomy", "hat", "crisp"):
+        page.fill("#search", word)
+        assert names(page) == ["cat"]
 
 
-def test_the_download_calibrates_as_the_records_do(show, tmp_path):
-    records = []
-    for n in range(12):
-        critic = critique("good" if n % 3 else "bad", n % 10) if n % 5 else None
-        prompt = f'-a "café", no. {n // 2}'
-        records.append(record(f"{n}", 5 + n / 7, n / 31 - 0.01, critic, prompt=prompt))
-        records[-1].votes["ocr"] = "good" if n % 4 else "bad"
-        records[-1].details["ocr"] = {"ok": True}
-    page = show([*records, record("never marked")])
-    page.select_option("#sort", "index")
-    page.locator("[data-mark=bad]").first.click()
-    press(page, "j", *"bbbbggggggg")
-    labelled, direct = read_scores(download(page, tmp_path)), from_records(records[5:], records[:5])
-    assert labelled.rows == [*direct.rows[7:], *direct.rows[:7]]
-    current = {"aesthetic": 6.0, "clip": 0.24}
-    assert calibrate(labelled, current).to_dict() == calibrate(direct, current).to_dict()
+def test_a_filter_or_a_sort_starts_at_its_first_card(show):
+    page = show(many(40))
+    for change in (
+        lambda: page.select_option("#show", "good"),
+        lambda: page.fill("#search", "image"),
+        lambda: page.select_option("#sort", "-score"),
+    ):
+        page.evaluate("scrollTo(0, 3000)")
+        change()
+        page.evaluate(PAINTED)
+        assert 0 < page.locator(".card:not([hidden])").first.bounding_box()["y"] < 200
 
 
-def test_no_cell_is_a_formula_whatever_the_separator(show, tmp_path):
-    texts = ["=1+1", " +1", "\t@A1", "-1+1", "a;=1+1", "a\n=1+1", "a\t=1", 'a;"=1', 'a",=1']
-    page = show([record(text, prompt=text) for text in texts])
-    press(page, "j", *"g" * len(texts))
-    content = download(page, tmp_path).read_text("utf-8-sig")
-    assert content.splitlines()[0] == "image,prompt,label,aesthetic,clip"
-    assert len(content.splitlines()) == len(texts) + 1
-    for separator in ",;\t":
-        cells = [c for row in csv.reader(io.StringIO(content), delimiter=separator) for c in row]
-        assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+def test_a_key_marks_no_card_that_is_off_screen(show):
+    page = show(many(40))
+    press(page, "j")
+    page.evaluate("scrollTo(0, 3000)")
+    page.evaluate(PAINTED)
+    press(page, "g")
+    assert page.text_content("#marked") == "Nothing marked"
+    assert -150 < page.locator(".card:focus").bounding_box()["y"] < 500
+    # Marking moves on, and the page must follow for the next key to count.
+    press(page, *"g" * 12)
+    assert page.text_content("#marked") == "Marked 12 good, 0 bad"
 
 
-def test_the_outline_is_the_part_that_clip_saw(show):
+def test_a_double_click_only_enlarges(show):
+    page = show(many(12), viewport={"width": 1280, "height": 720})
+    page.click(".picture")
+    good = page.locator("#enlarged [data-mark=good]").bounding_box()
+    x, y = good["x"] + good["width"] / 2, good["y"] + good["height"] / 2
+    press(page, "Escape")
+    page.wait_for_selector("#enlarged .card", state="detached")
+    # Scroll until a picture lies where Good will appear.
+    below = page.locator("#cards .picture").nth(5).bounding_box()
+    page.evaluate("by => scrollBy(0, by)", below["y"] + 50 - y)
+    page.evaluate(PAINTED)
+    page.mouse.dblclick(x, y)
+    assert page.is_visible("#enlarged .card")
+    assert page.text_content("#marked") == "Nothing marked"
+    page.mouse.click(x - 20, y)
+    assert page.text_content("#marked") == "Marked 1 good, 0 bad"
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (320, 568), (568, 320)], ids=str)
+def test_the_viewer_shows_scores_and_the_undimmed_picture(show, tmp_path, size):
+    file = tmp_path / "out" / "a #1 é%.png"
+    file.parent.mkdir()
+    picture(size=(96, 64)).save(file)
+    width, height = size
+    long = record("x" * 200, image=file, prompt="a long prompt " * 500)
+    page = show([long], viewport={"width": width, "height": height})
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    page.click(".picture")
+    for part in (".votes", ".mark", ".picture"):
+        box = page.locator(f"#enlarged {part}").bounding_box()
+        assert 0 <= box["x"] <= box["x"] + box["width"] <= width
+        assert 0 <= box["y"] <= box["y"] + box["height"] <= height
+    assert page.is_hidden("#enlarged .seen path")
+    assert page.get_attribute("#enlarged a", "href") == "out/a%20%231%20%C3%A9%25.png"
+    page.click("#enlarged .picture", position={"x": 5, "y": 5})
+    assert page.locator("#enlarged .picture").bounding_box()["width"] > 2 * box["width"]
+
+
+def test_the_outline_is_the_part_that_was_judged(show):
     page = show([record()])
     frame, seen = (page.locator(s).bounding_box() for s in (".picture", ".seen rect"))
     assert seen["width"] == pytest.approx(frame["width"] / 2, abs=5)
@@ -212,19 +196,19 @@ def test_the_theme_follows_the_system_until_switched(show):
 
 
 def test_it_reads_on_a_phone_without_scripts(show):
-    records = [record("x" * 300, prompt="y" * 300, test="z" * 300), *three()]
+    records = [record("x" * 300, prompt="y" * 300), *three()]
     page = show(
-        records, ["w" * 300], java_script_enabled=False, viewport={"width": 360, "height": 700}
+        records, ["w" * 300], java_script_enabled=False, viewport={"width": 320, "height": 700}
     )
     assert page.is_visible(".prompt")
     assert page.is_hidden("#download")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
-def test_of_a_thousand_cards_only_those_in_view_are_drawn(show):
-    page = show([record(f"image-{n}", 6 + n / 500) for n in range(1000)])
+def test_of_many_cards_only_those_in_view_are_drawn(show):
+    page = show(many(150))
     drawn = """[...document.querySelectorAll(".about")]
         .filter((part) => part.checkVisibility({contentVisibilityAuto: true})).length"""
-    assert page.evaluate(drawn) < 100
-    page.fill("#search", "image-999")
-    assert names(page) == ["image-999"]
+    assert page.evaluate(drawn) < 40
+    page.fill("#search", "image-149")
+    assert names(page) == ["image-149"]

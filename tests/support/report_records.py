@@ -1,63 +1,96 @@
-"""Records with scripted scores, for the HTML report and calibration."""
+"""Runs of the real panel, with each model's number given by the test. Nothing loads torch."""
 
-import base64
-import io
+import tempfile
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
 
-from PIL import Image
+from pytest_comfyjudge.judges.critic.judge import opinion
+from pytest_comfyjudge.judges.registry import BUILT_IN, DEFAULTS
+from pytest_comfyjudge.judges.scorer import Measurement
+from pytest_comfyjudge.panel import RunPanel
+from pytest_comfyjudge.pipeline.spending import Spending
+from pytest_comfyjudge.results import baseline
+from tests.support.panels import picture
 
-from pytest_comfyjudge.core.text import count
-from pytest_comfyjudge.results.records import Record
 
-SKIPPED = {"ok": False, "skipped": True, "error": "not asked"}
+@contextmanager
+def scoring(**answers):
+    """Each judge takes a number, or a function from the image to one. `llm` takes a `critique`."""
+    with ExitStack() as stack:
+        for judge, answer in answers.items():
+            stack.enter_context(mock.patch.multiple(BUILT_IN[judge], **_without_model(answer)))
+        yield
 
 
-def preview(image=None):
-    image = image or Image.new("RGB", (64, 32), "teal")
-    width, height = image.size
-    x, y = (1 - min(image.size) / width) / 2, (1 - min(image.size) / height) / 2
-    small, file = image.convert("RGB"), io.BytesIO()
-    small.thumbnail((512, 512))
-    small.save(file, "JPEG", quality=80)
-    uri = "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
-    return {"uri": uri, "size": [width, height], "seen": [[x, y, 1 - x, 1 - y]]}
+def _without_model(answer):
+    if isinstance(answer, dict):
+        return {"begin": lambda case, _: lambda: [opinion(answer, "v1")] * len(case.pictures)}
+
+    def measure(picture, *_):
+        return Measurement(answer(picture.pixels()) if callable(answer) else answer)
+
+    return {
+        "measure": measure,
+        "announce": lambda *_: None,
+        "fingerprint": lambda _: "v1",
+        "model_name": lambda _: "a small model",
+        "notices": lambda _: (),
+    }
+
+
+def by_blue(image):
+    """The score of `picture(n)` is n / 25."""
+    return image.getpixel((0, 0))[2] / 25
 
 
 def critique(verdict, score, **more):
-    empty = {"reasons": [], "checks": [], "defects": [], "fix": ""}
-    return {"ok": True, "verdict": verdict, "score_0_10": score, **empty, **more}
+    empty = {"reasons": [], "checks": [], "defects": [], "fix": "", "model": "a critic"}
+    return {"verdict": verdict, "score": score, **empty, **more}
 
 
-def record(image="a.png", aesthetic=6.5, clip=0.3, llm=None, threshold=6.0, **fields):
-    votes = dict.fromkeys(["aesthetic", "clip", "llm"], "skipped")
-    details = dict.fromkeys(votes, SKIPPED) | {"screen": {"findings": [], "alone": False}}
-    scores = []
-    for judge, key, value, limit, factor in (
-        ("aesthetic", "score_0_10", aesthetic, threshold, 1),
-        ("clip", "score_0_1", clip, 0.24, 25),
-    ):
-        if value is not None:
-            votes[judge] = "good" if value >= limit else "bad"
-            details[judge] = {"ok": True, key: value, "threshold": limit}
-            scores.append(value * factor)
-    if llm:
-        votes["llm"], details["llm"] = llm.get("verdict", "failed"), llm
-        scores += [llm["score_0_10"]] if llm["ok"] else []
-    cast = list(votes.values())
-    defaults = {
-        "prompt": "a teal field",
-        "prompt_source": "the test",
-        "ok": True,
-        "verdict": "good" if cast.count("good") > cast.count("bad") else "bad",
-        "score": sum(scores) / len(scores) if scores else 0.0,
-        "votes": votes,
-        "summary": f"{count(cast.count('good'), 'vote')} to {cast.count('bad')}",
-        "reasons": [],
-        "error": None,
-        "details": details,
-        "preview": preview(),
+def statement(text, answer="yes", note="", expected=False):
+    return {
+        "statement": text,
+        "answer": answer,
+        "note": note,
+        "essential": True,
+        "expected": expected,
     }
-    return Record(name=image, **defaults | fields)
 
 
-def change(old, new, status="ok", tolerance=0.25):
-    return {"old": old, "new": new, "status": status, "tolerance": tolerance}
+class Recording(RunPanel):
+    """A panel that keeps its results, with the thumbnails that a report needs."""
+
+    def __init__(self, judges=(), **settings):
+        chosen = DEFAULTS.updated({"html": "report.html", **settings})
+        super().__init__(lambda: chosen, Spending(), judges)
+        self.results = []
+
+    def _publish(self, results, *_, **__):
+        self.results += results
+
+    @property
+    def records(self):
+        return [result.record for result in self.results]
+
+
+def record(name="a.png", aesthetic=6.5, clip=0.3, llm=None, *, image=None, was=None, **more):
+    """One image through the panel. `was` is the record that its baseline was written from."""
+    answers = {"aesthetic": aesthetic, "clip": clip, "llm": llm}
+    answers = {judge: answer for judge, answer in answers.items() if answer is not None}
+    judges, prompt = more.pop("judges", ()), more.pop("prompt", "a teal field")
+    asked = [*answers, *(judge.name for judge in judges)]
+    panel = Recording(judges, panel=asked or "screen", **more)
+    with scoring(**answers):
+        panel(picture(sum(map(ord, name)), (64, 32)) if image is None else image, prompt, name=name)
+    (result,) = panel.results
+    if was:
+        result.note(test="test_it", slot=name)
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "baseline.json")
+            baseline.update(file, [replace(was, test="test_it", slot=name)])
+            stored = baseline.read(file, may_be_missing=False)
+        result.note(baseline=baseline.compare(result.record, stored, {}))
+    return result.record

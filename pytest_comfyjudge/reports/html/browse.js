@@ -7,6 +7,7 @@ const itemOf = new Map(items.map((item) => [item.card, item]));
 let ordered = items;
 let visible = items;
 let current = null;
+let opening = null; // The click that opened the viewer.
 
 const FILTERS = {
   all: () => true,
@@ -18,8 +19,7 @@ const FILTERS = {
 
 function searchText(item) {
   // Only what was said about the image: the card's own labels would match every search.
-  const parts = ".name, .test, .prompt, .aside, .trouble, .why, .findings, dd";
-  item.text ??= [...item.card.querySelectorAll(parts)].map((part) => part.textContent).join(" ").toLowerCase();
+  item.text ??= [...item.card.querySelectorAll(".said")].map((part) => part.textContent).join(" ").toLowerCase();
   return item.text;
 }
 
@@ -34,6 +34,10 @@ function filter() {
   for (const total of totals) total.setAttribute("aria-pressed", total.dataset.show === show);
   $("shown").textContent = visible.length < items.length ? `${visible.length} of ${items.length} shown` : "";
   $("nothing").hidden = visible.length > 0 || items.length === 0;
+  // The list is a new one, so it is read from its start.
+  current = null;
+  const top = document.querySelector("header").offsetHeight;
+  if (scrollY > top) scrollTo(0, top);
 }
 
 function sort() {
@@ -49,17 +53,43 @@ function sort() {
   filter();
 }
 
+// Whether enough of its picture shows, below the toolbar, to judge it by.
+function inSight(item) {
+  if (viewer.open) return true;
+  // The picture's place follows from the card's, whose content may not be laid out yet.
+  const { top, width } = item.card.getBoundingClientRect();
+  const height = (width * 3) / 4;
+  const covered = Math.max(0, $("tools").getBoundingClientRect().bottom);
+  return Math.min(top + height, innerHeight) - Math.max(top, covered) > Math.min(height, innerHeight - covered) / 2;
+}
+
+function onScreen(item) {
+  const { top, bottom } = item.card.getBoundingClientRect();
+  return viewer.open || (bottom > 0 && top < innerHeight);
+}
+
+function firstInSight() {
+  const nearby = visible.filter(onScreen);
+  return nearby.find(inSight) ?? nearby[0] ?? visible[0];
+}
+
 function go(item) {
+  if (current) current.enlarged = null;
   current = item;
   if (!viewer.open) {
+    root.style.scrollPaddingTop = `${$("tools").offsetHeight + 8}px`;
     item.card.focus({ preventScroll: true });
     item.card.scrollIntoView({ block: "nearest" });
+    // A card can be taller than the window.
+    if (item.card.getBoundingClientRect().top < $("tools").getBoundingClientRect().bottom || !inSight(item)) {
+      item.card.scrollIntoView({ block: "start" });
+    }
     return;
   }
-  const copy = item.card.cloneNode(true);
+  const copy = (item.enlarged = item.card.cloneNode(true));
   const place = visible.indexOf(item);
   copy.querySelector("details").open = true;
-  copy.querySelector(".picture").inert = true;
+  for (const picture of copy.querySelectorAll(".picture")) picture.ariaLabel = "Zoom in or out";
   copy.querySelector(".about").tabIndex = 0;
   const stepping = [$("previous"), $("next")].includes(document.activeElement);
   $("enlarged").replaceChildren(copy);
@@ -69,7 +99,7 @@ function go(item) {
 
 function move(by) {
   const place = visible.indexOf(current);
-  const item = place < 0 ? visible[0] : visible[place + by];
+  const item = place < 0 || !onScreen(current) ? firstInSight() : visible[place + by];
   if (item) go(item);
 }
 
@@ -81,7 +111,6 @@ function enlarge(item) {
 // A marked card stays in view whatever the filter, so that a slip can be seen and undone.
 function mark(item, value) {
   setMark(item, value);
-  if (viewer.open) paintMark($("enlarged"), value);
   countMarks();
 }
 
@@ -89,13 +118,33 @@ function itemAt(target) {
   return viewer.open ? current : itemOf.get(target.closest(".card"));
 }
 
-document.addEventListener("click", ({ target }) => {
+// The point that was clicked stays under the pointer.
+function zoom(picture, click) {
+  const frame = picture.parentElement;
+  const { left, top, width, height } = frame.getBoundingClientRect();
+  const [x, y] = click.detail ? [click.clientX - left, click.clientY - top] : [width / 2, height / 2];
+  frame.classList.toggle("zoomed");
+  frame.scrollTo(x * (frame.scrollWidth / width - 1), y * (frame.scrollHeight / height - 1));
+}
+
+// The second half of a double click lands on whatever the viewer has put under the pointer.
+function repeatsOpening(click) {
+  if (!opening || !viewer.open) return false;
+  const near = Math.hypot(click.clientX - opening.clientX, click.clientY - opening.clientY) < 16;
+  return near && (click.detail > 1 || click.timeStamp - opening.timeStamp < 500);
+}
+
+document.addEventListener("click", (event) => {
+  if (repeatsOpening(event)) return event.preventDefault();
+  const { target } = event;
   const item = itemAt(target);
   const button = target.closest("button");
+  opening = button?.matches("#cards .picture") && event.detail ? event : null;
   if (target === viewer) viewer.close();
   else if (!button) return;
   else if (button.dataset.mark) mark(item, item.mark === button.dataset.mark ? null : button.dataset.mark);
   else if (button.matches("#cards .picture")) enlarge(item);
+  else if (button.matches(".picture")) zoom(button, event);
   else if (button.dataset.show) {
     $("show").value = $("show").value === button.dataset.show ? "all" : button.dataset.show;
     filter();
@@ -126,6 +175,8 @@ document.addEventListener("keydown", (event) => {
   else if (inGrid && key === "arrowdown") move(columns());
   else if (inGrid && key === "arrowup") move(-columns());
   else if (inGrid && key === "enter" && target === item.card) enlarge(item);
+  // Only a picture on screen is marked. Otherwise the key only brings one into view.
+  else if (item && ["g", "b", "u"].includes(key) && !inSight(item)) go(onScreen(item) ? item : firstInSight());
   else if (item && key === "u") mark(item, null);
   else if (item && (key === "g" || key === "b")) {
     // A held key would mark images that nobody looked at.
@@ -151,6 +202,7 @@ $("sort").addEventListener("change", sort);
 $("crops").addEventListener("change", ({ target }) => root.classList.toggle("no-crops", !target.checked));
 $("clear").addEventListener("click", () => {
   if (!confirm("Remove all your marks from this report?")) return;
+  readMarks();
   for (const item of items) if (item.mark) setMark(item, null);
   countMarks();
   filter();

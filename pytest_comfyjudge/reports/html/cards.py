@@ -1,58 +1,73 @@
 """What a card shows of one record."""
 
-import hashlib
 import json
-import math
-from collections.abc import Sequence
-from typing import Any
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from ...core.case import PASSED_IN
-from ...judges.custom import describe
 from ...results.records import Change, Record
+from .keys import Keys
 
 STATUSES = ("error", "bad", "drifted", "good", "lost")
 """In the order that cards are shown."""
+_LAID_OUT = ("check", "defect", "fix")
+"""The labels of `explain` whose lines the card builds itself, from the details."""
 
-
-def full_scale(judge: str) -> float:
-    # The value that a verdict's score counts as 10, so the meters of all judges line up.
-    return describe(judge).scale.top
-
-
-def judges_of(records: Sequence[Record]) -> list[str]:
-    """Every judge that was asked about at least one image."""
-    asked: dict[str, bool] = {}
-    for record in records:
-        for judge, vote in record.votes.items():
-            asked[judge] = asked.get(judge, False) or vote != "skipped"
-    return [judge for judge in asked if asked[judge]]
+Box = tuple[float, ...]
 
 
 class Row:
     """One judge's line on a card."""
 
     def __init__(self, record: Record, judge: str) -> None:
-        self.judge = judge
-        self.vote = record.votes[judge]
+        self.judge, self.about = judge, record.about(judge)
+        self.scale = self.about.scale
+        self.vote = record.answers[judge]
         self.voted = self.vote in ("good", "bad")
-        self.detail: dict[str, Any] = record.details.get(judge, {})
-        self.value = _finite(record.measure(judge)) if self.voted else None
-        self.threshold = _finite(self.detail.get("threshold"))
+        self.is_check = judge in record.checks
+        self.detail: dict[str, Any] = record.details[judge]
+        self.known = {} if judge in record.custom else self.detail
+        """The details whose layout is known. A user's own judge may put anything in its own."""
+        self.value = record.measure(judge) if self.voted else None
+        self.threshold = record.threshold(judge)
         self.change: Change | None = record.baseline.get(judge)
 
     def along(self, number: float) -> str:
         """A number's place on the meter."""
-        return f"{min(max(number / full_scale(self.judge), 0), 1):.1%}"
+        return f"{min(max(number / self.scale.top, 0), 1):.1%}"
+
+    @property
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Its reasons for a bad vote, and what else it has to tell, each with a label."""
+        if not self.voted:
+            return
+        told = list(self.about.explain(self.detail))
+        if self.vote == "bad" and not self.known.get("defects"):
+            repeated = {text for _, text in told}
+            reasons = self.detail.get("reasons", ())
+            yield from ((self.judge, each) for each in reasons if each not in repeated)
+        yield from (line for line in told if line[0] not in _LAID_OUT)
+
+
+class Figure(NamedTuple):
+    caption: str
+    uri: str
+    crops: Sequence[Box] = ()
+    regions: Sequence[Box] = ()
+    """Each as x, y, width and height in pixels. So are `crops`."""
 
 
 class Card:
-    def __init__(self, record: Record, index: int, judges: Sequence[str]) -> None:
-        self.record, self.index = record, index
-        self.all_rows = [Row(record, judge) for judge in record.votes]
+    def __init__(self, record: Record, index: int, judges: Sequence[str], keys: Keys) -> None:
+        self.record, self.index, self._keys = record, index, keys
+        self.all_rows = [Row(record, judge) for judge in record.answers]
         asked = any(row.vote != "skipped" for row in self.all_rows)
         self.rows = {row.judge: row for row in self.all_rows if asked and row.judge in judges}
         self.status = record.status if record.counted else "lost"
-        self.urgency = STATUSES.index(self.status), _finite(record.score) or 0
+        self.urgency = STATUSES.index(self.status), record.score
 
     @property
     def split(self) -> bool:
@@ -61,49 +76,73 @@ class Card:
 
     @property
     def asides(self) -> list[str]:
-        source, notes = self.record.prompt_source, self.record.notes
+        source, notes = self.record.prompt_source, list(self.record.notes)
         if not (source and self.record.prompt):
-            return list(notes)
+            return notes
         return ["prompt passed in" if source == PASSED_IN else f"prompt from {source}", *notes]
 
     @property
-    def key(self) -> str:
-        """Names the picture, so that its mark outlasts a rerun and passes to no other picture."""
-        record = self.record
-        picture = record.pixels or record.preview or record.name
-        facts = [record.test, record.slot, record.prompt, picture]
-        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:20]
+    def own_words(self) -> set[str]:
+        """The reasons that judges gave, as against those that are filled in for every image."""
+        return {
+            each for row in self.all_rows if row.voted for each in row.detail.get("reasons", ())
+        }
 
     @property
     def facts(self) -> str:
-        """What the script sorts by and writes to the CSV. Scores keep every digit."""
-        rows = self.rows.values()
+        """What the script sorts by, stores marks under and writes to the CSV, with every digit."""
         changes = [
-            (change["new"] - change["old"]) / full_scale(judge)
+            (change["new"] - change["old"]) / self.record.about(judge).scale.top
             for judge, change in self.record.baseline.items()
             if change["new"] is not None
         ]
-        return json.dumps(
-            {
-                "index": self.index,
-                "score": _finite(self.record.score) if self.record.voters else None,
-                "change": _finite(min(changes, default=None)),
-                "judges": [[row.judge, row.value, row.vote] for row in rows if row.voted],
-            },
-            separators=(",", ":"),
-        )
+        facts = {
+            "index": self.index,
+            "score": self.record.score if self.record.voters else None,
+            "change": min(changes, default=None),
+            "judges": [[row.judge, row.value, row.vote] for row in self.all_rows if row.voted],
+            "keys": self._keys.own,
+            "oldKeys": self._keys.old,
+        }
+        return json.dumps(facts, separators=(",", ":"))
 
     @property
-    def crops(self) -> list[tuple[float, ...]]:
-        """Each part that CLIP saw, as x, y, width and height in pixels."""
-        if not self.record.preview:
+    def figures(self) -> list[Figure]:
+        """The picture, and then any reference and where the two differ."""
+        new, reference = self.record.preview, self.record.reference_preview
+        if not new:
             return []
-        width, height = self.record.preview["size"]
-        return [
-            tuple(round(x, 1) for x in (a * width, b * height, (c - a) * width, (d - b) * height))
-            for a, b, c, d in self.record.preview["seen"]
+        if not reference:
+            return [Figure("", new["uri"], _boxes(new["seen"], new["size"]))]
+        from ...results.previews import difference
+
+        checks = [row for row in self.all_rows if row.is_check]
+        located = [row for row in checks if row.vote == "bad" and "regions" in row.detail]
+        regions = _boxes([box for row in located for box in row.detail["regions"]], new["size"])
+        approved = any(row.detail.get("approved") for row in checks)
+        figures = [
+            Figure("new", new["uri"], regions=regions),
+            Figure("approved" if approved else "reference", reference["uri"]),
         ]
+        if located:
+            figures.append(Figure("difference", difference(reference, new), regions=regions))
+        return figures
 
 
-def _finite(number: float | None) -> float | None:
-    return float(number) if number is not None and math.isfinite(number) else None
+def link(record: Record, folder: Path | None) -> str | None:
+    """To the original, from the report's folder, so that the two can be moved together."""
+    file = record.path or record.saved_as
+    if not file:
+        return None
+    path = Path(file).absolute()
+    if folder is None or folder.anchor != path.anchor:
+        return path.as_uri()
+    return quote(os.fsencode(os.path.relpath(path, folder).replace(os.sep, "/")))
+
+
+def _boxes(shares: Sequence[Sequence[float]], size: Sequence[int]) -> list[Box]:
+    width, height = size
+    return [
+        tuple(round(x, 1) for x in (a * width, b * height, (c - a) * width, (d - b) * height))
+        for a, b, c, d in shares
+    ]

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...judges.custom import describe
-from .cards import Row, full_scale
+from .cards import Row
 
 MOST_BINS = 28
 MOST_LINES = 4
@@ -38,23 +37,24 @@ class Histogram:
         return max(each.good + each.bad for each in self.bins)
 
 
-def histogram(judge: str, rows: Sequence[Row]) -> Histogram | None:
+def histogram(rows: Sequence[Row]) -> Histogram | None:
     """Bars are coloured by the votes cast, since thresholds can differ between images."""
     scored = [(row.value, row.vote) for row in rows if row.value is not None]
     if not scored:
         return None
+    scale = rows[0].scale
     values = [value for value, _ in scored]
     used = Counter(r.threshold for r in rows if r.value is not None and r.threshold is not None)
     lines = sorted(threshold for threshold, _ in used.most_common(MOST_LINES))
     low, high = min(values + lines), max(values + lines)
-    whole = all(value.is_integer() for value in values)
-    width = _round_up(max(high - low, full_scale(judge) / 5) / (MOST_BINS - 5), 1 if whole else 0)
+    whole = scale.top > 1 and all(value.is_integer() for value in values)
+    width = _round_up(max(high - low, scale.top / 5) / (MOST_BINS - 5), 1 if whole else 0)
     margin = max(2, (12 - math.ceil((high - low) / width)) // 2)
     first, last = math.floor(low / width) - margin, math.floor(high / width) + margin + 1
     if low >= 0:
         first = max(first, 0)
-    if high <= 10:
-        last = min(last, math.floor(10 / width) + 1)
+    if high <= scale.top:
+        last = min(last, math.floor(scale.top / width) + 1)
     # Rounded edges put a score that equals the threshold on its right side.
     edges = [round(step * width, 9) for step in range(first, last + 1)]
     counts = Counter((bisect.bisect_right(edges, value) - 1, vote) for value, vote in scored)
@@ -66,7 +66,7 @@ def histogram(judge: str, rows: Sequence[Row]) -> Histogram | None:
     # Whole scores with no line to stand against are labelled under the middle of their bars.
     shift = width / 2 if whole and width == 1 and not lines else 0
     return Histogram(
-        judge,
+        rows[0].judge,
         [
             Bin(f"{edges[i]:g} to under {edges[i + 1]:g}", counts[i, "good"], counts[i, "bad"])
             for i in range(len(edges) - 1)
@@ -78,7 +78,7 @@ def histogram(judge: str, rows: Sequence[Row]) -> Histogram | None:
         ],
         [(place(line), f"{line:g}") for line in lines],
         len(used) - len(lines),
-        describe(judge).scale.figure(statistics.median(values)),
+        scale.figure(statistics.median(values)),
         sum(vote == "good" for _, vote in scored),
         len(scored),
     )

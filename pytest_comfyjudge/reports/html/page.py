@@ -1,47 +1,61 @@
-"""Fill the page's template, and inline its style and script."""
+"""The report on a run."""
 
-import base64
-import hashlib
 from collections import Counter
-from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
+from collections.abc import Mapping, Sequence
+from functools import partial
 
-import jinja2
-
-from ...core.text import printable
-from ...judges.custom import describe
-from ...results.records import Record
-from .cards import Card, judges_of
+from ...judges.registry import BUILT_IN, DEFAULTS
+from ...results.records import Record, judges_of
+from ...settings.option import flag
+from ...settings.table import Settings
+from .cards import Card, Row, link
+from .document import document
 from .histogram import histogram
+from .keys import mark_keys
 
 
-def render(records: Sequence[Record], remarks: Sequence[str] = ()) -> str:
+def render(
+    records: Sequence[Record], remarks: Sequence[str] = (), settings: Settings = DEFAULTS
+) -> str:
     """The whole page. `remarks` are lines about the run, shown above everything else."""
-    judges = judges_of(records)
-    cards = [Card(record, index, judges) for index, record in enumerate(records)]
+    judges, keys = judges_of(records), mark_keys(records)
+    cards = [Card(record, index, judges, keys[index]) for index, record in enumerate(records)]
     cards.sort(key=lambda card: card.urgency)
-    charts = [
-        histogram(judge, [c.rows[judge] for c in cards if judge in c.rows]) for judge in judges
-    ]
+    rows = {judge: [c.rows[judge] for c in cards if judge in c.rows] for judge in judges}
+    voters = {judge: each for judge, each in rows.items() if not each[0].is_check}
     totals = Counter(card.status for card in cards)
-    style, script = _assets("page.css", "card.css"), _assets("marks.js", "browse.js")
-    page = _template().render(
+    return document(
+        "page.html",
+        ["page.css", "card.css", "viewer.css"],
+        ["marks.js", "browse.js"],
         cards=cards,
-        judges=judges,
-        charts=[chart for chart in charts if chart],
+        columns={
+            "scored": list(voters),
+            # Calibration replays a threshold setting, and needs the vote of any other judge.
+            "voting": [judge for judge, each in voters.items() if not each[0].scale.threshold],
+        },
+        calibrate=_calibrate_command(voters, settings),
+        charts=[chart for each in rows.values() if (chart := histogram(each))],
         totals=totals,
         headline=_headline(totals),
         remarks=remarks,
         screen_only=sum(record.screen_only for record in records),
-        style=style,
-        script=script,
-        policy=(
-            f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
-            f"script-src {_digest(script)}; base-uri 'none'; form-action 'none'"
-        ),
+        link=partial(link, folder=settings.html and settings.html.parent),
     )
-    return printable(page)
+
+
+def _calibrate_command(voters: Mapping[str, Sequence[Row]], settings: Settings) -> str:
+    """With the thresholds that most images had, for the fitted ones to be set beside."""
+    words = ["comfyjudge calibrate --scores labels.csv"]
+    for rows in voters.values():
+        used = Counter(row.threshold for row in rows if row.threshold is not None)
+        if (option := rows[0].scale.threshold) and used:
+            words.append(f"{flag(option.name, '--')} {used.most_common(1)[0][0]:g}")
+    # The command line knows nothing of a user's own judges, and would refuse their names.
+    own = voters.keys() - BUILT_IN.keys()
+    if veto := [name for name in settings.veto if name not in own]:
+        words.append(f"--veto {','.join(veto)}")
+    return " ".join(words)
 
 
 def _headline(totals: Counter[str]) -> str:
@@ -54,23 +68,3 @@ def _headline(totals: Counter[str]) -> str:
     if not failing:
         return f"All {counted:,} images passed"
     return f"{failing:,} of {counted:,} images need{'s' * (failing == 1)} a look"
-
-
-@cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_assets), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.globals.update(
-        figure=lambda judge, *numbers: describe(judge).scale.figure(*numbers),
-        exact_figure=lambda judge, number: describe(judge).scale.exact_figure(number),
-    )
-    return environment.get_template("page.html")
-
-
-def _assets(*names: str) -> str:
-    return "\n".join(files(__package__).joinpath(name).read_text("utf-8") for name in names)
-
-
-def _digest(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

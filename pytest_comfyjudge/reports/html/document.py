@@ -1,0 +1,36 @@
+"""Fill a template, and inline its style and script under a policy that allows nothing else."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+
+from ...core.text import printable
+
+
+def document(template: str, styles: Sequence[str], scripts: Sequence[str], **values: object) -> str:
+    style, script = _assets(*styles), _assets(*scripts)
+    policy = (
+        f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
+        f"script-src {_digest(script)}; base-uri 'none'; form-action 'none'"
+    )
+    page = _environment().get_template(template)
+    return printable(page.render(values, style=style, script=script, policy=policy))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FunctionLoader(_assets), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+
+
+def _assets(*names: str) -> str:
+    return "\n".join(files(__package__).joinpath(name).read_text("utf-8") for name in names)
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,153 @@
+"""A person's marks, in headless Chromium: what they outlast, and the CSV."""
+
+import csv
+import io
+import shutil
+
+import pytest
+
+from pytest_comfyjudge import Opinion
+from pytest_comfyjudge.calibration import calibrate, from_records, read_scores
+from pytest_comfyjudge.inputs.video import Video
+from pytest_comfyjudge.testing import ScriptedJudge
+from tests.released.project import FILES
+from tests.reports.marked_suite import TESTS
+from tests.support.browser import download, press
+from tests.support.panels import picture
+from tests.support.report_records import by_blue, critique, record, scoring
+
+CURRENT = {"aesthetic": 6.0, "clip": 0.24}
+MARKS = """(part) => Object.fromEntries([...document.querySelectorAll("#cards .card")].map((card) =>
+    [card.querySelector(part).textContent, card.querySelector("[aria-pressed=true]")?.dataset.mark]
+))"""
+
+
+def marks(page, by=".name"):
+    return page.evaluate(MARKS, by)
+
+
+def twins(*names):
+    return [record(name, image=picture()) for name in names]
+
+
+@pytest.fixture
+def run_suite(pytester, show):
+    pytester.makepyfile(test_it=TESTS)
+
+    def run():
+        with scoring(aesthetic=by_blue, clip=0.3):
+            options = "--judge-skip-llm", "--judge-no-cache", f"--judge-html={show.file}"
+            assert pytester.inline_run(*options).ret == 0
+
+    return run
+
+
+def test_identical_pictures_keep_their_own_marks(show):
+    page = show(twins("a", "b", "c"))
+    press(page, "j", *"gb")
+    before = download(page, show.file.parent).read_text()
+    page.reload()
+    assert download(page, show.file.parent).read_text() == before
+    expected = {"a": "good", "b": "bad", "c": None}
+    assert marks(show(twins("c", "b", "a"), beside=page)) == expected
+    assert marks(show(twins("b"), beside=page)) == {"b": "bad"}
+
+
+def test_a_mark_follows_its_picture_to_a_new_name_and_passes_to_no_other(show):
+    page = show([record("a", image=picture(1)), record("b", image=picture(2))])
+    press(page, "j", *"gb")
+    page = show([record("c", image=picture(1)), record("b", image=picture(3))], beside=page)
+    assert marks(page) == {"c": "good", "b": None}
+    page.once("dialog", lambda question: question.accept())
+    page.click("#clear")
+    page.reload()
+    assert page.is_disabled("#download")
+
+
+def test_a_mark_outlasts_a_change_of_the_worst_frame(show):
+    clip = Video([picture(100), picture(200)])
+    first, second = (
+        record(aesthetic=score, image=clip) for score in (by_blue, lambda x: 10 - by_blue(x))
+    )
+    assert first.pixels != second.pixels
+    page = show([first])
+    press(page, "j", "b")
+    assert marks(show([second], beside=page)) == {"a.png": "bad"}
+
+
+@pytest.mark.parametrize("first_page", ["released", "current"])
+def test_marks_outlast_an_upgrade_and_a_change_of_order(show, run_suite, monkeypatch, first_page):
+    if first_page == "released":
+        shutil.copy(FILES / "report.html", show.file)
+    else:
+        run_suite()
+    page = show()
+    for number, mark in enumerate(["good", "bad", "bad", "good", "good", "bad", "good"]):
+        page.locator(f"[data-mark={mark}]").nth(number).click()
+    before = read_scores(download(page, show.file.parent))
+    assert calibrate(before, CURRENT).settings.keys() == {"judge_threshold", "judge_clip_threshold"}
+
+    monkeypatch.setenv("REVERSED", "1")
+    run_suite()
+    page.reload()
+    after = read_scores(download(page, show.file.parent))
+    assert len(after.rows) == 7
+    assert sorted(map(repr, after.rows)) == sorted(map(repr, before.rows))
+
+    press(page, "j", "u")
+    page.reload()
+    assert page.text_content("#marked") == "Marked 3 good, 3 bad"
+
+
+def test_two_tabs_share_their_marks(show):
+    first = show([record("a"), record("b")])
+    second = show(beside=first)
+    press(first, "j", "g")
+    press(second, "j", "j", "b")
+    for page in (first, second):
+        page.wait_for_selector("#marked:text('Marked 1 good, 1 bad')")
+        assert marks(page) == {"a": "good", "b": "bad"}
+    assert len(read_scores(download(first, show.file.parent)).rows) == 2
+
+
+def test_full_storage_is_announced_and_the_csv_still_has_the_mark(show):
+    page = show([record("a"), record("b")])
+    page.evaluate("""() => {
+        for (let size = 2 ** 22, n = 0; size >= 1; )
+            try { localStorage.setItem(n++, "x".repeat(size)) } catch { size /= 2 }
+    }""")
+    press(page, "j", "Enter", "g")
+    assert "1 mark is not saved" in page.inner_text("#viewer .unsaved")
+    press(page, "Escape")
+    assert page.is_visible("#tools .unsaved")
+    assert [row.good for row in read_scores(download(page, show.file.parent)).rows] == [True]
+
+
+@pytest.mark.parametrize("own_clip", [False, True])
+def test_the_download_calibrates_as_the_records_do(show, tmp_path, own_clip):
+    records = []
+    for n in range(12):
+        critic = critique("good" if n % 3 else "bad", n % 10) if n % 5 else None
+        own = [ScriptedJudge("ocr", "good" if n % 4 else "bad")]
+        own += [ScriptedJudge("clip", Opinion("good", n / 20))] * own_clip
+        clip, prompt = None if own_clip else n / 31 - 0.01, f'-a "café", no. {n // 2}'
+        records.append(record(f"{n}", 5 + n / 7, clip, critic, prompt=prompt, judges=own))
+    page = show([*records, record("never marked", clip=None)])
+    page.select_option("#sort", "index")
+    page.locator("[data-mark=bad]").first.click()
+    press(page, "j", *"bbbbggggggg")
+    labelled, direct = read_scores(download(page, tmp_path)), from_records(records[5:], records[:5])
+    assert labelled.rows == [*direct.rows[7:], *direct.rows[:7]]
+    assert ("judge_clip_threshold" in calibrate(labelled, CURRENT).settings) != own_clip
+
+
+def test_no_cell_is_a_formula_whatever_the_separator(show, tmp_path):
+    texts = ["=1+1", " +1", "\t@A1", "-1+1", "a;=1+1", "a\n=1+1", "a\t=1", 'a;"=1', 'a",=1']
+    page = show([record(text, prompt=text) for text in texts])
+    press(page, "j", *"g" * len(texts))
+    content = download(page, tmp_path).read_text("utf-8-sig")
+    assert content.splitlines()[0] == "image,prompt,label,aesthetic,clip"
+    assert len(content.splitlines()) == len(texts) + 1
+    for separator in ",;\t":
+        cells = [c for row in csv.reader(io.StringIO(content), delimiter=separator) for c in row]
+        assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
