@@ -3,28 +3,26 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ..core.errors import InputError
+from ..judges.contract import Check, Scale
+from ..judges.custom import describe
 from ..results.records import Record
 
 MAX_ROWS = 200_000
 MAX_JUDGES = 16
 
 
-class Scale(NamedTuple):
-    lowest: int
-    highest: int
-    decimals: int
-    """How finely thresholds are tried and printed."""
+def scale_of(judge: str, casts_vote: bool) -> Scale:
+    """Built-in judges with a threshold setting cast no vote, so one that does is the user's."""
+    about = describe(judge)
+    own = isinstance(about, Check) or (casts_vote and about.scale.threshold)
+    return Scale() if own else about.scale
 
 
-SETTINGS = {"aesthetic": "judge_threshold", "clip": "judge_clip_threshold"}
-"""The judges that have a threshold setting. Every other judge casts its own vote."""
-
-
-def scale_of(judge: str) -> Scale:
-    return Scale(-1, 1, 3) if judge == "clip" else Scale(0, 10, 2)
+def highest(scale: Scale) -> int:
+    """The round number that a judge's scores stay within: 1 or 10."""
+    return int(10 ** max(0, math.ceil(math.log10(scale.top))))
 
 
 @dataclass(frozen=True)
@@ -53,11 +51,11 @@ def from_records(good: Sequence[Record], bad: Sequence[Record]) -> Labelled:
 
 
 def _row(record: Record, good: bool) -> Row:
-    cast = {judge: vote for judge, vote in record.votes.items() if vote in ("good", "bad")}
-    measures = {judge: record.measure(judge) for judge in cast}
+    measures = {judge: record.measure(judge) for judge in record.voters}
+    casting = [judge for judge in record.voters if not record.about(judge).scale.threshold]
     return Row(
         good,
         record.prompt or "",
-        {judge: x for judge, x in measures.items() if x is not None and math.isfinite(x)},
-        {judge: vote == "good" for judge, vote in cast.items() if judge not in SETTINGS},
+        {judge: value for judge, value in measures.items() if value is not None},
+        {judge: record.votes[judge] == "good" for judge in casting},
     )

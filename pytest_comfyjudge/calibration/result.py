@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .labelled import SETTINGS
+from ..judges.contract import Scale
 from .measures import Estimate, Rates
 
 ENOUGH = 20
@@ -46,18 +46,20 @@ class Calibration:
     judges: Mapping[str, Figures]
     panel: Figures | None
     notes: Sequence[str]
+    scales: Mapping[str, Scale]
 
     @property
     def settings(self) -> dict[str, float]:
         """The panel's fitted thresholds, by ini key."""
         fitted = self.panel.thresholds if self.panel else {}
-        return {SETTINGS[judge]: value for judge, value in fitted.items()}
+        options = ((self.scales[judge].threshold, value) for judge, value in fitted.items())
+        return {f"judge_{option.name}": value for option, value in options if option}
 
     @property
     def doubt(self) -> str | None:
         """Why `settings` should not be used, if so."""
         if not self.panel or not self.settings:
-            return "no aesthetic or clip scores to fit a threshold to"
+            return "none of these judges has a threshold setting"
         if self.panel.too_few or not self.panel.fitted:
             return "the labels are too few"
         if self.panel.fitted.balanced_accuracy.low <= 0.5:

@@ -1,11 +1,13 @@
-"""Find the one or two thresholds with the best balanced accuracy, and cross-validate that."""
+"""Find the thresholds with the best balanced accuracy, and cross-validate that."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .labelled import scale_of
+from ..judges.contract import Scale
+from .labelled import highest
 from .measures import Flags, Floats, Ints
 
 FOLDS = 5
@@ -13,41 +15,74 @@ REPEATS = 10
 STEPS = 1000
 
 
-def threshold_at(judge: str, step: int) -> float:
-    """The candidates are the printable values, so the threshold shown is the one evaluated."""
-    return step / float(10 ** scale_of(judge).decimals)
+def threshold_at(scale: Scale, step: int) -> float:
+    """The candidates are printable values, so the threshold shown is the one evaluated."""
+    return step * highest(scale) / STEPS
 
 
-def steps_cleared(judge: str, scores: Floats) -> Ints:
+def steps_cleared(scale: Scale, scores: Floats) -> Ints:
     """How many candidate thresholds each score reaches: it passes step `s` if that is over `s`."""
-    return np.searchsorted([threshold_at(judge, s) for s in range(STEPS + 1)], scores, "right")
+    return np.searchsorted([threshold_at(scale, s) for s in range(STEPS + 1)], scores, "right")
 
 
 @dataclass(frozen=True)
 class Problem:
     good: Flags
-    first: Ints
-    second: Ints
-    """`steps_cleared` for the two thresholds; zeros for one that plays no part."""
+    cleared: Ints
+    """`steps_cleared`, with a column for each threshold."""
     outcomes: Flags
-    """Whether an image passes, by image, first threshold reached, second threshold reached."""
+    """Whether an image passes, by the thresholds that it reaches: bit `n` is the `n`th one."""
+
+    @classmethod
+    def alone(cls, good: Flags, cleared: Ints) -> "Problem":
+        return cls(good, cleared[:, None], np.broadcast_to([False, True], (len(good), 2)))
 
     def only(self, rows: Flags) -> "Problem":
-        return Problem(self.good[rows], self.first[rows], self.second[rows], self.outcomes[rows])
+        return Problem(self.good[rows], self.cleared[rows], self.outcomes[rows])
 
-    def decide(self, first: Flags, second: Flags) -> Flags:
-        by_second = np.where(first[:, None], self.outcomes[:, 1], self.outcomes[:, 0])
-        return np.where(second, by_second[:, 1], by_second[:, 0])
+    def decide(self, reached: Flags) -> Flags:
+        bits = reached @ (1 << np.arange(reached.shape[1]))
+        passed: Flags = self.outcomes[np.arange(len(reached)), bits]
+        return passed
 
     def passes(self, steps: Sequence[int]) -> Flags:
-        return self.decide(self.first > steps[0], self.second > steps[1])
+        return self.decide(self.cleared > np.array(steps))
 
-    def best(self) -> tuple[int, int]:
+    def best(self) -> list[int]:
+        """Exact for one or two thresholds. More are improved in pairs, from each one's own best."""
+        count = self.cleared.shape[1]
+        if count == 1:
+            outcomes = np.repeat(self.outcomes, 2, axis=1).T
+            return self._best_pair(self.cleared[:, 0], np.zeros(len(self.good), int), outcomes)[:1]
+        if count == 2:
+            return self._improved([0, 0], [0, 1])
+        steps = [Problem.alone(self.good, column).best()[0] for column in self.cleared.T]
+        while True:
+            before = self._weights() @ self.passes(steps)
+            for pair in itertools.combinations(range(count), 2):
+                steps = self._improved(steps, list(pair))
+            if self._weights() @ self.passes(steps) <= before:
+                return steps
+
+    def _weights(self) -> Ints:
+        """Whole numbers keep ties exact. Each class weighs the same in total."""
+        return np.where(self.good, max(1, (~self.good).sum()), -max(1, self.good.sum()))
+
+    def _improved(self, steps: Sequence[int], pair: list[int]) -> list[int]:
+        """With the best two steps for `pair`, while the others stay."""
+        moved, outcomes = np.array(steps), []
+        reached = self.cleared > moved
+        for both in itertools.product([False, True], repeat=2):
+            reached[:, pair] = both
+            outcomes.append(self.decide(reached))
+        first, second = self.cleared.T[pair]
+        moved[pair] = self._best_pair(first, second, np.array(outcomes))
+        return [int(step) for step in moved]
+
+    def _best_pair(self, first: Ints, second: Ints, outcomes: Flags) -> list[int]:
         """Try every pair of steps at once, through running sums over a table of the images."""
-        (steps_a, rank_a), (steps_b, rank_b) = _cuts(self.first), _cuts(self.second)
-        # Whole-number weights keep ties exact. Each class weighs the same in total.
-        weight = np.where(self.good, max(1, (~self.good).sum()), -max(1, self.good.sum()))
-        neither, only_b, only_a, both = self.outcomes.reshape(-1, 4).T * weight
+        (steps_a, rank_a), (steps_b, rank_b) = _cuts(first), _cuts(second)
+        neither, only_b, only_a, both = outcomes * self._weights()
         shape = (len(steps_a) + 1, len(steps_b) + 1)
         table = np.zeros(shape[0] * shape[1])
         # Passing a threshold alone is entered as passing it with every step of the other.
@@ -60,7 +95,7 @@ class Problem:
         gains = table.reshape(shape)[::-1, ::-1].cumsum(0).cumsum(1)[::-1, ::-1][1:, 1:]
         ties = np.argwhere(gains == gains.max())
         a, b = ties[(len(ties) - 1) // 2]
-        return int(steps_a[a]), int(steps_b[b])
+        return [int(steps_a[a]), int(steps_b[b])]
 
     def cross_validate(self, groups: Ints) -> Floats:
         """How often each image passes thresholds that were fitted without its group."""

@@ -1,20 +1,17 @@
 """Read labels and scores from a CSV file, as the report writes it or a spreadsheet saves it."""
 
-import csv
-import io
-import itertools
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import TypeVar
 
 from ..core.errors import InputError
-from .labelled import MAX_JUDGES, MAX_ROWS, SETTINGS, Labelled, Row, scale_of
-
-MAX_BYTES = 200_000_000
-MAX_TITLE_ROWS = 50
+from ..inputs.table import Table, clean, file_text, quote
+from ..judges.contract import Check, Scale, Voter
+from ..judges.custom import describe
+from ..judges.registry import BUILT_IN
+from .labelled import MAX_JUDGES, MAX_ROWS, Labelled, Row, highest, scale_of
 
 GOOD = ("good", "g", "yes", "y", "true", "pass", "1", "1.0", "1,0")
 BAD = ("bad", "b", "no", "n", "false", "fail", "0", "0.0", "0,0")
@@ -22,28 +19,20 @@ LABELS = dict.fromkeys(GOOD, True) | dict.fromkeys(BAD, False)
 EMPTY = frozenset(["", "-", "na", "n/a", "#n/a", "nan", "none", "null", "skipped", "failed"])
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 VOTE = "_vote"
+SCORE = "_score"
+_A_JUDGE = f"a judge's column, such as `label,{next(iter(BUILT_IN))}`"
 
 T = TypeVar("T")
-Line = tuple[int, list[str]]
 
 
 def read_scores(path: str | os.PathLike[str]) -> Labelled:
     """Read the columns `label`, `prompt`, a score per judge and `JUDGE_vote`."""
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"it is over {MAX_BYTES // 10**6} MB; use a sample of the rows")
-        # Prompts are only compared with each other, so those in a legacy code page still work.
-        return _read(content.decode("utf-8-sig", "surrogateescape"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    # Prompts are only compared with each other, so those in a legacy code page still work.
+    with file_text(path) as text:
+        return _read(Table(text, ["label"], _name, f"`label` and {_A_JUDGE}", MAX_ROWS))
 
 
-def _read(text: str) -> Labelled:
-    sheet = _Sheet(text)
+def _read(sheet: Table) -> Labelled:
     notes = []
     marks = sheet.column("label", _label)
     # Dropped before their scores are read: a row of totals has no label.
@@ -51,28 +40,18 @@ def _read(text: str) -> Labelled:
     labels = [mark for mark in marks if mark is not None]
     if not labels:
         raise InputError("no row has a label; write good or bad in the `label` column")
-    votes = {
-        name.removesuffix(VOTE): sheet.column(name, _vote)
-        for name in sheet.names
-        if name.endswith(VOTE) and name.removesuffix(VOTE) not in SETTINGS
-    }
+    score_columns, vote_columns = _judges(sheet)
+    votes = {judge: sheet.column(name, _vote) for judge, name in vote_columns.items()}
     scores, ignored = {}, []
-    for name in sheet.names:
-        if name in ("label", "prompt", "image") or name.removesuffix(VOTE) in votes.keys() - {name}:
-            continue
-        if name == "llm" and name not in votes and sheet.holds_verdicts(name):
-            votes[name] = sheet.column(name, _vote)
-            continue
+    for judge, name in score_columns.items():
         try:
-            scores[name] = sheet.column(name, _score_of(name))
+            scores[judge] = sheet.column(name, _score_of(scale_of(judge, judge in votes)))
         except InputError:
-            if name in (*SETTINGS, "llm", *votes):
+            if judge in votes or isinstance(BUILT_IN.get(judge), Voter):
                 raise
-            ignored.append(_quote(name))
+            ignored.append(quote(name))
     if not scores and not votes:
-        raise InputError(
-            f"line {sheet.header_line} names no judge; add a column such as aesthetic or clip"
-        )
+        raise InputError(f"line {sheet.header_line} names no judge; add {_A_JUDGE}")
     if len(scores.keys() | votes.keys()) > MAX_JUDGES:
         raise InputError(f"it has scores of more than {MAX_JUDGES} judges; delete some columns")
     if ignored:
@@ -87,91 +66,24 @@ def _read(text: str) -> Labelled:
     return Labelled(rows, notes)
 
 
-class _Sheet:
-    """The cells under the header, by column name."""
-
-    def __init__(self, text: str) -> None:
-        lines, (self.header_line, header) = _find_header(text)
-        titles = [_name(cell) for cell in header]
-        self.names: dict[str, int] = {}
-        for index, name in enumerate(titles):
-            if name and self.names.setdefault(name, index) != index:
-                raise InputError(
-                    f"line {self.header_line} has the column {_quote(name)} twice; keep one"
-                )
-        self.lines: list[Line] = []
-        label = self.names["label"]
-        for number, cells in lines:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise InputError(
-                    f"line {number} has {len(cells)} cells and the header has {len(header)}; "
-                    "put quotes around a prompt or a number that contains the separator"
-                )
-            cells += [""] * (len(header) - len(cells))
-            # Downloads joined into one file repeat the header.
-            if _name(cells[label]) == "label":
-                if [_name(cell) for cell in cells[: len(titles)]] != titles:
-                    raise InputError(f"line {number} is another header; use one set of columns")
-            elif any(map(_clean, cells)):
-                self.lines.append((number, cells))
-            if len(self.lines) > MAX_ROWS:
-                raise InputError(f"it has more than {MAX_ROWS:,} rows; use a sample of them")
-
-    def column(self, name: str, parse: Callable[[str], T]) -> list[T]:
-        index, values = self.names[name], []
-        for number, cells in self.lines:
-            try:
-                values.append(parse(_clean(cells[index])))
-            except ValueError as fix:
-                value = _quote(cells[index])
-                raise InputError(f"line {number}: {_quote(name)} is {value}; {fix}") from None
-        return values
-
-    def holds_verdicts(self, name: str) -> bool:
-        return not {"good", "bad"}.isdisjoint(self.column(name, str.lower))
-
-
-def _find_header(text: str) -> tuple[Iterator[Line], Line]:
-    """The separator is the one that makes `label` a cell of its own, among others."""
-    for separator in ",;\t|":
-        lines = _lines(text, separator)
-        try:
-            for number, cells in itertools.islice(lines, MAX_TITLE_ROWS):
-                if len(cells) > 1 and "label" in map(_name, cells):
-                    return lines, (number, cells)
-        except InputError:
-            continue
-    raise InputError(
-        "found no header with `label` and a judge's column, such as `label,clip`; "
-        "add one, and save the file as CSV UTF-8"
-    )
-
-
-def _lines(text: str, separator: str) -> Iterator[Line]:
-    # Strict, because a quote that is never closed would swallow the rows after it.
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
-    start = 1
-    try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"line {start} is not valid CSV ({error}); check its quotes") from None
-
-
-def _clean(cell: str) -> str:
-    """Without stray spaces, or the apostrophe that stops a spreadsheet from running a formula."""
-    return " ".join(cell.strip("\ufeff\u200b\x1a").split()).removeprefix("'")
+def _judges(sheet: Table) -> tuple[dict[str, str], dict[str, str]]:
+    """For each judge, the column with its scores, and the one with its votes."""
+    names = [name for name in sheet.names if name not in ("label", "prompt", "image")]
+    votes = {name.removesuffix(VOTE): name for name in names if name.endswith(VOTE)}
+    if paired := {judge: judge + SCORE for judge in votes if judge + SCORE in names}:
+        # The layout of `--csv`, which has both columns for every judge and check.
+        scores = {j: name for j, name in paired.items() if not isinstance(describe(j), Check)}
+        return scores, {j: votes[j] for j in scores if not describe(j).scale.threshold}
+    scores = {name: name for name in names if not name.endswith(VOTE)}
+    for judge in scores.keys() & BUILT_IN.keys() - votes.keys():
+        verdicts = not {"good", "bad"}.isdisjoint(sheet.column(judge, str.lower))
+        if verdicts and not describe(judge).scale.threshold:
+            votes[judge] = scores.pop(judge)
+    return scores, votes
 
 
 def _name(cell: str) -> str:
-    return re.sub(r"[ -]vote$", VOTE, _clean(cell).lower())
-
-
-def _quote(text: str) -> str:
-    return repr(text if len(text) <= 30 else text[:27] + "...")
+    return re.sub(r"[ -]vote$", VOTE, clean(cell).lower())
 
 
 def _label(cell: str) -> bool | None:
@@ -189,10 +101,14 @@ def _verdict(cell: str) -> bool:
     return LABELS[cell.lower()]
 
 
-def _score_of(judge: str) -> Callable[[str], float | None]:
-    lowest, highest, _ = scale_of(judge)
-    # The aesthetic head is linear and unclamped, so an odd image can score a little outside.
-    slack = 5 if judge == "aesthetic" else 0
+def _score_of(scale: Scale) -> Callable[[str], float | None]:
+    most = highest(scale)
+    least = -1 if most == 1 else 0  # A cosine can be negative.
+    # A linear head is unclamped, so an odd image can score a little outside.
+    slack = most // 2 if scale.threshold else 0
+    fix = f"write a number from {least} to {most}, or leave it empty"
+    if scale.threshold:
+        fix += "; for a judge of your own by this name, add its `_vote` column"
 
     def parse(cell: str) -> float | None:
         cell = cell.lower()
@@ -200,11 +116,11 @@ def _score_of(judge: str) -> Callable[[str], float | None]:
             return None
         # No score reaches 1,000, so a comma can only be the decimal mark.
         cell = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-        if judge == "clip" and cell.endswith("%"):
+        if most == 1 and cell.endswith("%"):
             cell = cell[:-1].rstrip() + "e-2"
         value = float(cell) if NUMBER.fullmatch(cell) else math.nan
-        if not lowest - slack <= value <= highest + slack:
-            raise ValueError(f"write a number from {lowest} to {highest}, or leave it empty")
+        if not least - slack <= value <= most + slack:
+            raise ValueError(fix)
         return value
 
     return parse

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.vote import carries
-from ..judges.custom import describe
-from .labelled import SETTINGS, Labelled, Row
+from ..judges.registry import BUILT_IN
+from .labelled import Labelled, Row, scale_of
 from .measures import Estimate, Flags, Floats, Ints, Rates, auc, rates
 from .result import Calibration, Figures
 from .search import FOLDS, Problem, steps_cleared, threshold_at
@@ -32,8 +32,10 @@ def calibrate(
     by_prompt = prompts >= FOLDS
     table = _Table(rows, good, _groups(rows) if by_prompt else np.arange(len(rows)))
     for judge in table.scores:
-        if judge not in SETTINGS and judge not in table.votes:
+        if judge not in table.tuned and judge not in table.votes:
             notes.append(f"{judge} has scores and no votes, so the panel's figures leave it out.")
+        elif judge in table.votes and judge in thresholds:
+            notes.append(f"{judge} casts its own votes, so it is read as a judge of your own.")
     return Calibration(
         good=int(good.sum()),
         bad=int((~good).sum()),
@@ -42,6 +44,7 @@ def calibrate(
         judges={judge: table.judge(judge, thresholds) for judge in table.judges},
         panel=table.panel(thresholds, veto),
         notes=notes,
+        scales=table.scales,
     )
 
 
@@ -69,45 +72,48 @@ class _Table:
         self.votes = _columns([row.votes for row in rows])
         self.nothing = np.full(len(rows), np.nan)
         names = self.scores.keys() | self.votes.keys()
-        self.judges = sorted(names, key=lambda name: (name not in SETTINGS, name != "llm", name))
+        self.judges = [*(name for name in BUILT_IN if name in names), *sorted(names - {*BUILT_IN})]
+        self.scales = {name: scale_of(name, name in self.votes) for name in self.judges}
+        self.tuned = [name for name, scale in self.scales.items() if scale.threshold]
 
     def judge(self, name: str, thresholds: Mapping[str, float]) -> Figures:
         scores = self.scores.get(name, self.nothing)
         votes = self.votes.get(name, self.nothing)
         scored, voted = ~np.isnan(scores), ~np.isnan(votes)
         figures = self._figures(scored | voted, scores)
-        if name in thresholds:
+        if name in self.tuned:
             figures.current_thresholds = {name: thresholds[name]}
             figures.current = self._rates(scores >= thresholds[name], scored)
         else:
             figures.current = self._rates(votes == 1, voted)
         if self._has_both(scored):
-            alone = np.broadcast_to([[False, False], [True, True]], (len(scores), 2, 2))
-            cleared = steps_cleared(name, scores)
-            problem = Problem(self.good, cleared, np.zeros_like(cleared), alone)
-            figures.thresholds = {name: threshold_at(name, problem.only(scored).best()[0])}
+            scale = self.scales[name]
+            problem = Problem.alone(self.good, steps_cleared(scale, scores))
+            figures.thresholds = {name: threshold_at(scale, *problem.only(scored).best())}
             figures.fitted = self._cross_validated(problem, scored)
         return figures
 
     def panel(self, thresholds: Mapping[str, float], veto: Sequence[str]) -> Figures | None:
-        """Both thresholds are fitted together: each judge's own best is not the vote's best."""
-        tuned = [judge for judge in SETTINGS if judge in self.scores]
-        # A judge that is absent has no say in `outcomes`, so its place can be filled with blanks.
-        names = [*tuned, *(judge for judge in SETTINGS if judge not in tuned)]
-        scores = [self.scores.get(name, self.nothing) for name in names]
-        ballots = np.column_stack([*(s * 0 for s in scores), *self.votes.values()])
+        """The thresholds are fitted together: each judge's own best is not the vote's best."""
+        tuned, voters = self.tuned, [*self.tuned, *self.votes]
+        if not voters:
+            return None
+        ballots = np.column_stack([*(self.scores[j] * 0 for j in tuned), *self.votes.values()])
         rows = np.count_nonzero(~np.isnan(ballots), axis=1) > 0
         if not self._has_both(rows):
             return None
-        first, second = map(steps_cleared, names, map(np.nan_to_num, scores))
-        problem = Problem(self.good, first, second, _outcomes([*names, *self.votes], ballots, veto))
-        figures = self._figures(rows, self._panel_score([*tuned, *self.votes]))
+        cleared = np.empty((len(rows), len(tuned)), np.int64)
+        reached = np.empty(cleared.shape, bool)
+        for column, name in enumerate(tuned):
+            cleared[:, column] = steps_cleared(self.scales[name], np.nan_to_num(self.scores[name]))
+            reached[:, column] = self.scores[name] >= thresholds[name]
+        problem = Problem(self.good, cleared, _outcomes(voters, len(tuned), ballots, veto))
+        figures = self._figures(rows, self._panel_score(voters))
         figures.current_thresholds = {name: thresholds[name] for name in tuned}
-        now = (s >= thresholds.get(name, 0) for name, s in zip(names, scores, strict=True))
-        figures.current = self._rates(problem.decide(*now), rows)
+        figures.current = self._rates(problem.decide(reached), rows)
         if tuned:
-            steps = zip(tuned, problem.only(rows).best(), strict=False)
-            figures.thresholds = {name: threshold_at(name, step) for name, step in steps}
+            steps = zip(tuned, problem.only(rows).best(), strict=True)
+            figures.thresholds = {j: threshold_at(self.scales[j], step) for j, step in steps}
             figures.fitted = self._cross_validated(problem, rows)
         return figures
 
@@ -115,9 +121,7 @@ class _Table:
         """A verdict's `score` at equal weights."""
         total, count = np.zeros(len(self.good)), np.zeros(len(self.good))
         for judge in judges:
-            scores = self.scores.get(judge, self.nothing) * (
-                (10 / describe("clip").scale.top) if judge == "clip" else 1
-            )
+            scores = self.scores.get(judge, self.nothing) * (10 / self.scales[judge].top)
             scores = np.where(np.isnan(scores), 10 * self.votes.get(judge, self.nothing), scores)
             total += np.nan_to_num(scores.clip(0, 10))
             count += ~np.isnan(scores)
@@ -149,18 +153,20 @@ class _Table:
         return rates(problem.only(rows).cross_validate(groups), good, groups)
 
 
-def _outcomes(judges: Sequence[str], ballots: Floats, veto: Sequence[str]) -> Flags:
-    """Put each distinct ballot to the real vote, with the first two judges voting each way."""
+def _outcomes(judges: Sequence[str], tuned: int, ballots: Floats, veto: Sequence[str]) -> Flags:
+    """Put each distinct ballot to the real vote, with the first `tuned` judges voting each way."""
     codes = np.nan_to_num(ballots, nan=2).astype(np.int64)
     _, examples, kinds = np.unique(
         codes @ 3 ** np.arange(len(judges)), return_index=True, return_inverse=True
     )
     # A file's column names are read in lower case.
     final = [judge for judge in judges if judge.lower() in map(str.lower, veto)]
-    outcomes = np.zeros((len(examples), 2, 2), dtype=bool)
-    for kind, a, b in np.ndindex(outcomes.shape):
+    outcomes = np.zeros((len(examples), 2**tuned), dtype=bool)
+    for kind, bits in np.ndindex(outcomes.shape):
         ballot = codes[examples[kind]].tolist()
-        cast = zip(judges, ballot, [a, b, *ballot[2:]], strict=True)
+        cast = zip(
+            judges, ballot, [*(bits >> n & 1 for n in range(tuned)), *ballot[tuned:]], strict=True
+        )
         votes = {j: "skipped" if code == 2 else ("bad", "good")[vote] for j, code, vote in cast}
-        outcomes[kind, a, b] = carries(votes, final)
+        outcomes[kind, bits] = carries(votes, final)
     return outcomes[kinds]

@@ -4,8 +4,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 
 from ..core.text import count, one_line
-from ..judges.custom import describe
-from .labelled import SETTINGS
+from ..judges.contract import Scale
 from .measures import Estimate, Rates
 from .result import ENOUGH, Calibration, Figures
 from .search import FOLDS
@@ -16,12 +15,13 @@ COLUMNS = "  {:<8} {:<13} {:<18} {:<17} {}"
 
 
 def summary(calibration: Calibration) -> str:
+    scales = calibration.scales
     tables = [
-        [*_table(name, figures), *_wrap(_remarks(name, figures), "  ")]
+        [*_table(name, figures, scales), *_wrap(_remarks(figures, scales[name]), "  ")]
         for name, figures in calibration.judges.items()
     ]
     if calibration.panel and len(tables) > 1:
-        tables.append(list(_table("panel", calibration.panel)))
+        tables.append(list(_table("panel", calibration.panel, scales)))
     elif calibration.panel:
         tables.append(["panel: the same as its only judge"])
     tables[0].insert(0, COLUMNS.format("", *TITLES))
@@ -37,25 +37,27 @@ def _opening(calibration: Calibration) -> Iterator[str]:
         yield from _wrap(note)
 
 
-def _table(name: str, figures: Figures) -> Iterator[str]:
+def _table(name: str, figures: Figures, scales: Mapping[str, Scale]) -> Iterator[str]:
     auc = f"AUC {_share(figures.auc, 3)}" if figures.auc else "no AUC"
     yield from _wrap(f"{name}: {auc}, {figures.good + figures.bad:,} images")
     if figures.current:
-        yield _row("current", _thresholds(figures.current_thresholds), figures.current)
+        yield from _row("current", _thresholds(figures.current_thresholds, scales), figures.current)
     if figures.thresholds:
-        yield _row("fitted", _thresholds(figures.thresholds), figures.fitted)
+        yield from _row("fitted", _thresholds(figures.thresholds, scales), figures.fitted)
 
 
-def _row(title: str, thresholds: str, rates: Rates | None) -> str:
-    if rates is None:
-        return COLUMNS.format(
-            title, thresholds, "too few labels to cross-validate", "", ""
-        ).rstrip()
-    errors = map(_percent, (rates.false_passes, rates.false_failures))
-    return COLUMNS.format(title, thresholds, _share(rates.balanced_accuracy, 2), *errors)
+def _row(title: str, thresholds: list[str], rates: Rates | None) -> Iterator[str]:
+    """The column holds two thresholds, and any more go under them."""
+    first, *more = textwrap.wrap(", ".join(thresholds) or "own vote", 13)
+    cells = ["too few labels to cross-validate", "", ""]
+    if rates:
+        errors = map(_percent, (rates.false_passes, rates.false_failures))
+        cells = [_share(rates.balanced_accuracy, 2), *errors]
+    yield COLUMNS.format(title, first, *cells).rstrip()
+    yield from (COLUMNS.format("", line, "", "", "").rstrip() for line in more)
 
 
-def _remarks(name: str, figures: Figures) -> str:
+def _remarks(figures: Figures, scale: Scale) -> str:
     remarks = []
     if figures.too_few:
         remarks.append(
@@ -67,7 +69,7 @@ def _remarks(name: str, figures: Figures) -> str:
     elif (figures.auc or figures.current) and not figures.better_than_chance:
         unsure = "So far it cannot be told from chance."
         remarks.append(unsure if figures.too_few else "No better than chance on these labels.")
-    if name not in SETTINGS and figures.thresholds:
+    if not scale.threshold and figures.thresholds:
         remarks.append("It casts its own vote: no setting applies the fitted threshold.")
     return " ".join(remarks)
 
@@ -102,12 +104,13 @@ def _advice(calibration: Calibration) -> Iterator[str]:
         yield from _wrap(advice + "To use the fitted ones, paste into pyproject.toml:")
     yield ""
     yield "[tool.pytest.ini_options]"
-    for judge, value in panel.thresholds.items():
-        yield f"{'# ' if doubt else ''}{SETTINGS[judge]} = {_thresholds({judge: value})}"
+    values = _thresholds(panel.thresholds, calibration.scales)
+    for key, value in zip(calibration.settings, values, strict=True):
+        yield f"{'# ' if doubt else ''}{key} = {value}"
 
 
-def _thresholds(thresholds: Mapping[str, float]) -> str:
-    return ", ".join(describe(j).scale.exact_figure(t) for j, t in thresholds.items()) or "own vote"
+def _thresholds(thresholds: Mapping[str, float], scales: Mapping[str, Scale]) -> list[str]:
+    return [scales[judge].exact_figure(value) for judge, value in thresholds.items()]
 
 
 def _share(estimate: Estimate, decimals: int) -> str:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..core.errors import InputError, SettingError
 from ..core.text import one_line
+from ..judges.registry import BUILT_IN
+from ..judges.roster import Roster
 from ..reports.failure import headline
 from ..reports.outputs import write_files
 from ..reports.summary import remarks
@@ -42,8 +44,9 @@ def calibrate(arguments: Namespace, settings: Settings) -> Exit:
         if not scored:
             return Exit.COULD_NOT_JUDGE
         labelled = calibration.from_records(*scored)
-    thresholds = {"aesthetic": settings.threshold, "clip": settings.clip_threshold}
-    result = calibration.calibrate(labelled, thresholds, settings.veto)
+    options = {name: judge.scale.threshold for name, judge in BUILT_IN.items()}
+    thresholds = {name: settings[option] for name, option in options.items() if option}
+    result = calibration.calibrate(labelled, thresholds, [*Roster().rules(settings).veto])
     text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
     written = write_files(settings, {"json": lambda: text})
     print(result.text(), file=stream(settings))

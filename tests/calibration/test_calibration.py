@@ -10,12 +10,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.calibration import Labelled, calibrate, from_records, measures, read_scores
 from pytest_comfyjudge.calibration.labelled import Row
 from pytest_comfyjudge.calibration.search import Problem
+from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.core.errors import InputError
 from pytest_comfyjudge.core.vote import carries
-from tests.support.report_records import critique, record
+from pytest_comfyjudge.judges.registry import BUILT_IN, DEFAULTS
+from pytest_comfyjudge.testing import ScriptedJudge
+from tests.support.panels import picture
+from tests.support.report_records import by_blue, critique, record, scoring
 
 CURRENT = {"aesthetic": 6.0, "clip": 0.24}
 
@@ -75,7 +80,7 @@ def test_auc_is_the_share_of_pairs_won(good, bad):
 def test_the_search_finds_the_best_pair_under_any_rule(seed):
     draw = np.random.RandomState(seed)
     good = np.arange(14) < 5
-    problem = Problem(good, *draw.randint(0, 6, (2, 14)), draw.rand(14, 2, 2) < 0.5)
+    problem = Problem(good, draw.randint(0, 6, (14, 2)), draw.rand(14, 4) < 0.5)
 
     def worth(steps):
         passed = problem.passes(steps)
@@ -173,13 +178,72 @@ def test_the_order_of_rows_does_not_matter():
 def test_the_critic_is_measured_by_its_votes_and_gets_no_setting():
     good = [record(aesthetic=None, clip=None, llm=critique("bad", 9))] * 25
     bad = [record(aesthetic=None, clip=None, llm=critique("bad", 1))] * 25
-    broken = record(aesthetic=None, clip=None, llm={"ok": False, "error": "timed out"})
+    broken = record(aesthetic=None, clip=None, judges=[ScriptedJudge("llm", TimeoutError())])
     calibration = calibrate(from_records([*good, broken], bad), CURRENT)
     critic = calibration.to_dict()["judges"]["llm"]
     assert (critic["auc"], critic["current"]["false_failures"]) == (1, 1)
     assert calibration.settings == {}
     assert calibration.notes == ["Images that no judge voted on, left out: 1."]
     assert "Nothing to paste" in calibration.text()
+
+
+def test_a_replacement_for_clip_is_not_read_as_a_cosine():
+    def judged(vote, score):
+        return [record(clip=None, judges=[ScriptedJudge("clip", Opinion(vote, score))])] * 25
+
+    calibration = calibrate(from_records(judged("good", 8), judged("bad", 3)), CURRENT)
+    clip = calibration.to_dict()["judges"]["clip"]
+    assert (clip["auc"], clip["threshold"]) == (1, pytest.approx(5.5, abs=0.02))
+    assert (clip["current"]["threshold"], clip["current"]["balanced_accuracy"]) == (None, 1)
+    assert list(calibration.settings) == ["judge_threshold"]
+
+
+TUNED = [n for n, judge in BUILT_IN.items() if judge.scale.threshold and hasattr(judge, "group")]
+
+
+@pytest.mark.parametrize("judges", [*([name] for name in TUNED), TUNED], ids="+".join)
+def test_every_judge_with_a_threshold_gets_its_own_setting(judges, tmp_path, capsys):
+    draw, lines = random.Random(0), [f"label,{','.join(judges)}"]
+    for n in range(80):
+        shares = (draw.uniform(0.1, 0.45) + 0.4 * (n % 2) for _ in judges)
+        scores = (share * BUILT_IN[j].scale.top for j, share in zip(judges, shares, strict=True))
+        lines.append(",".join(map(str, [n % 2, *scores])))
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    assert main(["calibrate", "--scores", str(tmp_path / "labels.csv")]) == 0
+    text = capsys.readouterr().out
+    assert max(map(len, text.splitlines())) <= 80
+    keys = tomllib.loads(text[text.index("[tool.") :])["tool"]["pytest"]["ini_options"]
+    fitted = DEFAULTS.updated({key.removeprefix("judge_"): value for key, value in keys.items()})
+    assert len(keys) == len(judges)
+    thresholds = {judge: fitted[BUILT_IN[judge].scale.threshold] for judge in judges}
+    assert accuracy(read_scores(tmp_path / "labels.csv").rows, thresholds) == 1
+
+
+@given(st.integers(0, 10_000))
+@settings(max_examples=20)
+def test_no_pair_of_three_thresholds_can_be_improved(seed):
+    draw = np.random.RandomState(seed)
+    good = np.arange(14) < 7
+    problem = Problem(good, draw.randint(0, 4, (14, 3)), draw.rand(14, 8) < 0.5)
+    best = problem.best()
+    near = (s for s in itertools.product(*([b, *range(5)] for b in best)) if any(np.equal(s, best)))
+    right = [(problem.passes(steps) == good).sum() for steps in (best, *near)]
+    assert right[0] == max(right)
+
+
+def test_the_csv_of_check_can_be_labelled_and_calibrated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    picture(100).save("a.png")
+    picture(200).save("b.png")
+    with scoring(aesthetic=by_blue, clip=0.3, llm=critique("good", 8)):
+        main(["check", ".", "--prompt", "a field", "--csv", "all.csv", "--no-cache"])
+    header, *lines = (tmp_path / "all.csv").read_text("utf-8").splitlines()
+    labelled = [f"{header},label", *(f"{x},{'good' if 'b.png' in x else 'bad'}" for x in lines)]
+    (tmp_path / "all.csv").write_text("\n".join(labelled), "utf-8")
+    assert read_scores("all.csv").rows == [
+        Row(good, "a field", {"aesthetic": score, "clip": 0.3, "llm": 8}, {"llm": True})
+        for good, score in ((False, 4), (True, 8))
+    ]
 
 
 JUDGES = st.sampled_from(["aesthetic", "clip", "llm", "\x1b[31m" + "long" * 30])

@@ -8,6 +8,7 @@ import pytest
 from pytest_comfyjudge.calibration import read_scores, sheet
 from pytest_comfyjudge.calibration.labelled import Row
 from pytest_comfyjudge.core.errors import InputError
+from pytest_comfyjudge.inputs import table
 
 CLEAN = """\
 image,prompt,label,aesthetic,clip,llm,llm_vote
@@ -127,8 +128,10 @@ def test_a_missing_file(tmp_path):
         read_scores(tmp_path / "gone.csv")
 
 
-@pytest.mark.parametrize(("limit", "message"), [("MAX_ROWS", "1 rows"), ("MAX_BYTES", "MB")])
-def test_a_file_past_a_limit_is_refused(read, monkeypatch, limit, message):
-    monkeypatch.setattr(sheet, limit, 1)
+@pytest.mark.parametrize(
+    ("module", "limit", "message"), [(sheet, "MAX_ROWS", "1 rows"), (table, "MAX_BYTES", "MB")]
+)
+def test_a_file_past_a_limit_is_refused(read, monkeypatch, module, limit, message):
+    monkeypatch.setattr(module, limit, 1)
     with pytest.raises(InputError, match=f"{message}; use a sample"):
         read(CLEAN)
