@@ -11,6 +11,7 @@ from ..core.case import FROM_WORKFLOW, Case
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
 from ..judges.expect import EXPECT
 from ..prompts.embedded import embedded_prompt
+from ..prompts.seed import with_seed
 from ..prompts.syntax import check_prompt
 from ..settings.table import Settings
 from .cache import Cache
@@ -39,6 +40,7 @@ def batches(
             case.frame_count = job.source.frame_count()
             case.findings, case.pictures = survey(job.source, case.frame_count, settings, cache)
             references.attach(case, index)
+            case.origin = with_seed(case.origin, job.source)
         except InputError as error:
             case.problem = str(error)
         except MemoryError:
