@@ -30,14 +30,17 @@ from .core.verdict import Verdict
 
 if TYPE_CHECKING:
     from .comfyui.client import ComfyUI
+    from .comparing import compare
     from .inputs.video import Video
     from .panel import Panel
     from .prompts.embedded import EmbeddedPrompt, read_prompt
+    from .results.comparison import Comparison
 
 __all__ = [
     "AmbiguousPrompt",
     "BadImage",
     "ComfyUI",
+    "Comparison",
     "CouldNotJudge",
     "EmbeddedPrompt",
     "InputError",
@@ -51,6 +54,7 @@ __all__ = [
     "WorkflowError",
     "assert_good_image",
     "comfyui_judge_image",
+    "compare",
     "critique_image_llm",
     "judge_image",
     "read_prompt",
@@ -64,6 +68,8 @@ _LAZY = {
     "read_prompt": ".prompts.embedded",
     "Panel": ".panel",
     "Video": ".inputs.video",
+    "compare": ".comparing",
+    "Comparison": ".results.comparison",
 }
 
 

@@ -1,7 +1,60 @@
 """`comfyjudge compare`."""
 
-from .console import Commands
+import json
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.errors import CouldNotJudge
+from ..pipeline.jobs import Job
+from ..reports.outputs import write_files
+from ..results.result import Result
+from ..results.run import Line
+from ..settings.overwrites import refuse_overwrites
+from ..settings.table import Settings
+from .console import JUDGING, Commands, Exit, show, stream
+from .sweep import Sweep, declare_prompts
 
 
 def declare(commands: Commands) -> None:
-    pass
+    settings = [*JUDGING, "tolerance", "json", "csv", "html"]
+    command = commands.add(compare, "tell whether new images are better than old ones", settings)
+    command.add_argument("old", metavar="OLD", help="a folder, or a results file from --json")
+    command.add_argument("new", metavar="NEW", help="the same, after your change")
+    declare_prompts(command)
+
+
+def compare(arguments: Namespace, settings: Settings) -> Exit:
+    from ..comparing import compare_sets
+    from ..reports.comparison import comparison_csv, comparison_html
+
+    def judge(jobs: list[Job]) -> list[Result]:
+        files = [Path(job.name) for job in jobs]
+        refuse_overwrites(settings, [*files, *(file.with_suffix(".txt") for file in files)])
+        # The page shows few of the pictures, and reads those again.
+        return Sweep(replace(settings, html=None)).over(jobs)
+
+    old, new, sheet = arguments.old, arguments.new, arguments.prompts
+    refuse_overwrites(settings, [Path(each) for each in (old, new, sheet) if each])
+    try:
+        found = compare_sets(old, new, arguments.prompt, sheet, settings, judge)
+    except CouldNotJudge as error:
+        print(f"comfyjudge: {error}", file=sys.stderr)
+        # Or an earlier run's file would speak for this one.
+        unclear = {"format": 1, "outcome": "unclear", "reason": str(error)}
+        write_files(settings, {"json": lambda: json.dumps(unclear, indent=2) + "\n"})
+        return Exit.COULD_NOT_JUDGE
+    makers = {
+        "json": lambda: json.dumps(found.to_dict(), indent=2, allow_nan=False) + "\n",
+        "csv": lambda: comparison_csv(found),
+        "html": lambda: comparison_html(found, [Path(old).parent, Path(new).parent], settings.html),
+    }
+    written = write_files(settings, makers)
+    print(found.text(arguments.verbose), file=stream(settings))
+    show([Line(""), *written] if written else [], settings)
+    if any(line.tone == "bad" for line in written):
+        return Exit.USAGE
+    if found.outcome == "worse" and not settings.report_only:
+        return Exit.BAD
+    return Exit.COULD_NOT_JUDGE if found.unjudged else Exit.GOOD

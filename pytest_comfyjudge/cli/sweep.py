@@ -2,8 +2,7 @@
 
 import os
 from argparse import ArgumentParser
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -14,7 +13,6 @@ from ..inputs.sources import find_images, split
 from ..panel import RunPanel
 from ..pipeline.jobs import Job
 from ..pipeline.spending import Spending
-from ..prompts.pairing import Row
 from ..prompts.sheet import read_sheet
 from ..prompts.syntax import check_prompt
 from ..results.result import Result
@@ -58,18 +56,6 @@ def find_jobs(paths: Iterable[str], prompt: str | None) -> list[Job]:
     return list(jobs.values())
 
 
-def with_rows(jobs: Iterable[Job], rows: Mapping[Path, Row], sheet: Path) -> list[Job]:
-    """The jobs, with the prompt and the seed of each one's row."""
-
-    def filled(job: Job, row: Row | None) -> Job:
-        if row is None:
-            return job
-        origin = {} if row.seed is None else {"seed": row.seed}
-        return replace(job, prompt=row.prompt, prompt_source=sheet.name, origin=origin)
-
-    return [filled(job, rows.get(Path(job.name))) for job in jobs]
-
-
 def named(what: str, names: Sequence[str], verbose: bool) -> list[Line]:
     """A warning that lists things, if there are any."""
     shown = names if verbose else names[:MOST_NAMED]
@@ -100,7 +86,8 @@ class Sweep(RunPanel):
         self.remarks += named(
             f"{count(len(files), 'image')} with no row in {sheet.name}", files, verbose
         )
-        return with_rows(jobs, pairing.rows, sheet)
+        found = ((job, pairing.rows.get(Path(job.name))) for job in jobs)
+        return [job.with_row(row, sheet.name) if row else job for job, row in found]
 
     def over(self, jobs: Sequence[Job]) -> list[Result]:
         files = [job.source.path for job in jobs if job.source.path and job.source.path.name]

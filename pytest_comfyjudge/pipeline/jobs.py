@@ -1,13 +1,14 @@
 """What a caller hands over, as one job for each image."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..core.case import PASSED_IN
 from ..core.errors import InputError
 from ..core.text import count
 from ..inputs.sources import Source, split
+from ..prompts.pairing import Row
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Job:
     origin: Mapping[str, Any] = field(default_factory=dict)
     prompt_optional: bool = False
     """For a file found in a folder: with no prompt, the judges that need none still vote."""
+
+    def with_row(self, row: Row, sheet_name: str) -> "Job":
+        origin = {} if row.seed is None else {"seed": row.seed}
+        return replace(self, prompt=row.prompt, prompt_source=sheet_name, origin=origin)
 
 
 def plan(images: object, prompts: object, name: str | None) -> list[Job]:

@@ -1,0 +1,279 @@
+"""`comfyjudge compare` and `compare()`. An image's score is its blue level, over 25."""
+
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, PngImagePlugin
+
+from pytest_comfyjudge import CouldNotJudge, InputError, compare
+from pytest_comfyjudge.cli import main
+from tests.released.project import FILES
+from tests.support.report_records import by_blue, scoring
+
+BLACK = Image.new("RGB", (32, 32))
+
+
+@pytest.fixture(autouse=True)
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COMFYJUDGE_SKIP_LLM", "1")
+    monkeypatch.setenv("COMFYJUDGE_NO_CACHE", "1")
+
+    def run(*arguments, command="compare"):
+        code = main([command, *arguments])
+        out, err = capsys.readouterr()
+        run.out = out
+        return code, " ".join((out + err).split())
+
+    with scoring(aesthetic=by_blue, clip=0.3):
+        yield run
+
+
+def render(seed, score=7.0):
+    """Another picture for each seed."""
+    tiles = np.random.RandomState(seed).randint(0, 256, (3, 3, 3), "uint8")
+    tiles[..., 2] = round(score * 25)
+    return Image.fromarray(tiles).resize((32, 32), Image.Resampling.BILINEAR)
+
+
+def save(name, image, prompt=None, seed=None):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    text = PngImagePlugin.PngInfo()
+    if prompt:
+        settings = "Steps: 20, Sampler: Euler, CFG scale: 7" + f", Seed: {seed}" * (
+            seed is not None
+        )
+        text.add_text("parameters", f"{prompt}\n{settings}")
+    image.save(name, pnginfo=text)
+
+
+def folder(name, score=7.0, count=6, first=0, prompt="scene {}"):
+    for n in range(count):
+        save(f"{name}/{n}.png", render(first + n, score + n / 25), prompt.format(n))
+
+
+def pairs(comparison):
+    return [move.pair.name for move in comparison.pairs]
+
+
+@pytest.mark.parametrize(
+    ("score", "outcome", "code"), [(8, "better", 0), (6, "worse", 1), (7, "same", 0)]
+)
+def test_folders_and_their_results_files_give_one_outcome(cli, score, outcome, code):
+    folder("old")
+    folder("new", score, first=10)
+    for side in ("old", "new"):
+        cli(side, "--json", f"{side}.json", command="check")
+    for sides in (("old", "new"), ("old.json", "new.json"), ("old.json", "./new/")):
+        assert cli(*sides, "--json", "-")[0] == code
+        found = json.loads(cli.out)
+        assert found["outcome"] == outcome
+        assert found["judges"]["aesthetic"]["difference"] == pytest.approx(score - 7)
+        assert len(found["pairs"]) == 6
+    assert bool(compare("old", Path("new"))) == (outcome != "worse")
+
+
+def test_the_text_the_csv_and_the_page(cli):
+    folder("old")
+    folder("new", 6, first=10)
+    save("old/<b>.png", render(1), "=1+1")
+    save("new/<b>.png", render(2, 5), "=1+1")
+    save("old/gone.png", render(3), "a fox")
+    code, out = cli("old", "new", "--csv", "c.csv", "--html", "pages/c.html")
+    assert code == 1
+    assert out.startswith("Worse: by aesthetic (7 pairs from 7 prompts)")
+    assert "aesthetic 7.09 5.94 -1.14 -1.62 to -0.66 worse 7" in out
+    assert "Moved most: <b>.png: aesthetic 7.00 -> 5.00" in out
+    assert "Unpaired, only in old (1): gone.png" in out
+    rows = {
+        row["old"]: row for row in csv.DictReader(Path("c.csv").read_text("utf-8-sig").split("\n"))
+    }
+    assert (rows["<b>.png"]["aesthetic_difference"], rows["<b>.png"]["prompt"]) == ("-2.0", "'=1+1")
+    assert rows["gone.png"]["note"] == "unpaired"
+    page = Path("pages/c.html").read_text()
+    assert "<b>.png" not in page
+    assert re.findall('href="(.*?png)"', page)[:2] == ["../old/%3Cb%3E.png", "../new/%3Cb%3E.png"]
+    assert page.count("data:image/jpeg") == 14
+    assert cli("old", "new", "--report-only")[0] == 0
+
+
+def test_the_page_shows_no_file_that_has_changed_since_it_was_judged(cli):
+    folder("out", count=1)
+    cli("out", "--json", "old.json", command="check")
+    folder("out", 5, count=1)
+    cli("old.json", "out", "--html", "c.html")
+    page = Path("c.html").read_text()
+    assert (page.count("data:image/jpeg"), page.count("gone or has changed")) == (1, 1)
+
+
+def test_counter_names_yield_to_prompt_and_seed():
+    for side, jobs in {
+        "old": [("fox", 1), ("fox", 2), ("owl", 1), ("elk", 1), ("cat", 1)],
+        "new": [("fox", 2), ("owl", 1), ("fox", 1), ("yak", 1), ("cat", 9)],
+    }.items():
+        for n, (prompt, seed) in enumerate(jobs):
+            save(f"{side}/{n}.png", render(n), prompt, seed)
+    found = compare("old", "new")
+    assert pairs(found) == ["1.png -> 0.png", "2.png -> 1.png", "0.png -> 2.png", "4.png"]
+    assert found.to_dict()["unpaired"] == {"old": ["old/3.png"], "new": ["new/3.png"]}
+
+
+def test_a_name_pairs_across_suffixes_and_not_across_subfolders():
+    for name in ("old/a/1.png", "old/a/2.png", "new/a/1.webp", "new/b/2.png"):
+        save(name, render(0))
+    assert pairs(compare("old", "new")) == ["a/1.png -> a/1.webp"]
+
+
+def test_a_sheet_gives_prompts_and_seeds(cli):
+    for name in ("old/a.png", "new/b.png", "old/c.png", "new/c.png", "new/d.png"):
+        save(name, render(0))
+    rows = ["old/a.png,fox,1", "new/b.png,fox,1", "old/c.png,owl,2", "z.png,elk,3"]
+    Path("p.csv").write_text("\n".join(["file,prompt,seed", *rows]))
+    _, out = cli("old", "new", "--prompts", "p.csv", "--json", "c.json")
+    found = json.loads(Path("c.json").read_text())["pairs"]
+    assert [(p["prompt"], *p["new"]["scores"]) for p in found] == [
+        (prompt, "aesthetic", "clip") for prompt in ("fox", "owl")
+    ]
+    assert "1 row of p.csv with no image: z.png (line 5)" in out
+    assert "1 image with no row in p.csv: new/d.png" in out
+
+
+def test_many_images_of_one_prompt_are_one_observation():
+    folder("old", prompt="a fox", count=12)
+    folder("new", 8, prompt="a fox", count=12, first=20)
+    found = compare("old", "new")
+    assert not found
+    assert repr(found) == "<Comparison: unclear, it takes 4 prompts to tell, and these have 1>"
+    assert compare("old", "old").outcome == "same"
+
+
+@pytest.mark.parametrize(
+    ("broken", "first", "seed", "outcome"),
+    [(1, 0, None, "worse"), (1, 20, 7, "worse"), (1, 20, None, "unclear"), (10, 20, None, "worse")],
+    ids=["others unchanged", "same seed", "by chance", "most"],
+)
+@pytest.mark.parametrize("panel", [None, "screen"])
+def test_broken_images_count_against_their_side(broken, first, seed, outcome, panel):
+    for n in range(12):
+        save(f"old/{n}.png", render(n), f"scene {n}", seed)
+        save(f"new/{n}.png", BLACK if n < broken else render(first + n), f"scene {n}", seed)
+    found = compare("old", "new", panel=panel)
+    assert (found.outcome, len(found.pairs)) == (outcome, 12)
+    assert f"{broken} turned broken" in str(found)
+    assert compare("new", "old", panel=panel).outcome == outcome.replace("worse", "better")
+
+
+def test_a_set_that_is_all_broken_is_worse():
+    found = compare([render(0), render(1)], [BLACK, BLACK], "a fox")
+    assert (found.outcome, found.judges["aesthetic"].found.new) == ("worse", 0)
+
+
+def test_judges_that_disagree_leave_it_unclear():
+    folder("old")
+    folder("new", 8)
+    with scoring(clip=lambda image: 1 - by_blue(image) / 10):
+        assert compare("old", "new").reason == "better by aesthetic, but worse by clip"
+
+
+def test_a_collapse_to_one_picture_is_shown_and_is_not_better():
+    for n in range(12):
+        prompt = f"scene {n // 3}"
+        save(f"old/{n}.png", render(n), prompt)
+        save(f"varied/{n}.png", render(20 + n, 8), prompt)
+        save(f"new/{n}.png", Image.blend(render(50 + n // 3, 8), render(n, 8), 0.1), prompt)
+    assert compare("old", "varied").outcome == "better"
+    found = compare("old", "new")
+    assert (found.outcome, found.reason) == ("unclear", "variety collapsed in 4 prompts")
+    assert "Variety collapsed (4):" in str(found)
+    assert all(each.new.distance < 0.05 < each.old.distance for each in found.variety)
+    copies = compare([render(n) for n in range(3)], [render(9)] * 3, "a fox")
+    assert "a fox: 3 -> 1 different pictures of 3" in str(copies)
+
+
+def test_an_unreadable_image_is_no_pass(cli):
+    folder("old")
+    folder("new", 8)
+    Path("new/5.png").write_bytes(b"")
+    code, out = cli("old", "new")
+    assert code == 3
+    assert out.startswith("Unclear: 1 image could not be judged")
+    with pytest.raises(CouldNotJudge, match=r"new/5\.png"):
+        compare("old", "new")
+
+
+def test_sets_with_nothing_in_common_cannot_be_judged(cli):
+    folder("old")
+    folder("new", prompt="other {}")
+    code, out = cli("old", "new", "--json", "c.json")
+    assert (code, json.loads(Path("c.json").read_text())["outcome"]) == (3, "unclear")
+    assert "nothing to compare" in out
+
+
+def test_a_judge_that_failed_is_named():
+    folder("old")
+    with scoring(clip=lambda _: 1 / 0):
+        assert "clip failed on 12 images" in str(compare("old", "old"))
+
+
+@pytest.fixture
+def released():
+    shutil.copy(FILES / "results.json", "old.json")
+    return json.loads(Path("old.json").read_text())
+
+
+def test_results_of_the_first_release(cli, released):
+    assert cli("old.json", "old.json")[1].startswith("Same")
+    for row in released["results"]:
+        row["details"]["brand"]["score_0_10"] -= 2
+        if row["prompt"] == "hero":
+            row |= {"test": "<fixture hero from test_it.py>", "former_test": row["test"]}
+    Path("new.json").write_text(json.dumps(released), "utf-16")
+    code, out = cli("old.json", "new.json")
+    assert code == 1
+    assert out.startswith("Worse: by brand (6 pairs from 6 prompts)")
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (
+            lambda r: r["results"][2]["details"]["clip"].update(fingerprint="x"),
+            "fingerprint of clip",
+        ),
+        (lambda r: [row.update(votes={}) for row in r["results"]], "by the screen alone"),
+        (lambda r: r["results"][1].update(votes=[]), "result 2 is damaged at `votes`"),
+        (lambda r: r["results"][1]["details"].pop("clip"), "result 2 is damaged"),
+        (lambda r: r["results"][0].update(thumbprint="zz"), "damaged at `thumbprint`"),
+        (lambda r: r.update(format=2), "format 2"),
+        (lambda r: r.pop("results"), "no `results`"),
+        (lambda r: r["results"].clear(), "holds no images"),
+    ],
+)
+def test_results_that_cannot_be_compared_are_refused(cli, released, edit, message):
+    edit(released)
+    Path("new.json").write_text(json.dumps(released))
+    code, out = cli("old.json", "new.json")
+    assert code == 2
+    assert message in out
+
+
+def test_other_slips_are_usage_errors(cli, released):
+    folder("old")
+    Path("empty").mkdir()
+    for arguments, message in {
+        ("old", "missing"): "missing: No such file",
+        ("old", "empty"): "empty holds no images",
+        ("old", ""): "a path is empty",
+        ("old", "old/0.png"): "neither a folder nor a results file",
+        ("old.json", "old.json", "--json", "old.json"): "would overwrite",
+        ("old.json", "old.json", "--prompt", "a fox"): "holds its own prompts",
+    }.items():
+        code, out = cli(*arguments)
+        assert (code, message in out) == (2, True), out
+    with pytest.raises(InputError, match="missing"):
+        compare("old", "missing")
