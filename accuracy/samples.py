@@ -1,0 +1,112 @@
+"""The images that are measured, each with its prompt and the right answer."""
+
+import csv
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from pytest_comfyjudge import Panel
+
+from .data import Rated, read_rated
+from .degrade import UNSEEN
+
+STRENGTH = 0.5
+
+
+@dataclass(frozen=True)
+class Example:
+    image: Any
+    """A path, or a PIL image."""
+    prompt: str
+    group: str
+    """Examples of one group are not independent, so an interval resamples whole groups."""
+    truth: float
+    """People's rating, or 1 for good and 0 for bad."""
+
+
+def tifa_held_out(row: Rated) -> bool:
+    """About half of the prompts: with 70 in all, a smaller share would measure too little."""
+    return hashlib.sha256(row.prompt.encode()).digest()[0] % 2 == 1
+
+
+def tifa(data: Path) -> list[Example]:
+    rows = filter(tifa_held_out, read_rated(data / "rated/tifa"))
+    return [Example(r.path, r.prompt, r.group, r.alignment >= 4) for r in _shuffled(rows)]
+
+
+def agiqa_quality(data: Path, *, modern: bool) -> list[Example]:
+    rows = (row for row in _agiqa(data) if row.modern or not modern)
+    return [Example(r.path, r.prompt, r.group, r.quality or 0) for r in rows]
+
+
+def agiqa_clear(data: Path) -> list[Example]:
+    """Modern generators' images that are clearly good or clearly bad, one of each in turn."""
+    rows = [(r, min(r.alignment, r.quality or 0)) for r in _agiqa(data) if r.modern]
+    good = [Example(r.path, r.prompt, r.group, True) for r, lower in rows if lower >= 3]
+    bad = [Example(r.path, r.prompt, r.group, False) for r, lower in rows if lower <= 2]
+    return [example for pair in zip(good, bad, strict=False) for example in pair]
+
+
+def comfyui(data: Path) -> list[Example]:
+    """Real outputs with their own prompts. Control images have none, and are left out."""
+    labels = json.loads((data / "comfyui/labels.json").read_bytes())
+    return [
+        Example(data / "comfyui" / each["file"], "\n".join(each["positive"]), each["file"], True)
+        for each in labels
+        if each["generated"] and each["positive"]
+    ]
+
+
+def comfyui_unrelated(data: Path) -> list[Example]:
+    """Each output with the prompt of the next one that shares the fewest words with its own."""
+    own = comfyui(data)
+    examples = []
+    for index, example in enumerate(own):
+        # An edit instruction describes no picture, so it is unrelated to none.
+        others = (each for each in own[index + 1 :] + own[:index] if len(_words(each)) > 2)
+        other = min(others, key=lambda each: len(_words(each) & _words(example)))
+        examples.append(Example(example.image, other.prompt, example.group, False))
+    return examples
+
+
+def degraded(data: Path) -> Iterator[Example]:
+    """Each still with each fault, unless the screen stops it before any judge could."""
+    screen = Panel(panel="screen")
+    stills = (example for example in comfyui(data) if example.image.suffix == ".png")
+    for seed, still in enumerate(stills):
+        with Image.open(still.image) as file:
+            original = file.convert("RGB")
+        for degrade in UNSEEN.values():
+            image = degrade(original, STRENGTH, np.random.default_rng(seed))
+            if screen(image):
+                yield Example(image, still.prompt, still.group, False)
+
+
+def statements(data: Path) -> dict[Path, list[tuple[str, str, bool]]]:
+    """For each image, its model-labelled statements: the kind, the text, and whether it holds."""
+    found: dict[Path, list[tuple[str, str, bool]]] = {}
+    with Path(__file__).with_name("statements.csv").open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            pair = (row["kind"], row["true"], True), (row["kind"], row["false"], False)
+            found.setdefault(data / row["image"], []).extend(pair)
+    return found
+
+
+def _words(example: Example) -> set[str]:
+    return set(re.findall(r"[a-z]{4,}", example.prompt.lower())) - {"with"}
+
+
+def _agiqa(data: Path) -> list[Rated]:
+    return _shuffled(row for row in read_rated(data / "rated/agiqa") if row.held_out)
+
+
+def _shuffled(rows: Iterable[Rated]) -> list[Rated]:
+    """In a fixed order, so that a small sample is the start of every larger one."""
+    return sorted(rows, key=lambda row: hashlib.sha256(row.path.name.encode()).digest())
