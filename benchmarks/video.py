@@ -29,7 +29,7 @@ SIZE, FRAMES = (1280, 720), 81
 PEAK = """\
 import sys
 from pytest_comfyjudge import judge_image
-assert judge_image(sys.argv[1], panel="screen")
+assert judge_image(sys.argv[1], panel="screen")["verdict"] == "good"
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 EXCERPT = 14
@@ -55,7 +55,7 @@ def report_speed(name: str, data: bytes) -> None:
                 convert(frame)
 
     def screen():
-        assert judge_image(data, panel="screen")
+        assert judge_image(data, panel="screen")["verdict"] == "good"
 
     works = {
         "screened": screen,

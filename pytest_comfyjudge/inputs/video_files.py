@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # FFmpeg's own decoders drop the alpha of these, which would show the colours hidden under it.
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+# They also decode a block that was never written, with no error. Their own data has no such run.
+_HOLE = bytes(512)
 
 
 def count_frames(stream: IO[bytes], container: str) -> int:
@@ -91,11 +93,13 @@ def _opened(stream: IO[bytes], container: str) -> Iterator[tuple["InputContainer
 
 def _is_shown(packet: "Packet[Any]", video: "VideoStream") -> bool:
     """Not so for frames that an editor trimmed off, nor for those that VP8 only refers to."""
-    if packet.is_corrupt:
+    codec = video.codec_context.name
+    data = bytes(packet) if codec in ("vp8", "vp9") and packet.size else b""
+    if packet.is_corrupt or _HOLE in data.rstrip(b"\0"):
         raise Unusable("the file is truncated or damaged: a frame is incomplete")
     if not packet.size or packet.is_discard:
         return False
-    return video.codec_context.name != "vp8" or bool(bytes(packet)[0] & 0x10)
+    return codec != "vp8" or bool(data[0] & 0x10)
 
 
 def _decoder(video: "VideoStream") -> "VideoCodecContext":

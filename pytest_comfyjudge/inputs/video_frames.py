@@ -9,7 +9,7 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, _imaging
 
 from .frame import Frame
 from .pixels import to_frame
@@ -39,7 +39,7 @@ class Converter:
         plane: Any = self._to_rgba.reformat(picture, format="rgba", threads=1).planes[0]
         # Pillow keeps RGB in four bytes too, but `frombuffer` would copy it all the same.
         layout = ("RGBA" if alpha else "RGB", plane.line_size, 1)
-        mapped = Image.core.map_buffer(plane, (plane.width, plane.height), "raw", 0, layout)
+        mapped = _imaging.map_buffer(plane, (plane.width, plane.height), "raw", 0, layout)
         image = Image.Image()._new(mapped)
         if alpha or self._turn is not None:
             image = image if self._turn is None else image.transpose(self._turn)

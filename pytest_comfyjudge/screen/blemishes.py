@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from . import dead
-from .picture import Levels, Picture, Pixels, levels
+from .picture import Levels, Picture, Pixels, centred, levels
 
 SMALLEST_SIDE = 64
 # Latent cells and transformer patches all divide this many pixels.
@@ -59,8 +59,7 @@ def _stacked(quarter: Image.Image) -> Pixels:
     detail = np.clip(4 * grey[3:-3, 3:-3] - around, -16, 16)
     rows = detail.reshape(-1, GRID_TILE, detail.shape[1]).sum(0, np.int16)
     tile: Pixels = rows.reshape(GRID_TILE, -1, GRID_TILE).sum(1, np.float32)
-    tile = (tile - tile.mean()) * (tile.size / detail.size / 4)
-    return tile
+    return centred(tile * (tile.size / detail.size / 4))
 
 
 def _period(tile: Pixels) -> int:

@@ -96,6 +96,12 @@ def test_a_file_with_a_hole_is_refused(format):
     assert "damaged" in refusal(data)
 
 
+def test_a_hole_inside_one_frame_is_refused():
+    data = bytearray(video(FRAMES, "webm", tuning={"lossless": "1"}))
+    data[1500:2100] = bytes(600)
+    assert refusal(data).endswith("a frame is incomplete")
+
+
 def test_frames_that_do_not_decode_are_not_passed_over():
     data = video(FRAMES, tuning={"g": "4", "bf": "0"})
     with av.open(io.BytesIO(data)) as whole:

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageOps, ImageSequence
+from PIL import Image, ImageDraw, ImageOps
 
 from pytest_comfyjudge.core.findings import Finding
 from pytest_comfyjudge.inputs.frame import Frame
-from pytest_comfyjudge.inputs.pixels import to_frame
+from pytest_comfyjudge.inputs.sources import split
 from pytest_comfyjudge.screen import Screen
 from tests.support import renders
 from tests.support.renders import field, screened, to_image
@@ -39,8 +39,7 @@ def is_broken(image):
 
 
 def screened_file(path):
-    with Image.open(path) as image:
-        return screened(*(to_frame(still) for still in ImageSequence.Iterator(image)))
+    return screened(*split(path)[0].frames())
 
 
 @pytest.mark.parametrize("maker", renders.BROKEN)
