@@ -1,11 +1,89 @@
-"""The text check."""
+"""The text check: strings that must be legible in the image."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.case import Case, Picture
+from ..core.hashing import digest
+from ..core.opinion import Opinion
+from ..core.text import one_line
+from ..settings import kinds
+from ..settings.option import Option
 from ..settings.table import Settings
-from .contract import Check
+from . import lettering
+from .contract import Batch, Check, Detail, Model, Pending
+
+MOST_STRINGS, MOST_CHARACTERS = 100, 500
+
+
+def _strings(value: object, folder: Path | None) -> tuple[str, ...]:
+    wanted = (
+        f"at most {MOST_STRINGS} strings of up to {MOST_CHARACTERS} characters, "
+        "each with a letter or a digit"
+    )
+    try:
+        strings: tuple[str, ...] = kinds.STATEMENTS.parse(value, folder)
+    except ValueError:
+        raise ValueError(wanted) from None
+    usable = (lettering.words(each) and len(each) <= MOST_CHARACTERS for each in strings)
+    if len(strings) > MOST_STRINGS or not all(usable):
+        raise ValueError(wanted)
+    return strings
+
+
+TEXT = Option[tuple[str, ...]](
+    "text",
+    (),
+    replace(kinds.STATEMENTS, parse=_strings, metavar="STRING"),
+    "a string that must be legible; may be repeated",
+    adds_up=True,
+)
 
 
 class Text(Check):
     name = "text"
+    options = (TEXT,)
 
     def asked(self, settings: Settings) -> bool:
-        return False
+        return bool(settings[TEXT])
+
+    def models(self, settings: Settings) -> Sequence[Model]:
+        from ..models.ocr import OCR
+
+        return [OCR]
+
+    def begin(self, case: Case, batch: Batch) -> Pending:
+        return lambda: [_opinion(picture, batch) for picture in case.pictures]
+
+    def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
+        if detail["missing"] and detail["read"]:
+            yield "read", ", ".join(map(_quoted, detail["read"]))
+
+
+def _opinion(picture: Picture, batch: Batch) -> Opinion:
+    from ..models.ocr import OCR, Line
+
+    key = digest("text 1", OCR.name, picture.digest)
+    if (stored := batch.recall(key)) is None:
+        batch.cache.put(key, stored := OCR.read(picture.pixels()))
+    lines = lettering.in_reading_order([Line(*line) for line in stored])
+    missing = [each for each in batch.settings[TEXT] if not lettering.is_written(each, lines)]
+    reasons = [
+        f"the text {_quoted(each)} is not legible: "
+        + (f"read {_quoted(lettering.nearest(each, lines))}" if lines else "no text was read")
+        for each in missing
+    ]
+    details = {
+        "model": OCR.name,
+        "wanted": batch.settings[TEXT],
+        "missing": missing,
+        "read": [line.text for line in lines],
+        "regions": [line.box for line in lines],
+        "reasons": reasons,
+    }
+    return Opinion("bad" if missing else "good", reasons=reasons, details=details)
+
+
+def _quoted(text: str) -> str:
+    return f'"{one_line(text, 120)}"'

@@ -1,0 +1,91 @@
+"""RapidOCR, with the models that its own wheel holds."""
+
+import os
+import threading
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ..core.errors import JudgeError
+from .errors import explained
+from .once import Once
+
+REMEDY = 'install the extra with `pip install "pytest-comfyjudge[text]"`'
+SMALLEST_SIDE, LARGEST_SIDE = 736, 1536
+"""The bounds on a picture's longer side as it is read."""
+_LEAST_SIDE = 64
+
+
+class Line(NamedTuple):
+    text: str
+    box: list[float]
+    """Left, top, right and bottom, in shares of the picture."""
+
+
+class Ocr:
+    """It runs on the CPU of this process. Safe under threads; every method may raise JudgeError."""
+
+    def __init__(self) -> None:
+        self._engine = Once[Any]()
+        self._reading = threading.Lock()
+
+    @property
+    def name(self) -> str:
+        return f"RapidOCR {_distribution().version}"
+
+    def fetch(self) -> Path:
+        return _weights("det").parent
+
+    def state(self) -> tuple[bool, str]:
+        try:
+            self._engine.get(_load)
+            return True, f"{self.name} at {self.fetch()}"
+        except JudgeError as error:
+            return False, str(error)
+
+    def read(self, image: Image.Image) -> list[Line]:
+        scale = min(max(SMALLEST_SIDE, max(image.size)), LARGEST_SIDE) / max(image.size)
+        size = [max(1, round(side * scale)) for side in image.size]
+        # The detector refuses a thin strip, or enlarges it without bound.
+        page = Image.new("RGB", (max(size[0], _LEAST_SIDE), max(size[1], _LEAST_SIDE)))
+        page.paste(image.resize(size))
+        engine = self._engine.get(_load)
+        with self._reading, explained("RapidOCR failed", REMEDY):
+            found = engine(page)
+        if not getattr(found, "txts", None):
+            return []
+        corners = (np.asarray(found.boxes, float) / size).clip(0, 1).round(3)
+        boxes = np.hstack([corners.min(axis=1), corners.max(axis=1)]).tolist()
+        return [Line(text, box) for text, box in zip(found.txts, boxes, strict=True)]
+
+
+def _load() -> Any:
+    # ONNX Runtime reports to Microsoft unless this is set before it starts.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    # Given paths, it downloads nothing.
+    paths = {f"{part}.model_path": str(_weights(part.lower())) for part in ("Det", "Cls", "Rec")}
+    with explained("cannot load RapidOCR", REMEDY):
+        from rapidocr import RapidOCR
+
+        quiet = {"Global.log_level": "critical", "Det.limit_side_len": _LEAST_SIDE}
+        return RapidOCR(params=paths | quiet)
+
+
+def _distribution() -> metadata.Distribution:
+    try:
+        return metadata.distribution("rapidocr")
+    except metadata.PackageNotFoundError:
+        raise JudgeError(f"reading text needs RapidOCR; {REMEDY}") from None
+
+
+def _weights(part: str) -> Path:
+    for file in _distribution().files or ():
+        if file.suffix == ".onnx" and f"_{part}_" in file.name:
+            return Path(file.locate())
+    raise JudgeError(f"this RapidOCR came without its {part} model; {REMEDY}")
+
+
+OCR = Ocr()

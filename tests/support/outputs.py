@@ -1,0 +1,45 @@
+"""Real outputs at a small size, and a panel that runs the checks alone."""
+
+from functools import cache
+
+import pytest
+from PIL import Image
+
+from accuracy.outputs import TEMPLATES
+from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
+
+NAMES = ("image_chroma_text_to_image", "sdxl_refiner_prompt_example", "image_omnigen2_t2i")
+
+
+@cache
+def _output(number, size):
+    return Image.open(TEMPLATES / f"{NAMES[number]}-1.webp").convert("RGB").resize(size)
+
+
+def output(number=0, size=(256, 192)):
+    return _output(number, size).copy()
+
+
+def pasted(image, box):
+    """With a part of another picture in `box`."""
+    result = image.copy()
+    result.paste(output(1, image.size).rotate(90, expand=True).resize(image.size).crop(box), box)
+    return result
+
+
+def check(image, **settings):
+    return Panel(panel="screen").assert_good_image(image, **settings)
+
+
+def _first_line(kind, image, settings):
+    with pytest.raises(kind) as caught:
+        check(image, **settings)
+    return str(caught.value).splitlines()[0]
+
+
+def why_bad(image, **settings):
+    return _first_line(BadImage, image, settings)
+
+
+def why_unjudged(image, **settings):
+    return _first_line(CouldNotJudge, image, settings)
