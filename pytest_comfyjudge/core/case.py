@@ -41,7 +41,9 @@ class Case:
     frame_count: int = 1
     findings: list[Finding] = field(default_factory=list)
     references: Sequence[Picture] = ()
-    mask: Picture | None = None
+    """One for each of `pictures`; or, for a subject, all that show it."""
+    masks: Sequence[Picture] = ()
+    """One for each of `pictures`, grey, and white where the edit belongs."""
     statements: Sequence[str] = ()
     """What the user expects to be true of it."""
     origin: Mapping[str, Any] = field(default_factory=dict)

@@ -1,11 +1,26 @@
-"""The mask check."""
+"""The mask check: an edit changes what its mask marks, and nothing else."""
 
+from ..core.case import Case, Picture
+from ..core.opinion import Opinion
 from ..settings.table import Settings
-from .contract import Check
+from .contract import Batch, Pending
+from .reference import Comparison, originals
+from .reference.options import MASK, MASK_TOLERANCE
+from .reference.original import Original
 
 
-class Mask(Check):
+class Mask(Comparison):
     name = "mask"
+    options = (MASK, MASK_TOLERANCE)
 
     def asked(self, settings: Settings) -> bool:
-        return False
+        return settings[MASK] is not None
+
+    def begin(self, case: Case, batch: Batch) -> Pending:
+        from .reference.edit import check
+
+        def opinion(picture: Picture, source: Original, mask: Picture) -> Opinion:
+            change = check(picture.pixels(), source, mask.pixels(), batch.settings[MASK_TOLERANCE])
+            return self.opinion(change, picture, source)
+
+        return lambda: list(map(opinion, case.pictures, originals(case), case.masks))

@@ -1,8 +1,39 @@
 """The pictures that a call's images are checked against."""
 
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice, takewhile
+from operator import eq
+from pathlib import Path, PurePath
+
+from PIL import Image
+
 from ..core.case import Case
+from ..core.errors import InputError
+from ..core.suffixes import is_media_name
+from ..core.text import count, nearby
+from ..inputs import masks
+from ..inputs.frame import Frame
+from ..inputs.source import PathSource
+from ..inputs.sources import Source, find_images, split
+from ..judges.reference.options import KEEP, MASK, REFERENCE
+from ..judges.reference.original import Finder, Original
+from ..judges.reference.recent import Recent
 from ..settings.table import Settings
 from .cache import Cache
+from .screening import pixel_digest, sampled
+
+MOST_SUBJECT_PICTURES = 100
+SUBJECT_SIDE = 1024
+"""A subject's photographs are held no larger than this."""
+HELD_PIXELS = 50_000_000
+
+Convert = Callable[[Frame, int, Source], Original]
+_files = Recent[list[Original]](HELD_PIXELS, lambda held: sum(p.size[0] * p.size[1] for p in held))
 
 
 class References:
@@ -10,6 +41,163 @@ class References:
 
     def __init__(self, settings: Settings, total: int, cache: Cache) -> None:
         self._settings, self._total, self._cache = settings, total, cache
+        self._references = _Given("reference", settings[REFERENCE], split, total)
+        self._masks = _Given("mask", settings[MASK], masks.split_masks, total)
+        self._lock = threading.Lock()
 
     def attach(self, case: Case, index: int) -> None:
-        """Give the call's image at `index` its references and its mask. Raises InputError."""
+        """Give the call's image at `index` its references and its masks. Raises InputError."""
+        given, masked = self._settings[REFERENCE], self._settings[MASK] is not None
+        if given is None:
+            return
+        if isinstance(given, Finder):
+            case.references = given.find(case, (index, self._total), read_file, self._cache)
+            return
+        with self._lock:
+            with _naming("reference"):
+                if self._settings[KEEP] == "subject" and not masked:
+                    case.references = self._subject
+                else:
+                    case.references = self._references.paired(case, index, _whole)
+            if masked:
+                with _naming("mask"):
+                    case.masks = self._masks.paired(case, index, _mask)
+                    _check_masks(case)
+
+    @cached_property
+    def _subject(self) -> list[Original]:
+        sources = self._references.sources
+        if len(sources) > MOST_SUBJECT_PICTURES:
+            given = count(len(sources), "picture")
+            raise InputError(f"{given} of the subject; pass at most {MOST_SUBJECT_PICTURES}")
+        frames = self._settings.frames
+        return [p for s in sources for p in _read(s, sampled(s.frame_count(), frames), _small)]
+
+
+class _Given:
+    """The references or the masks of a call."""
+
+    def __init__(
+        self, role: str, value: object, splitter: Callable[[object], list[Source]], total: int
+    ) -> None:
+        self._role, self._value, self._split, self._total = role, value, splitter, total
+        self._in_folders: list[Source] = []
+        self._last = Recent[list[Original]](1)
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        found = []
+        for source in self._split(self._value):
+            if source.path and os.path.isdir(source.path):  # noqa: PTH112  It survives any name.
+                inside = [_file(path) for path in find_images(source.path)]
+                if not inside:
+                    raise InputError(f"{nearby(source.path)}: the folder holds no image")
+                found += inside
+                self._in_folders += inside
+            else:
+                found.append(_file(source.path) if isinstance(source.original, Path) else source)
+        return found
+
+    def paired(self, case: Case, index: int, convert: Convert) -> list[Original]:
+        """One for each of the case's pictures."""
+        frames, sources = [picture.index for picture in case.pictures], self.sources
+        if self._total == 1 and len(sources) == case.frame_count > 1:  # A clip's frames.
+            return [_read(sources[frame], [0], convert)[0] for frame in frames]
+        source = self._partner(case, index)
+        length = source.frame_count()
+        if length not in (1, case.frame_count):
+            lengths = f"{length:,} frames, and the image {count(case.frame_count, 'frame')}"
+            raise InputError(f"{source.label}: it has {lengths}")
+        wanted = frames if length > 1 else [0]
+        found = self._last.get((source, *wanted), lambda: _read(source, wanted, convert))
+        return found if length > 1 else found * len(frames)
+
+    def _partner(self, case: Case, index: int) -> Source:
+        sources = self.sources
+        if len(sources) == 1:
+            return sources[0]
+        if len(self._in_folders) == len(sources) and is_media_name(case.name):
+            return _namesake(case.name, sources)
+        if len(sources) == self._total:
+            return sources[index]
+        given = f"{count(len(sources), 'picture')} for {count(self._total, 'image')}"
+        several = '; only keep="subject" takes several' * (self._role == "reference")
+        raise InputError(f"{given}; pass one, or one for each image{several}")
+
+
+def read_file(path: Path) -> Original:
+    with _naming("reference"):
+        return _read(_file(path), [0], _whole)[0]
+
+
+def _file(path: Path) -> Source:
+    source = PathSource(path)
+    source.label = source.name = str(nearby(path))
+    return source
+
+
+def _namesake(name: str, sources: Sequence[Source]) -> Source:
+    """The file whose path ends most like `name`, whatever its format."""
+
+    def likeness(source: Source) -> int:
+        parts = [PurePath(n).with_suffix("").parts[::-1] for n in (name, source.label)]
+        return sum(takewhile(bool, map(eq, *parts)))
+
+    best = max(map(likeness, sources))
+    found = [source for source in sources if likeness(source) == best]
+    if not best:
+        raise InputError(f"the folder has no picture named like {PurePath(name).name}")
+    exact = [source for source in found if PurePath(source.label).name == PurePath(name).name]
+    if len(exact or found) > 1:
+        raise InputError(f"both {found[0].label} and {found[1].label} are named like the image")
+    return (exact or found)[0]
+
+
+def _read(source: Source, wanted: Sequence[int], convert: Convert) -> list[Original]:
+    """A file is known by its bytes, so a run decodes it once and still notices a new one."""
+
+    def decode() -> list[Original]:
+        frames = enumerate(islice(source.frames(), max(wanted) + 1))
+        return [convert(frame, index, source) for index, frame in frames if index in wanted]
+
+    checksum = source.checksum()
+    return _files.get((checksum, source.label, convert, *wanted), decode) if checksum else decode()
+
+
+def _original(image: Image.Image, index: int, source: Source) -> Original:
+    return Original(index, image.size, pixel_digest(image), lambda: image, name=source.name)
+
+
+def _whole(frame: Frame, index: int, source: Source) -> Original:
+    opaque = frame.rgba and frame.rgba.convert("RGB")
+    return replace(_original(frame.image, index, source), opaque=opaque)
+
+
+def _small(frame: Frame, index: int, source: Source) -> Original:
+    frame.image.thumbnail((SUBJECT_SIDE, SUBJECT_SIDE))
+    return _original(frame.image, index, source)
+
+
+def _mask(frame: Frame, index: int, source: Source) -> Original:
+    return _original(masks.to_mask(frame, source.label), index, source)
+
+
+def _check_masks(case: Case) -> None:
+    mask, sizes = case.masks[0], (case.references[0].size, case.pictures[0].size)
+    if all(masks.is_empty(each.pixels()) for each in case.masks):
+        why = "nothing in it is white or transparent"
+        if mask.size == masks.PLACEHOLDER_SIZE:
+            why = "ComfyUI's LoadImage gives this 64x64 mask to a picture without transparency"
+        raise InputError(f"it is empty: {why}")
+    if mask.size not in sizes:
+        raise InputError(
+            "its size is {}x{}, and the reference's is {}x{}".format(*mask.size, *sizes[0])
+        )
+
+
+@contextmanager
+def _naming(role: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"the {role} cannot be used: {error}") from None

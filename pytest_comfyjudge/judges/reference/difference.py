@@ -1,0 +1,103 @@
+"""How an aligned image differs from its reference, in pixel statistics."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageFilter
+
+from .grids import Grid, around, reach_of, resized
+from .pair import Pair
+from .places import Region, regions
+
+WINDOW = 1 / 14
+"""The side of the square over which differences are averaged, as a share of the picture's."""
+_EDGE_SHARE = 0.01
+_FAINT_EDGE = 2.0
+"""Added to both edge strengths, so that grain on a smooth picture makes no ratio."""
+
+
+class Difference:
+    """Over the `kept` cells, which are all by default. Figures are levels from 0 to 255."""
+
+    def __init__(self, pair: Pair, kept: NDArray[np.bool_] | None = None) -> None:
+        self.pair = pair
+        self.ours, self.theirs = pair.cells
+        self.kept = np.ones(self.ours.shape[:2], bool) if kept is None else kept
+        self._reach = reach_of(self.kept, WINDOW)
+
+    @cached_property
+    def cells(self) -> Grid:
+        """How far a cell lies outside the colours around it in the other picture.
+
+        A detail that has only moved by a cell stays within them.
+        """
+        apart = np.maximum(_outside(self.ours, self.theirs), _outside(self.theirs, self.ours))
+        levels: Grid = apart.max(axis=2).clip(0) * self.kept
+        return levels
+
+    @cached_property
+    def local(self) -> Grid:
+        return self.averaged(self.cells, self._reach)
+
+    @property
+    def worst(self) -> float:
+        return float(self.local.max())
+
+    @cached_property
+    def overall(self) -> float:
+        """The mean difference in colour."""
+        signed = (self.ours - self.theirs) * self.kept[..., None]
+        return float(np.abs(around(signed, self._reach, np.mean)).max(axis=2)[self.kept].mean())
+
+    @cached_property
+    def gain(self) -> float:
+        """The image's brightness as a multiple of the reference's."""
+        ours, theirs = (np.square(cells[self.kept]).mean() for cells in (self.ours, self.theirs))
+        return float(np.sqrt((ours + 64) / (theirs + 64)))  # Or grain on black would be a gain.
+
+    @property
+    def sharpness(self) -> float:
+        """The strength of the image's strongest edges as a multiple of the reference's."""
+        (ours, _), (theirs, _) = self._fine
+        return (ours + _FAINT_EDGE) / (theirs + _FAINT_EDGE)
+
+    @property
+    def noise(self) -> float:
+        """The deviation of the noise that the image has and the reference has not."""
+        (_, ours), (_, theirs) = self._fine
+        return float(np.sqrt(max(0.0, ours**2 - theirs**2)))
+
+    def averaged(self, levels: Grid, reach: int) -> Grid:
+        """Over the kept cells around each. A sliver of them is too little to go by."""
+        share = around(self.kept.astype(np.float32), reach, np.mean)
+        mean: Grid = around(levels * self.kept, reach, np.mean) / np.maximum(share, 0.5)
+        return mean * self.kept
+
+    def regions(self, level: float) -> list[Region]:
+        """Where the local difference is above `level`."""
+        # The window smears a region. Its own cells give it back its edges.
+        cells = (self.local > level) & (self.averaged(self.cells, 1) > level)
+        return regions(cells if cells.any() else self.local == self.local.max(), self.local)
+
+    @cached_property
+    def _fine(self) -> list[tuple[float, float]]:
+        kept = resized(self.kept, self.pair.image.size) > 0.5
+        return [_edges_and_noise(each, kept) for each in (self.pair.image, self.pair.reference)]
+
+
+def _outside(cells: Grid, others: Grid) -> Grid:
+    apart: Grid = np.maximum(cells - around(others, 1, np.max), around(others, 1, np.min) - cells)
+    return apart
+
+
+def _edges_and_noise(image: Image.Image, kept: NDArray[np.bool_]) -> tuple[float, float]:
+    grey = image.convert("L")
+    sharp, soft, softer = (
+        np.asarray(grey.filter(ImageFilter.BoxBlur(radius)), np.int16)[kept] for radius in (0, 1, 3)
+    )
+    edges = np.abs(soft - softer)
+    strongest = max(1, int(_EDGE_SHARE * edges.size))
+    # For Gaussian noise, the deviation is 1.33 times this mean.
+    noise = 1.33 * float(np.abs(sharp - soft).mean())
+    return float(np.partition(edges, -strongest)[-strongest:].mean()), noise

@@ -1,0 +1,77 @@
+"""Whether an image shows the same subject as its references, in whatever scene."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ...core.case import Picture
+from ...core.hashing import digest
+from ...models.dino import Dino
+from ..contract import Store
+from .grids import Grid, around, patch_grid
+from .places import regions
+from .recent import Recent
+
+VERSION = 1
+PATCHES, CLOSE_UP_PATCHES = 24, 16
+MARGIN = 1.25
+SMALLEST_CLOSE_UP = 0.25
+
+
+class View(NamedTuple):
+    vector: list[float]
+    """The whole picture's class token and then its subject's, together of unit length."""
+    box: list[float]
+    """Where the subject is."""
+
+
+_views = Recent[View](256)
+
+
+def fingerprint(model: Dino) -> str:
+    return digest("subject", VERSION, model.fingerprint())[:16]
+
+
+def view(picture: Picture, model: Dino, cache: Store) -> View:
+    key = digest(fingerprint(model), picture.digest)
+
+    def recall() -> View:
+        # Workers that share a reference wait for the one that embeds it.
+        with cache.exclusive(key, timeout=60):
+            if (stored := cache.get(key)) is None:
+                cache.put(key, stored := _embed(picture.pixels(), model))
+        return View(*stored)
+
+    return _views.get(key, recall)
+
+
+def similarities(ours: View, references: Sequence[View]) -> list[float]:
+    return [float(np.dot(ours.vector, each.vector)) for each in references]
+
+
+def _embed(image: Image.Image, model: Dino) -> View:
+    """A small subject is lost in the whole picture's token, so it gets a close-up as well."""
+    whole = model.embed([image], patch_grid(image.size, PATCHES))
+    box = _find_subject(whole.patches[0])
+    crop = image.crop(_square_around(box, image.size))
+    close_up = model.embed([crop], patch_grid(crop.size, CLOSE_UP_PATCHES))
+    vector = np.concatenate([whole.whole[0], close_up.whole[0]]) / np.sqrt(2)
+    return View(vector.astype(float).round(5).tolist(), box)
+
+
+def _find_subject(patches: Grid) -> list[float]:
+    """The background reaches at least two borders. The subject is what is least like it."""
+    borders = (patches[0], patches[-1], patches[:, 0], patches[:, -1])
+    likeness = np.sort([(patches @ border.T).max(axis=2) for border in borders], axis=0)
+    salience = around(1 - likeness[-2:].mean(axis=0), 1, np.mean)
+    return regions(salience >= (salience.min() + salience.max()) / 2, salience, reach=1)[0].box
+
+
+def _square_around(box: list[float], size: tuple[int, int]) -> tuple[int, int, int, int]:
+    start, stop = np.reshape(box, (2, 2)) * size
+    side = max(MARGIN * (stop - start).max(), SMALLEST_CLOSE_UP * min(size), 1)
+    sides = np.minimum(round(side), size)
+    left, top = np.clip((start + stop - sides) / 2, 0, size - sides).astype(int).tolist()
+    return left, top, left + int(sides[0]), top + int(sides[1])
