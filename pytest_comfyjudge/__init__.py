@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .api import (
     assert_good_image,
+    assert_looks_like,
     comfyui_judge_image,
     critique_image_llm,
     judge_image,
@@ -53,6 +54,7 @@ __all__ = [
     "Video",
     "WorkflowError",
     "assert_good_image",
+    "assert_looks_like",
     "comfyui_judge_image",
     "compare",
     "critique_image_llm",

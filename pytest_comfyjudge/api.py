@@ -1,9 +1,11 @@
-"""The importable assertion, and the specification's dict functions."""
+"""The importable assertions, and the specification's dict functions."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from .core.errors import SettingError
 from .core.findings import HARD
 from .core.verdict import Verdict
 from .judges.registry import from_environment
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 RETRY_A_STOPPED_CRITIC_AFTER = 300.0
 """Outside pytest these functions may serve a process that runs for days."""
+looks_like: dict[session.Session | None, Callable[..., Verdict]] = {}
+"""Each pytest session's `assert_looks_like`, which the plugin puts here."""
 
 
 def assert_good_image(
@@ -28,6 +32,20 @@ def assert_good_image(
     running = session.current()
     panel: Panel = running.panel() if running else _quiet_panel(None)
     return panel.assert_good_image(img, prompt, name=name, **settings)
+
+
+def assert_looks_like(img: object, name: str | None = None, **settings: Any) -> Verdict:
+    """Raise BadImage unless the image looks like the running test's approved picture.
+
+    `--judge-approve` stores that picture. `name` tells a test's pictures apart.
+    """
+    __tracebackhide__ = True
+    if not (check := looks_like.get(session.current())):
+        raise SettingError(
+            "assert_looks_like needs a running pytest test; "
+            'elsewhere use assert_good_image(img, reference=path, panel="screen")'
+        )
+    return check(img, name, **settings)
 
 
 def judge_image(

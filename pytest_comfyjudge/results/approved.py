@@ -1,0 +1,109 @@
+"""Approved pictures: their names, and the reference that `assert_looks_like` finds for an image."""
+
+import io
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core.case import Case, Picture
+from ..core.errors import InputError, JudgeError
+from ..core.hashing import digest
+from ..core.text import nearby
+from ..core.vote import Rules
+from ..judges.contract import Store
+from ..judges.reference import look_change
+from ..judges.reference.original import Finder, Original
+from ..settings.table import Settings
+
+FOLDER = "approved"
+LONGEST_PART = 60
+_PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z][a-z0-9_-]*(\[[a-z0-9_-]+\])?")
+
+
+def folder_of(collector: Path) -> Path:
+    """For a test's file, or for the folder that a package's or the session's fixture serves."""
+    return collector / FOLDER if collector.is_dir() else collector.parent / FOLDER / collector.stem
+
+
+def file_part(text: str) -> str:
+    """Without a dot, valid on Windows, and different for each text even where case is ignored."""
+    if _PLAIN.fullmatch(text) and len(text) <= LONGEST_PART:
+        return text
+    readable = re.sub(r"[^A-Za-z0-9_\[\]]+", "-", text)[:LONGEST_PART].strip("-")
+    return f"{readable}~{digest(text)[:8]}"
+
+
+def stem_of(owner: str) -> str:
+    """What the names of all of a test's pictures begin with. It takes the test's id."""
+    return file_part(owner.partition("::")[2] or owner)
+
+
+class Update(NamedTuple):
+    path: Path
+    png: bytes
+    change: str | None
+    """How it differs from the picture that it replaces. None for a new one."""
+
+
+@dataclass
+class Approved(Finder):
+    """The pictures of one call. Their files are `folder / stem`, and then their place in it."""
+
+    folder: Path
+    stem: str
+    settings: Settings
+    command: str
+    """What approves them."""
+    used: list[Path] = field(default_factory=list)
+    updates: list[Update] = field(default_factory=list)
+    """Under `approve`, what is to be stored if the call's images are good."""
+
+    def find(
+        self, case: Case, place: tuple[int, int], read: Callable[[Path], Original], cache: Store
+    ) -> list[Original]:
+        paths = [self._path(case, place, picture) for picture in case.pictures]
+        self.used += paths
+        rules = Rules(allow=self.settings.allow, forbid=self.settings.forbid)
+        if any(map(rules.blocks, case.findings)):
+            return []
+        found = []
+        for picture, path in zip(case.pictures, paths, strict=True):
+            if self.settings.approve:
+                self._review(picture, path, read, cache)
+                original = Original(**vars(picture), name=str(nearby(path)))
+            elif path.exists():
+                original = read(path)
+            else:
+                raise InputError(
+                    f"nothing is approved as {nearby(path)}; "
+                    f"if the image is right, run: {self.command}"
+                )
+            found.append(replace(original, approved=True))
+        return found
+
+    def _path(self, case: Case, place: tuple[int, int], picture: Picture) -> Path:
+        # With the totals in the name, a batch or a clip cannot shrink unnoticed.
+        index, total = place
+        item = f".image={index + 1}of{total}" * (total > 1)
+        frame = f".frame={picture.index + 1}of{case.frame_count}" * (case.frame_count > 1)
+        return self.folder / f"{self.stem}{item}{frame}.png"
+
+    def _review(
+        self, picture: Picture, path: Path, read: Callable[[Path], Original], cache: Store
+    ) -> None:
+        """A picture that would still pass is left alone, or noise would rewrite every file."""
+        story = None
+        if path.exists():
+            try:
+                old = read(path)
+                change = look_change(picture, old, self.settings, cache)
+                if change is None and old.size == picture.size:
+                    return
+                story = change.story if change else "the size changed"
+            except (InputError, JudgeError):
+                story = "it could not be compared with the old one"
+        file = io.BytesIO()
+        picture.pixels().save(file, "PNG")
+        self.updates.append(Update(path, file.getvalue(), story))
