@@ -192,6 +192,22 @@ def test_the_keys_as_they_are_typed_in_toml(project, server, table, seeds, rate)
     project.quickly().stdout.fnmatch_lines(["*2 of 2 seeds good, 1 needed"])
 
 
+def test_approved_pictures_follow_a_run_whatever_the_files_are_called(project, server):
+    project.export("portrait.json", text_to_image(batch=2))
+    project.write(
+        """
+        def test_it(comfyui, assert_looks_like):
+            assert_looks_like(comfyui.run("portrait.json", seed=7))
+        """
+    )
+    project.quickly("--judge-approve").assert_outcomes(passed=1)
+    project.quickly().assert_outcomes(passed=1)
+    server.draw = lambda seed: picture(seed).rotate(180)
+    result = project.quickly()
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*BadImage: *portrait-seed7-1.png*"])
+
+
 def test_the_manuals_code(project, monkeypatch):
     monkeypatch.setenv("SCRIPT", "good")
     project.export("portrait.json", text_to_image())
