@@ -1,4 +1,4 @@
-"""Measure the local judges against stock open_clip, and print a Markdown table."""
+"""Measure the local judges against stock open_clip and transformers, and print a Markdown table."""
 
 import argparse
 import contextlib
@@ -8,36 +8,56 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from . import models
+from huggingface_hub import hf_hub_download
+
+from pytest_comfyjudge.models.clip.backbone import get_backbone
+from pytest_comfyjudge.models.clip.head import get_head
+from pytest_comfyjudge.models.siglip import Siglip
+from pytest_comfyjudge.models.smolvlm import SmolVlm
+
 from .processes import Bench
-from .scenarios import SCENARIOS
+from .scenarios import SCENARIOS, USUAL
+
+# The peer's processor reads these, which we do not need.
+PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json", "chat_template.json")
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help=f"any of {', '.join(SCENARIOS)}; default: all")
-    parser.add_argument("--work", type=Path, help="keep models and images here for the next run")
-    parser.add_argument("--head", type=Path, help="the real aesthetic head, if not downloaded")
+    about = f"any of {', '.join(SCENARIOS)}; default: {', '.join(USUAL)}"
+    parser.add_argument("scenarios", nargs="*", help=about)
+    parser.add_argument("--head", type=Path, help="the aesthetic head, if it is not to be fetched")
     options = parser.parse_args()
     if unknown := [name for name in options.scenarios if name not in SCENARIOS]:
         parser.error(f"no scenario {', '.join(unknown)}; choose from {', '.join(SCENARIOS)}")
-    with tempfile.TemporaryDirectory(prefix="comfyjudge-bench-") as temporary:
-        work = (options.work or Path(temporary)).resolve()
-        work.mkdir(parents=True, exist_ok=True)
-        bench = Bench(work, models.full_size(work, options.head and options.head.resolve()))
-        print(f"Machine: {_machine()}.\nWeights: {bench.model.description}.\n", flush=True)
-        bench.ours(1)  # So that no scenario but `first` pays for what happens once per machine.
+    with tempfile.TemporaryDirectory(prefix="comfyjudge-bench-") as work:
+        bench = Bench(Path(work), _models(options.head))
+        print(f"Machine: {_machine()}.\n", flush=True)
+        bench.ours("default", 1)  # So that no scenario pays for converting the weights.
         print("| Measure | Peer | comfyjudge | Result | Goal |\n|---|---|---|---|---|")
-        for name in options.scenarios or SCENARIOS:
+        for name in options.scenarios or USUAL:
             for row in SCENARIOS[name](bench):
                 print(f"| {' | '.join(row)} |", flush=True)
+
+
+def _models(head):
+    """The real weights, downloaded if need be, so that both sides read the same files."""
+    vlm = SmolVlm.shared(None, "auto", None)
+    for name in PROCESSOR_FILES:
+        hf_hub_download(vlm.name, name, revision=vlm.fetch().name)
+    return {
+        "BENCH_CLIP": str(get_backbone(None, "auto", None).fetch()),
+        "BENCH_SIGLIP": str(Siglip.shared(None, "auto", None).fetch()),
+        "BENCH_VLM": str(vlm.fetch()),
+        "COMFYJUDGE_AESTHETIC_HEAD": str(get_head(head).fetch()),
+    }
 
 
 def _machine():
     processor = platform.processor() or platform.machine()
     with contextlib.suppress(OSError, IndexError):
         processor = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0]
-    software = [f"{name} {version(name)}" for name in ("torch", "open_clip_torch")]
+    software = [f"{name} {version(name)}" for name in ("torch", "open_clip_torch", "transformers")]
     hardware = [processor.strip(":\t "), f"{os.cpu_count()} cores", platform.system()]
     return ", ".join([*hardware, f"Python {platform.python_version()}", *software])
 

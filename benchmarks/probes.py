@@ -1,10 +1,6 @@
-"""Measurements inside one warm process: `python -m benchmarks.probes NAME IMAGES` prints JSON.
-
-Rivals take turns, image by image, so that a noisy spell on the machine hits them alike.
-"""
+"""Measurements inside one warm process: `python -m benchmarks.probes NAME IMAGES` prints JSON."""
 
 import json
-import os
 import statistics
 import sys
 import time
@@ -15,143 +11,86 @@ import torch
 from PIL import Image
 
 from pytest_comfyjudge import Panel
-from pytest_comfyjudge.models.clip.backbone import get_backbone
-from pytest_comfyjudge.models.clip.config import DEFAULT_MODEL
-from pytest_comfyjudge.models.clip.head import get_head
-from pytest_comfyjudge.models.clip.runtime import hardware, tokens
+from pytest_comfyjudge.judges.aesthetic import Aesthetic
+from pytest_comfyjudge.judges.registry import from_environment
+from pytest_comfyjudge.models.engines import hardware
 
-from .models import PROMPT
-
-MODEL = Path(os.environ["COMFYJUDGE_CLIP_MODEL"])
-HEAD = Path(os.environ["COMFYJUDGE_AESTHETIC_HEAD"])
+from . import stock
+from .material import PROMPTS, prompt
+from .processes import VOTERS
 
 
-def seconds(work, *arguments, **keywords):
-    start = time.perf_counter()
-    work(*arguments, **keywords)
-    return time.perf_counter() - start
+def each(paths):
+    """The median time for a new image with a new prompt, after one to warm up.
 
-
-def race(paths, **judges):
-    """Each judge's median time for a new image with a new prompt, after one to warm up."""
+    Rivals take turns, image by image, so that a noisy spell on the machine hits them alike.
+    """
+    judges = {
+        "default": _ours(VOTERS["default"]),
+        "stock default": stock.StockClip(),
+        "local": _ours(VOTERS["local"]),
+        "stock quality": stock.StockQuality(),
+        "match": _ours("match"),
+        "stock match": stock.StockMatch(),
+    }
     times = {name: [] for name in judges}
-    for index, path in enumerate(paths):
+    for path in paths:
         for name, judge in judges.items():
-            times[name].append(seconds(judge, path, f"{PROMPT}, take {index}"))
-    return {name: statistics.median(each[1:]) for name, each in times.items()}
+            # Or `match` would find the image that `local` has just encoded.
+            given = _mirrored(path) if name == "match" else path
+            start = time.perf_counter()
+            judge(given, prompt(path))
+            times[name].append(time.perf_counter() - start)
+    asked = statistics.mean(len(stock.questions(prompt(path))) for path in paths[1:])
+    return {name: statistics.median(each[1:]) for name, each in times.items()} | {"asked": asked}
 
 
-def ours():
-    panel = Panel(skip_llm=True, no_cache=True, clip_model=MODEL, aesthetic_head=HEAD)
+def _ours(voters):
+    # A judge that failed would be quick, and so would flatter us.
+    panel = Panel(panel=voters, no_cache=True)
 
-    def judge(path, prompt):
-        verdict = panel(path, prompt)
-        if not {verdict.votes["aesthetic"], verdict.votes["clip"]} <= {"good", "bad"}:
-            raise RuntimeError(
-                f"a judge did not vote, so its time means nothing: {verdict.reasons}"
-            )
+    def judge(path, text):
+        verdict = panel(path, text)
+        if not all(verdict.votes[name] in ("good", "bad") for name in voters.split(",")):
+            raise RuntimeError(f"a judge did not vote: {verdict.reasons}")
 
     return judge
 
 
-def each(paths):
-    from .stock import StockJudge
-
-    times = race(paths, ours=ours(), peer=StockJudge())
-    return times | {"hardware": get_backbone(MODEL, "auto", None).state()[1].partition("; ")[2]}
-
-
-def torchmetrics(paths):
-    import transformers
-    from torchmetrics.multimodal import CLIPScore
-
-    bpe = tokens.make_tokenizer({})
-    names = {"<start_of_text>": "<|startoftext|>", "<end_of_text>": "<|endoftext|>"}
-    vocabulary = {names.get(piece, piece): number for piece, number in bpe.encoder.items()}
-    tokenizer = transformers.CLIPTokenizer(vocab=vocabulary, merges=list(bpe.bpe_ranks))
-    processor = transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer)
-
-    def tower(width, layers):
-        return {
-            "hidden_size": width,
-            "intermediate_size": 4 * width,
-            "num_hidden_layers": layers,
-            "num_attention_heads": width // 64,
-        }
-
-    config = transformers.CLIPConfig(
-        text_config=tower(768, 12),
-        vision_config=tower(1024, 24) | {"patch_size": 14},
-        projection_dim=768,
-    )
-
-    class Model(transformers.CLIPModel):
-        """torchmetrics expects bare tensors, which transformers 5 wraps in an object."""
-
-        def get_image_features(self, *arguments):
-            return super().get_image_features(*arguments).pooler_output
-
-        def get_text_features(self, *arguments):
-            return super().get_text_features(*arguments).pooler_output
-
-    device = hardware.choose_device("auto")
-    metric = CLIPScore(lambda: (Model(config).eval(), processor)).to(device)
-
-    @torch.inference_mode()
-    def peer(path, prompt):
-        # `update` alone, because calling the metric may run the model twice.
-        with Image.open(path) as image:
-            pixels = torch.from_numpy(np.array(image.convert("RGB"))).permute(2, 0, 1)
-        metric.reset()
-        metric.update(pixels.to(device), prompt)
-        return metric.compute().item()
-
-    return race(paths, ours=ours(), peer=peer)
+def _mirrored(path):
+    copy = path.parent.parent / "mirrored.png"
+    Image.open(path).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(copy, compress_level=1)
+    return copy
 
 
-def peak(paths):
-    """GFLOP/s of the CPU image tower, and of the best plain matrix product in the same type."""
-    backbone = get_backbone(MODEL, "cpu", None)
-    crops = backbone.prepare(Image.open(paths[0]), "center")
-    dtype = hardware.fast_dtype(hardware.CPU)
-    squares = [torch.randn(side, side).to(dtype) for side in (1024, 2048, 4096)]
-    tower, best = [], []
-    for _ in range(6):
-        tower.append(_tower_flop() / seconds(backbone.embed_images, crops, exact=False))
-        best += [2 * len(square) ** 3 / seconds(torch.mm, square, square) for square in squares]
-    return {"tower": max(tower) / 1e9, "peak": max(best) / 1e9}
+class EmulatedBf16(torch.overrides.TorchFunctionMode):
+    """Products of bf16 numbers, summed in fp32 and rounded, as the instructions do.
 
+    Torch's own stand-in for a CPU without them takes minutes for one image.
+    """
 
-def _tower_flop():
-    """The products really computed: in the last block, most run for the class token alone."""
-    vision = DEFAULT_MODEL["vision_cfg"]
-    width, patch = vision["width"], vision["patch_size"]
-    places = (vision["image_size"] // patch) ** 2 + 1
-    qkv, rest = 6 * width**2, 18 * width**2 + 4 * places * width
-    blocks = vision["layers"] * places * qkv + ((vision["layers"] - 1) * places + 1) * rest
-    return blocks + (places - 1) * 6 * patch**2 * width
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        if function.__name__ in ("linear", "matmul") and arguments[0].dtype == torch.bfloat16:
+            return function(*(each.float() for each in arguments)).bfloat16()
+        return function(*arguments, **keywords or {})
 
 
 def drift(paths):
-    """The most that the fast type moves each score, and that fp32 differs from stock."""
-    from .stock import StockJudge
-
+    """The most that the fast type moves each of CLIP's scores."""
     if hardware.fast_dtype(hardware.choose_device("auto")) == torch.float32:
-        hardware.fast_dtype = lambda device: torch.bfloat16  # Emulated: slow, but it rounds alike.
-    backbone, head = get_backbone(MODEL, "auto", None), get_head(HEAD)
+        hardware.fast_dtype = lambda device: torch.bfloat16
+    backbone, head = Aesthetic().models(from_environment())
     crops = np.concatenate([backbone.prepare(Image.open(path), "center") for path in paths])
-    fast, exact = (backbone.embed_images(crops, exact=flag).vectors for flag in (False, True))
-    prompts = [PROMPT, "a photo of a cat", "an oil painting of a harbour", "abstract colour clouds"]
-    texts = np.stack([backbone.embed_text(prompt) for prompt in prompts])
-    aesthetic, cosine = StockJudge()(paths[0], PROMPT)
+    exact = backbone.embed_images(crops, exact=True).vectors
+    with EmulatedBf16():
+        fast = backbone.embed_images(crops, exact=False).vectors
+    texts = np.stack([backbone.embed_text(text) for text in PROMPTS])
     return {
-        "cosine": float(np.abs((fast - exact) @ texts.T).max()),
+        "clip": float(np.abs((fast - exact) @ texts.T).max()),
         "aesthetic": float(np.abs(head.score(fast) - head.score(exact)).max()),
-        "stock_cosine": abs(float(exact[0] @ texts[0]) - cosine),
-        "stock_aesthetic": abs(float(head.score(exact)[0]) - aesthetic),
     }
 
 
 if __name__ == "__main__":
-    probe = {probe.__name__: probe for probe in (each, torchmetrics, peak, drift)}[sys.argv[1]]
+    probe = {"each": each, "drift": drift}[sys.argv[1]]
     print(json.dumps(probe(sorted(Path(sys.argv[2]).iterdir()))))

@@ -12,27 +12,28 @@ from pathlib import Path
 
 import psutil
 
-from . import models
+from . import material
 
 ROOT = Path(__file__).resolve().parent.parent
+VOTERS = {"default": "aesthetic,clip", "local": "quality,match"}
 SUITE = """\
 from pathlib import Path
 import pytest
+from benchmarks.material import prompt
 {imports}
 
 @pytest.mark.parametrize("path", sorted(Path({folder!r}).iterdir()), ids=lambda path: path.stem)
 def test_image(path, {fixture}):
-    prompt = f"{prompt}, take {{path.stem}}"
     {body}
 """
 OURS = {
     "imports": "from pytest_comfyjudge import assert_good_image",
     "fixture": "",
     # A judge that failed would be quick, and so would flatter us.
-    "body": "votes = assert_good_image(path, prompt).votes\n"
-    "    assert {votes['aesthetic'], votes['clip']} <= {'good', 'bad'}",
+    "body": "votes = list(assert_good_image(path, prompt(path)).votes.values())\n"
+    "    assert votes.count('good') + votes.count('bad') == 2",
 }
-PEER = {"imports": "", "fixture": "stock_judge", "body": "assert all(stock_judge(path, prompt))"}
+PEER = {"imports": "", "fixture": "stock_judge", "body": "assert stock_judge(path, prompt(path))"}
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,12 @@ class Run:
 @dataclass(frozen=True)
 class Bench:
     work: Path
-    model: models.Model
+    variables: dict[str, str]
+    """Where the models are."""
 
     def python(self, *arguments, memory=False, exits=(0,), **variables) -> Run:
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("COMFYJUDGE_")} | {
-            "COMFYJUDGE_CLIP_MODEL": str(self.model.folder),
-            "COMFYJUDGE_AESTHETIC_HEAD": str(self.model.head),
-            "COMFYJUDGE_MODELS_DIR": str(self.work / "models"),
-            "PYTHONPATH": str(ROOT),
-            **variables,
-        }
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("COMFYJUDGE_")}
+        environment |= {"PYTHONPATH": str(ROOT), **self.variables, **variables}
         command = [sys.executable, *map(str, arguments)]
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             start, most = time.perf_counter(), 0
@@ -73,32 +70,35 @@ class Bench:
                 raise subprocess.CalledProcessError(code, command)
         return Run(seconds, most / 1e9, text)
 
-    def probe(self, name, count, **variables):
-        images = models.images(self.work, count)
-        run = self.python("-m", "benchmarks.probes", name, images, **variables)
+    def probe(self, name, count):
+        run = self.python("-m", "benchmarks.probes", name, material.images(self.work, count))
         return json.loads(run.output.splitlines()[-1])
 
-    def ours(self, count, *options, cache=None, **keywords) -> Run:
+    def ours(self, panel, count, *options, cache=None, **keywords) -> Run:
         storage = f"--judge-cache-dir={cache}" if cache else "--judge-no-cache"
-        options = ("--judge-skip-llm", "--judge-report-only", storage, *options)
+        options = (f"--judge-panel={VOTERS[panel]}", "--judge-report-only", storage, *options)
         return self._pytest(OURS, count, options, keywords)
 
-    def peer(self, count, *options, **keywords) -> Run:
+    def peer(self, panel, count, *options, **keywords) -> Run:
         options = ("-p", "no:pytest_comfyjudge.plugin", "-p", "benchmarks.stock", *options)
-        return self._pytest(PEER, count, options, keywords)
+        return self._pytest(PEER, count, options, keywords | {"BENCH_PANEL": panel})
 
-    def check(self, folder, **keywords) -> Run:
-        """A sweep by the command line. Exit 1 is a bad verdict, which random weights earn."""
-        options = ("--prompt", models.PROMPT, "--skip-llm", "--no-cache")
-        options += ("--require", "aesthetic,clip")
+    def check(self, panel, folder, **keywords) -> Run:
+        """A sweep by the command line. Exit 1 is a bad verdict, since the prompt is unrelated."""
+        options = ("--prompt", material.PROMPTS[0], "--no-cache")
+        options += ("--panel", VOTERS[panel], "--require", VOTERS[panel])
         command = ("-m", "pytest_comfyjudge", "check", folder, *options)
         return self.python(*command, exits=(0, 1), **keywords)
 
+    def loop(self, panel, folder) -> Run:
+        """The peer's sweep."""
+        return self.python("-m", "benchmarks.stock", folder, material.PROMPTS[0], BENCH_PANEL=panel)
+
     def _pytest(self, suite, count, options, keywords) -> Run:
-        folder = str(models.images(self.work, count))
+        folder = str(material.images(self.work, count))
         (self.work / "pytest.ini").write_text("[pytest]\n")
         test = self.work / f"test_{'ours' if suite is OURS else 'peer'}_{count}.py"
-        test.write_text(SUITE.format(folder=folder, prompt=models.PROMPT, **suite), "utf-8")
+        test.write_text(SUITE.format(folder=folder, **suite), "utf-8")
         return self.python("-m", "pytest", "-q", test, *options, **keywords)
 
 
