@@ -1,5 +1,6 @@
 """SmolVLM, or another model of the Idefics3 family: it answers yes or no about an image."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,6 +32,14 @@ class SmolVlm(PretrainedModel):
             "74dea5904032e5ae99a2e0eef5179e6ac0f1dedc3ab0c7c2a5d4d387c843203e",
         ),
     )
+
+    def is_pinned(self) -> bool:
+        """Whether it is one of `repos`, or a copy of one. Downloads nothing."""
+        if isinstance(self._source, Repo):
+            return self._source in self.repos
+        with contextlib.suppress(JudgeError):  # Whoever uses a broken folder reports it.
+            return self.weights_hash() in [repo.sha256 for repo in self.repos]
+        return False
 
     def ask(self, image: Image.Image, questions: Sequence[str]) -> list[float]:
         """For each question about an RGB image, the log-odds of yes against no."""

@@ -1,6 +1,7 @@
 """Asks the model about each picture, and turns its answers into an opinion."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,11 +14,13 @@ from ...settings import kinds
 from ...settings.model_source import MODEL_SOURCE
 from ...settings.option import Option
 from ...settings.table import Settings
-from ..contract import Abstain, Batch, Detail, Model, Pending, Scale
+from ..contract import Abstain, Batch, Detail, Pending, Scale
 from ..scorer import Measurement, Scorer
+from ..siglip import features, siglip
 from . import parts, score, statements
 
 if TYPE_CHECKING:
+    from ...models.model import Model
     from ...models.smolvlm import SmolVlm
 
 THRESHOLD = Option(
@@ -30,7 +33,7 @@ THRESHOLD = Option(
 MODEL = Option[str | Path | None](
     "match_model", None, MODEL_SOURCE, "a SmolVLM or Idefics3 model: a hub name or a folder"
 )
-VERSION = 1
+VERSION = 2
 """Raise this when a prompt would get other questions, or their answers another score."""
 
 
@@ -42,17 +45,21 @@ class Match(Scorer):
     needs_prompt = True
     answers_statements = True
 
-    def models(self, settings: Settings) -> Sequence[Model]:
-        return [_model(settings)]
+    def models(self, settings: Settings) -> Sequence["Model"]:
+        return [_model(settings), siglip(settings)] if _blended(settings) else [_model(settings)]
 
     def model_name(self, settings: Settings) -> str:
         return _model(settings).name
 
     def notices(self, settings: Settings) -> Sequence[str]:
-        return _model(settings).notices
+        return [notice for model in self.models(settings) for notice in model.notices]
 
     def fingerprint(self, settings: Settings) -> str:
-        return digest(_model(settings).fingerprint(), VERSION)[:16]
+        return digest([model.fingerprint() for model in self.models(settings)], VERSION)[:16]
+
+    def announce(self, picture: Picture, batch: Batch) -> None:
+        if _blended(batch.settings):
+            batch.shared(features).want(picture)
 
     def text(self, case: Case) -> str:
         text = description(case.prompt or "")
@@ -69,7 +76,11 @@ class Match(Scorer):
         odds = _model(batch.settings).ask(picture.pixels(), score.questions(content))
         seen = dict(zip(content.parts, map(score.probability, odds[1:]), strict=True))
         details = {"weakest": min(seen, key=seen.__getitem__), "parts": seen}
-        return Measurement(score.score(content, odds, None), details=details)
+        cosine = None
+        if _blended(batch.settings):
+            found, _ = batch.shared(features).of(picture, exact)
+            cosine = float(found.vector @ batch.shared(_text_vectors)(content.whole))
+        return Measurement(score.score(content, odds, cosine), details=details)
 
     def begin(self, case: Case, batch: Batch) -> Pending:
         try:
@@ -102,6 +113,16 @@ def _model(settings: Settings) -> "SmolVlm":
     from ...models.smolvlm import SmolVlm
 
     return SmolVlm.shared(settings[MODEL], settings.device, settings.venv_python)
+
+
+def _blended(settings: Settings) -> bool:
+    """The blend was fitted for SmolVLM. A model of the user's own answers alone."""
+    return _model(settings).is_pinned()
+
+
+def _text_vectors(settings: Settings) -> Callable[[str], Any]:
+    """For `Batch.shared`, since the images of a sweep have one prompt."""
+    return functools.cache(lambda text: siglip(settings).embed_texts([text])[0])
 
 
 def _lacking(detail: Detail) -> tuple[str, str]:

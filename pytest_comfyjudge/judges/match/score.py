@@ -17,14 +17,14 @@ class Weights:
 
     bias: float
     whole: float
-    parts: float
+    weakest: float
     length: float
     """The model doubts a long prompt, and people forgive it a missing detail."""
     cosine: float = 0.0
 
 
-ALONE = Weights(bias=0.3, whole=0.3, parts=1.0, length=1.0)
-BLENDED = Weights(bias=-1.0, whole=0.3, parts=1.0, length=1.0, cosine=12)
+ALONE = Weights(bias=-0.3, whole=0.28, weakest=0.27, length=1.2)
+BLENDED = Weights(bias=-4.3, whole=0.18, weakest=0.32, length=0.6, cosine=36)
 
 
 def questions(content: Content) -> list[str]:
@@ -38,15 +38,11 @@ def score(content: Content, odds: Sequence[float], cosine: float | None) -> floa
     return probability(
         weights.bias
         + weights.whole * whole
-        + weights.parts * sum(map(_log_probability, parts)) / len(parts)
+        + weights.weakest * min(parts)
         + weights.length * math.log(max(len(content.whole.split()) / SHORT_PROMPT_WORDS, 1))
         + weights.cosine * (cosine or 0.0)
     )
 
 
 def probability(odds: float) -> float:
-    return math.exp(_log_probability(odds))
-
-
-def _log_probability(odds: float) -> float:
-    return min(odds, 0.0) - math.log1p(math.exp(-abs(odds)))
+    return (1 + math.tanh(odds / 2)) / 2

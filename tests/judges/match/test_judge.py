@@ -1,11 +1,14 @@
 """The match judge on a panel: with a small real model, and with its answers scripted."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
+from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.models.smolvlm import SmolVlm
+from pytest_comfyjudge.models.store import content_hash
 from tests.support.panels import picture
 
 pytest_plugins = ["tests.support.tiny_vlm"]
@@ -97,6 +100,25 @@ def test_the_fingerprint_follows_the_model_and_not_its_place(panel, asked, tiny_
     copy, other = (shutil.copytree(tiny_vlm, tmp_path / name) for name in ("copy", "other"))
     (other / "model.safetensors").write_bytes(b"other weights")
     assert fingerprint(tiny_vlm) == fingerprint(str(copy)) != fingerprint(other)
+
+
+def test_smolvlm_is_blended_with_siglip_wherever_it_is_kept(
+    panel, tiny_vlm, tiny_siglip, tiny_quality_head, tmp_path, monkeypatch
+):
+    alone = panel(picture(), PROMPT, siglip_model=tmp_path).details["match"]
+    pinned = replace(SmolVlm.repos[0], sha256=content_hash(tiny_vlm / "model.safetensors"))
+    monkeypatch.setattr(SmolVlm, "repos", (pinned,))
+    assert "set siglip_model" in panel(picture(), PROMPT, siglip_model=tmp_path).error
+
+    passes, embed = [], Siglip.embed_images
+    monkeypatch.setattr(Siglip, "embed_images", lambda *given: passes.append(1) or embed(*given))
+    local = {"panel": "local", "siglip_model": tiny_siglip, "quality_head": tiny_quality_head}
+    verdict = panel(picture(), PROMPT, **local)
+    blended = verdict.details["match"]
+    assert (verdict.votes["quality"], len(passes)) == ("good", 1)
+    assert blended["parts"] == alone["parts"]
+    assert blended["score_0_1"] != alone["score_0_1"]
+    assert blended["fingerprint"] != alone["fingerprint"]
 
 
 def test_a_model_that_is_absent_is_a_failed_vote_with_a_remedy(panel, tmp_path):
