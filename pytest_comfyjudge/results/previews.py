@@ -22,9 +22,16 @@ def preview(image: Image.Image, seen: Sequence[Sequence[float]] = ()) -> Preview
     }
 
 
+def halved(uri: str) -> str:
+    """At half of `SIDE`, which a JPEG decodes to at little cost."""
+    image = _image(uri)
+    image.thumbnail((SIDE // 2, SIDE // 2), reducing_gap=1.0)
+    return _uri(image, quality=65)
+
+
 def difference(reference: Preview, new: Preview) -> str:
     """The new picture in dark grey, lit up where it differs, as a `data:` URI."""
-    before, after = _image(reference), _image(new)
+    before, after = _image(reference["uri"]), _image(new["uri"])
     # Blurred first, so that grain and the thumbnails' own compression stay dark.
     soft = [each.resize(after.size).filter(ImageFilter.GaussianBlur(2)) for each in (before, after)]
     red, green, blue = ImageChops.difference(*soft).split()
@@ -34,11 +41,11 @@ def difference(reference: Preview, new: Preview) -> str:
     return _uri(backdrop)
 
 
-def _uri(image: Image.Image) -> str:
+def _uri(image: Image.Image, quality: int = 78) -> str:
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=78)
+    image.save(file, "JPEG", quality=quality)
     return _PREFIX + base64.b64encode(file.getvalue()).decode()
 
 
-def _image(preview: Preview) -> Image.Image:
-    return Image.open(io.BytesIO(base64.b64decode(preview["uri"].removeprefix(_PREFIX))))
+def _image(uri: str) -> Image.Image:
+    return Image.open(io.BytesIO(base64.b64decode(uri.removeprefix(_PREFIX))))

@@ -1,5 +1,6 @@
 """The report's markup, without a browser."""
 
+import base64
 import html
 import io
 import json
@@ -10,6 +11,7 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.inputs.rendered import Rendered
@@ -160,3 +162,12 @@ def test_the_threshold_line_parts_the_bars(threshold):
     ((place, _),) = drawn.thresholds
     edge = round(place / 100 * len(drawn.bins))
     assert (drawn.bins[edge - 1].bad, drawn.bins[edge].good) == (1, 1)
+
+
+def test_past_the_first_cards_pictures_are_halved(monkeypatch):
+    monkeypatch.setattr("pytest_comfyjudge.reports.html.page.FULL_SIZE", 1)
+    page = render(
+        [record(aesthetic=x, image=picture(size=(w, 64))) for x, w in ((7, 600), (5, 500))]
+    )
+    files = (io.BytesIO(base64.b64decode(each)) for each in re.findall('base64,(.*?)"', page))
+    assert [Image.open(file).width for file in files] == [500, 256]

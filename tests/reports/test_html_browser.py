@@ -167,6 +167,9 @@ def test_the_viewer_shows_scores_and_the_undimmed_picture(show, tmp_path, size):
     long = record("x" * 200, image=file, prompt="a long prompt " * 500)
     page = show([long], viewport={"width": width, "height": height})
     assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.evaluate(
+        "(about = document.querySelector('.about')).scrollWidth <= about.clientWidth"
+    )
     page.click(".picture")
     for part in (".votes", ".mark", ".picture"):
         box = page.locator(f"#enlarged {part}").bounding_box()

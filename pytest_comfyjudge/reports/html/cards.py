@@ -65,8 +65,11 @@ class Card:
         self.record, self.index, self._keys = record, index, keys
         self.all_rows = [Row(record, judge) for judge in record.answers]
         asked = any(row.vote != "skipped" for row in self.all_rows)
-        self.rows = {row.judge: row for row in self.all_rows if asked and row.judge in judges}
+        on_panel = (row for row in self.all_rows if row.judge not in record.unasked)
+        self.rows = {row.judge: row for row in on_panel if asked and row.judge in judges}
         self.status = record.status if record.counted else "lost"
+        self.small = False
+        """Whether its pictures are halved, to keep a long report's file small."""
         self.urgency = STATUSES.index(self.status), record.score
 
     @property
@@ -109,6 +112,13 @@ class Card:
     @property
     def figures(self) -> list[Figure]:
         """The picture, and then any reference and where the two differ."""
+        if not self.small:
+            return self._figures()
+        from ...results.previews import halved
+
+        return [figure._replace(uri=halved(figure.uri)) for figure in self._figures()]
+
+    def _figures(self) -> list[Figure]:
         new, reference = self.record.preview, self.record.reference_preview
         if not new:
             return []

@@ -10,15 +10,20 @@ import jinja2
 
 from ...core.text import printable
 
+# Runs before the cards arrive, so that the style can hold most of them back until all are there.
+_LOADING = 'document.documentElement.classList.add("loading");'
+
 
 def document(template: str, styles: Sequence[str], scripts: Sequence[str], **values: object) -> str:
     style, script = _assets(*styles), _assets(*scripts)
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
-        f"script-src {_digest(script)}; base-uri 'none'; form-action 'none'"
+        f"script-src {_digest(script)} {_digest(_LOADING)}; base-uri 'none'; form-action 'none'"
     )
     page = _environment().get_template(template)
-    return printable(page.render(values, style=style, script=script, policy=policy))
+    return printable(
+        page.render(values, style=style, script=script, loading=_LOADING, policy=policy)
+    )
 
 
 @cache

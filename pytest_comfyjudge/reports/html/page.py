@@ -13,6 +13,9 @@ from .document import document
 from .histogram import histogram
 from .keys import mark_keys
 
+FULL_SIZE = 500
+"""How many cards, the most urgent first, keep their pictures at full size."""
+
 
 def render(
     records: Sequence[Record], remarks: Sequence[str] = (), settings: Settings = DEFAULTS
@@ -21,6 +24,8 @@ def render(
     judges, keys = judges_of(records), mark_keys(records)
     cards = [Card(record, index, judges, keys[index]) for index, record in enumerate(records)]
     cards.sort(key=lambda card: card.urgency)
+    for card in cards[FULL_SIZE:]:
+        card.small = True
     rows = {judge: [c.rows[judge] for c in cards if judge in c.rows] for judge in judges}
     voters = {judge: each for judge, each in rows.items() if not each[0].is_check}
     totals = Counter(card.status for card in cards)

@@ -78,7 +78,7 @@ class Comparison:
     def _by_scores(self) -> tuple[Outcome, str]:
         found = {judge: measure.found for judge, measure in self.judges.items()}
         said = {judge: each.outcome for judge, each in found.items()}
-        said["the screen"] = self.breakage.outcome
+        said["the count of broken images"] = self.breakage.outcome
         up, down, unsure = (
             " and ".join(judge for judge in said if said[judge] == outcome)
             for outcome in ("better", "worse", "unclear")
