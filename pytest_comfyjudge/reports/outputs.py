@@ -16,7 +16,7 @@ from .summary import remarks, step_summary
 
 FORMAT = 1
 TITLES = {"json": "JSON results", "csv": "CSV", "html": "HTML report"}
-_LOCAL = ("preview", "reference_preview", "path")
+_LOCAL = ("preview", "reference_preview", "path", "frame_pixels")
 
 
 def results_json(run: Run) -> str:

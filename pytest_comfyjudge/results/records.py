@@ -1,6 +1,6 @@
 """One judged image as plain data: what travels from a worker, and what every report reads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict
 
@@ -39,6 +39,8 @@ class Record(Verdict):
 
     pixels: str | None = None
     """A hash of the picture that was judged."""
+    frame_pixels: Sequence[str] = ()
+    """The same for each of a clip's judged frames."""
     content: str | None = None
     """A hash of the whole item, whichever frame is shown."""
     thumbprint: str | None = None

@@ -35,6 +35,7 @@ class Result:
         whole = picture.digest
         if case.frame_count > 1:
             whole = source.checksum() or digest([each.digest for each in case.pictures])
+            result.note(frame_pixels=[each.digest[:16] for each in case.pictures])
         result.note(pixels=picture.digest[:16], content=whole[:16], thumbprint=picture.thumbprint)
         if settings.html:
             crops = (result.record.about(j).seen(picture.size, settings) for j in verdict.voters)

@@ -1,7 +1,9 @@
 """A person's marks, in headless Chromium: what they outlast, and the CSV."""
 
 import csv
+import hashlib
 import io
+import json
 import shutil
 
 import pytest
@@ -34,8 +36,8 @@ def twins(*names):
 def run_suite(pytester, show):
     pytester.makepyfile(test_it=TESTS)
 
-    def run():
-        with scoring(aesthetic=by_blue, clip=0.3):
+    def run(aesthetic=by_blue):
+        with scoring(aesthetic=aesthetic, clip=0.3):
             options = "--judge-skip-llm", "--judge-no-cache", f"--judge-html={show.file}"
             assert pytester.inline_run(*options).ret == 0
 
@@ -97,6 +99,29 @@ def test_marks_outlast_an_upgrade_and_a_change_of_order(show, run_suite, monkeyp
     press(page, "j", "u")
     page.reload()
     assert page.text_content("#marked") == "Marked 3 good, 3 bad"
+
+
+def test_a_released_mark_outlasts_another_worst_frame(show, run_suite):
+    shutil.copy(FILES / "report.html", show.file)
+    page = show()
+    page.locator(".card:has(.name:text-is('clip')) [data-mark=bad]").click()
+    run_suite(lambda image: 14 - by_blue(image))
+    page.reload()
+    assert "showing 2 of 2" in page.text_content(".frames")
+    assert {name for name, mark in marks(page).items() if mark} == {"clip"}
+
+
+def test_a_released_mark_outlasts_a_prompt_that_is_now_found(show, tmp_path):
+    picture().save(file := tmp_path / "a.png")
+    file.with_suffix(".txt").write_text("a teal field")
+    found = record(image=file, prompt=None)
+    assert found.prompt == "a teal field"
+    page = show([found])
+    # As 1d974d3 stored it for a file in a folder: no test, no slot and no prompt.
+    key = hashlib.sha256(json.dumps([None, None, None, found.pixels]).encode()).hexdigest()[:20]
+    page.evaluate("key => localStorage.setItem(key, 'bad')", f"comfyjudge:{key}")
+    page.reload()
+    assert marks(page) == {"a.png": "bad"}
 
 
 def test_two_tabs_share_their_marks(show):

@@ -5,8 +5,10 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
+from ...core.case import PASSED_IN
 from ...results.records import Record
 
 MOST_SLOTS = 16
@@ -17,7 +19,7 @@ class Keys(NamedTuple):
     own: list[str]
     """By name, and by picture alone for when the name changes. A mark is written under both."""
     old: list[str]
-    """Where the first release's reports store it: by test, slot and the frame that was shown."""
+    """Where the first release's reports store it: by test, slot, prompt and the frame shown."""
 
 
 def mark_keys(records: Sequence[Record]) -> list[Keys]:
@@ -51,8 +53,11 @@ def _old_keys(record: Record, same_test: Sequence[Record]) -> list[str]:
     others = same_test if len(same_test) <= MOST_SLOTS else []
     # It may have stood where another picture stands now. An identical one's slot is that one's own.
     slots = [record.slot, *(other.slot for other in others if _picture(other) != _picture(record))]
-    test, shown = record.former_test or record.test, record.pixels or record.name
-    return [_hash(test, slot, record.prompt, shown) for slot in dict.fromkeys(slots)]
+    # That release found no prompt in many files that have one, and may have shown another frame.
+    prompts = [record.prompt] + [None] * (record.prompt_source != PASSED_IN)
+    frames = [record.pixels or record.name, *record.frame_pixels]
+    test = record.former_test or record.test
+    return [_hash(test, *facts) for facts in dict.fromkeys(product(slots, prompts, frames))]
 
 
 def _hash(*facts: object) -> str:
