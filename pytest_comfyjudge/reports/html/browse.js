@@ -47,6 +47,8 @@ function sort() {
   keyed.sort((a, b) => (reverse ? key(b) - key(a) : key(a) - key(b)));
   ordered = [...keyed, ...items.filter((item) => key(item) === null)];
   // Moved rather than reordered by style, so that Tab and screen readers follow.
+  // The grid is emptied first: taking thousands of cards out one by one takes seconds.
+  $("cards").replaceChildren();
   const cards = document.createDocumentFragment();
   for (const item of ordered) cards.append(item.card);
   $("cards").append(cards);
