@@ -1,8 +1,10 @@
 """`comfyjudge compare`."""
 
 import json
+import os
 import sys
 from argparse import Namespace
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from ..results.run import Line
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
 from .console import JUDGING, Commands, Exit, show, stream
+from .progress import listing
 from .sweep import Sweep, declare_prompts
 
 
@@ -30,6 +33,7 @@ def compare(arguments: Namespace, settings: Settings) -> Exit:
     from ..reports.comparison import comparison_csv, comparison_html
 
     def judge(jobs: list[Job]) -> list[Result]:
+        looking.close()
         files = [Path(job.name) for job in jobs]
         refuse_overwrites(settings, [*files, *(file.with_suffix(".txt") for file in files)])
         # The page shows few of the pictures, and reads those again.
@@ -38,7 +42,10 @@ def compare(arguments: Namespace, settings: Settings) -> Exit:
     old, new, sheet = arguments.old, arguments.new, arguments.prompts
     refuse_overwrites(settings, [Path(each) for each in (old, new, sheet) if each])
     try:
-        found = compare_sets(old, new, arguments.prompt, sheet, settings, judge)
+        with ExitStack() as looking:
+            if any(map(os.path.isdir, (old, new))):
+                looking.enter_context(listing())
+            found = compare_sets(old, new, arguments.prompt, sheet, settings, judge)
     except CouldNotJudge as error:
         print(f"comfyjudge: {error}", file=sys.stderr)
         # Or an earlier run's file would speak for this one.

@@ -3,45 +3,61 @@
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain, repeat
 from typing import TypeVar
 
 from tqdm import tqdm
 
 T = TypeVar("T")
+AT_ONCE = 0.1
 FIRST_SECONDS = 0.5
 LONGEST_SILENCE = 10.0
 _LOG_LINE = "Judging: {n:,} of {total:,} images, {elapsed} so far, {remaining} left"
 
 
 def with_progress(items: Iterable[T], total: int) -> Iterator[T]:
-    """A thread keeps the time, as loading a model or judging a batch can take a minute."""
-    bar = tqdm(total=total, unit="image", leave=False, disable=None)
-    started, done, over = time.monotonic(), 0, threading.Event()
+    started, done = time.monotonic(), 0
 
     def log() -> None:
-        line = tqdm.format_meter(done, total, time.monotonic() - started, bar_format=_LOG_LINE)
-        print(line, file=sys.stderr, flush=True)
+        _say(tqdm.format_meter(done, total, time.monotonic() - started, bar_format=_LOG_LINE))
+
+    with tqdm(total=total, unit="image", leave=False, disable=None) as bar:
+        if bar.disable and total >= 100:
+            log()
+        pauses = (FIRST_SECONDS, 1, 2, 4, LONGEST_SILENCE) if bar.disable else (FIRST_SECONDS,)
+        with _ticking(log if bar.disable else bar.refresh, *pauses):
+            for item in items:
+                done += 1
+                bar.update()
+                yield item
+
+
+def listing() -> AbstractContextManager[None]:
+    """For the time before there is a total. A small folder is listed before anything is said."""
+    return _ticking(lambda: _say("Looking for images..."), AT_ONCE, LONGEST_SILENCE)
+
+
+@contextmanager
+def _ticking(show: Callable[[], object], *pauses: float) -> Iterator[None]:
+    """A thread keeps the time, as loading a model can take a minute. The last pause repeats."""
+    over = threading.Event()
 
     def tick() -> None:
-        pause = FIRST_SECONDS
-        while not over.wait(pause):
-            if bar.disable:
-                log()
-                pause = min(2 * pause, LONGEST_SILENCE)
-            else:
-                bar.refresh()
+        for pause in chain(pauses, repeat(pauses[-1])):
+            if over.wait(pause):
+                return
+            show()
 
-    if bar.disable and total >= 100:
-        log()
     clock = threading.Thread(target=tick, name="comfyjudge", daemon=True)
     clock.start()
     try:
-        for item in items:
-            done += 1
-            bar.update()
-            yield item
+        yield
     finally:
         over.set()
         clock.join()
-        bar.close()
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

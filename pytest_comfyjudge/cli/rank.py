@@ -29,16 +29,23 @@ def declare(commands: Commands) -> None:
 def rank(arguments: Namespace, settings: Settings) -> Exit:
     top, folder = arguments.top, _destination(arguments)
     jobs = find_jobs(arguments.paths, arguments.prompt)
-    if folder:  # An earlier run's copies are no candidates.
-        jobs = [job for job in jobs if Path(job.name).resolve().parent != folder] or jobs
     sweep = Sweep(settings)
+    # An earlier run's copies are no candidates, unless they are all there is.
+    fresh = [job for job in jobs if not folder or Path(job.name).parent.resolve() != folder]
+    if folder and 0 < len(fresh) < len(jobs):
+        copies = f"{count(len(jobs) - len(fresh), 'image')} already in {nearby(folder)}"
+        sweep.remarks.append(Line(f"Not ranked: {copies}, where the picks go", "warning"))
+        jobs = fresh
     results = ranking(sweep.over(sweep.prompted(jobs, arguments.prompts, arguments.verbose)))
     run = sweep.run_of(results, ranked=True)
 
     if len(panels := dict.fromkeys(" and ".join(r.voters) for r in run.records if r.voters)) > 1:
         why = f"Scores from different judges are ranked apart: {'; '.join(panels)}"
         run.remarks.append(Line(why, "warning"))
-    if run.records[0].ok:
+    if run.records[0].ok and not panels:
+        why = "No judge gave a score, so images with one verdict stay in the order given"
+        run.remarks.append(Line(why, "warning"))
+    elif run.records[0].ok:
         run.remarks.append(Line(f"Best: {run.records[0].name}"))
     if top:
         picks, twins = pick(run.records, top, arguments.per_prompt, arguments.distinct)

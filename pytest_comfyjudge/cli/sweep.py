@@ -19,7 +19,7 @@ from ..results.result import Result
 from ..results.run import Line, Run
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
-from .progress import with_progress
+from .progress import listing, with_progress
 
 MOST_NAMED = 10
 
@@ -42,6 +42,11 @@ def declare_prompts(command: ArgumentParser) -> None:
 
 def find_jobs(paths: Iterable[str], prompt: str | None) -> list[Job]:
     """Each file once. Raises InputError for an unusable prompt or a folder with no image."""
+    with listing():
+        return _jobs(paths, prompt)
+
+
+def _jobs(paths: Iterable[str], prompt: str | None) -> list[Job]:
     prompt = prompt if prompt is None else check_prompt(prompt)
     jobs: dict[str, Job] = {}
     for given in paths:

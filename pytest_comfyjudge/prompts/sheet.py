@@ -24,7 +24,7 @@ _CAPTION = ("text", "caption", "description")
 _EXPECTED = "a file's name and its prompt, such as `file_name,prompt`"
 _JSON = re.compile(r"\s*+(\{|\[\s*+[{\]])")
 _BETWEEN_OBJECTS = re.compile(r"[\s,\ufeff\x1a]*+")
-_FORMULA_GUARD = re.compile(r"^'(?=\s*+[=+\-@])")
+_FORMULA_GUARD = re.compile(r"""(?:^|(?<=;))'(?=[\s"]*+[-=+@\uff1d\uff0b\uff0d\uff20])""")
 _SEED = re.compile(r"(-?\d{1,20}|\d{1,3}(?:[., ']\d{3}){1,6})([.,]0{1,2})?")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 

@@ -2,13 +2,15 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..core.text import one_line
 from ..results.records import Record, judges_of
 
 Cell = str | float | None
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+# A spreadsheet that expects semicolons ignores the quotes, and starts a cell after each semicolon.
+_FORMULA = re.compile('(^|;)(?=[ "]*+[-=+@\uff1d\uff0b\uff0d\uff20])')
 
 
 def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Cell]]) -> str:
@@ -52,4 +54,4 @@ def _cell(value: Cell) -> Cell:
     if not isinstance(value, str):
         return value and round(value, 4)
     text = one_line(value, 32_000)  # A longer cell spills into the next row in Excel.
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+    return _FORMULA.sub(r"\1'", text)

@@ -13,6 +13,7 @@ import pytest
 from PIL import Image, ImageEnhance
 
 from pytest_comfyjudge.cli import main, progress
+from pytest_comfyjudge.prompts.sheet import read_sheet
 from tests.cli.test_cli import results, save
 from tests.support.tiny_clip import draw
 
@@ -56,6 +57,17 @@ def test_the_csv_has_a_row_for_each_image_and_no_formulas(cli):
     assert (rows[2]["image"], rows[2]["score"]) == ("'@c.png", "")
     exact = results()["a.png"]["details"]["aesthetic"]["score_0_10"]
     assert float(rows[0]["aesthetic_score"]) == round(exact, 4)
+
+
+def test_the_csv_has_no_formula_for_semicolons_and_gives_its_prompts_back(cli):
+    prompts = ["a;=1+1", 'a; "=1', "-a cat; +b", "\uff1d1", "it's; fine"]
+    for n, prompt in enumerate(prompts):
+        save(f"out/{n}.png", draw("red", "circle"), prompt)
+    cli("check", "out", "--panel", "screen", "--csv", "r.csv")
+    for separator in ",;":
+        rows = csv.reader(io.StringIO(Path("r.csv").read_text("utf-8-sig")), delimiter=separator)
+        assert not [cell for row in rows for cell in row if cell.lstrip().startswith(tuple("=+-@"))]
+    assert [row.prompt for row in read_sheet("r.csv").rows] == prompts
 
 
 def test_a_dash_is_standard_output_and_nothing_else_goes_there(tmp_path, monkeypatch, capsys):
@@ -115,6 +127,7 @@ def test_the_best_are_copied_and_nothing_is_moved_or_overwritten(cli):
         code, out = cli("rank", "out", *RED, "--top", "2", "--copy-to", "out/best")
         assert (code, told in out, "3 images: 2 good, 1 bad" in out) == (0, True, True), out
         assert names("out/best") == ["a-2.png", "a-3.png", "a.png"]
+    assert f"Not ranked: 3 images already in {Path('out/best')}" in out
     assert Path("out/best/a.png").read_text() == "mine"
     copies = {Path(f"out/best/a-{n}.png").read_bytes() for n in (2, 3)}
     assert copies == {Path(f"out/{each}/a.png").read_bytes() for each in ("one", "two")}
@@ -133,6 +146,7 @@ def test_picks_for_each_prompt_leave_out_near_duplicates_and_broken_images(cli):
     picking = ("--top", "2", "--per-prompt", "--distinct", "--copy-to", "best")
     _, out = cli("rank", "out", "--panel", "screen", *picking)
     assert names("best") == ["a.png", "b.png", "d.png"]
+    assert ("No judge gave a score" in out, "Best:" in out) == (True, False)
     assert f"Left out 1 near duplicate: {Path('out/a_again.png')}" in out
 
 
@@ -157,21 +171,36 @@ def test_images_that_lack_a_vote_are_ranked_apart(cli):
     assert "ranked apart: aesthetic and clip; aesthetic" in out
 
 
+class Log(io.StringIO):
+    def __init__(self):
+        super().__init__()
+        self.shown = threading.Event()
+
+    def flush(self):
+        if self.getvalue():
+            self.shown.set()
+
+
 def test_a_log_shows_progress_while_the_first_image_is_still_being_judged(monkeypatch):
-    shown = threading.Event()
-
-    class Log(io.StringIO):
-        def flush(self):
-            if self.getvalue():
-                shown.set()
-
     def slow():
-        yield shown.wait(60)
+        yield sys.stderr.shown.wait(60)
 
     monkeypatch.setattr(sys, "stderr", Log())
     monkeypatch.setattr(progress, "FIRST_SECONDS", 0.01)
     assert list(progress.with_progress(slow(), 1)) == [True]
     assert sys.stderr.getvalue().startswith("Judging: 0 of 1 images")
+
+
+@pytest.mark.parametrize("command", [["check"], ["compare", "."]], ids=lambda words: words[0])
+def test_a_folder_that_is_slow_to_list_is_announced(tmp_path, monkeypatch, command):
+    def slow(folder):
+        sys.stderr.shown.wait(60)
+        return []
+
+    monkeypatch.setattr(sys, "stderr", Log())
+    monkeypatch.setattr("pytest_comfyjudge.inputs.folders._entries", slow)
+    assert main([*command, str(tmp_path), "--panel", "screen"]) == 2
+    assert sys.stderr.getvalue().startswith("Looking for images")
 
 
 def test_an_interrupted_run_resumes_from_the_cache(cli, monkeypatch):

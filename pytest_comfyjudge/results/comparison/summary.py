@@ -79,7 +79,8 @@ def lists(comparison: Comparison) -> dict[str, list[str]]:
 
 
 def unjudged(record: Record) -> str:
-    return f"{record.name}: {(record.error or '').removeprefix(f'{record.name}: ')}"
+    cause = (record.error or "").removeprefix(f"{record.name}: ")
+    return f"{record.test or ''} {record.name}: {cause}".lstrip()
 
 
 def changes(comparison: Comparison, move: Move) -> str:
