@@ -4,7 +4,7 @@ from ..core.case import Case, Picture
 from ..core.opinion import Opinion
 from ..settings.table import Settings
 from .contract import Batch, Pending
-from .reference import Comparison, originals
+from .reference import Comparison, is_masked, originals
 from .reference.options import MASK, MASK_TOLERANCE
 from .reference.original import Original
 
@@ -14,7 +14,7 @@ class Mask(Comparison):
     options = (MASK, MASK_TOLERANCE)
 
     def asked(self, settings: Settings) -> bool:
-        return settings[MASK] is not None
+        return is_masked(settings)
 
     def begin(self, case: Case, batch: Batch) -> Pending:
         from .reference.edit import check

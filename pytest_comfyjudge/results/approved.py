@@ -97,11 +97,12 @@ class Approved(Finder):
         story = None
         if path.exists():
             try:
-                old = read(path)
-                change = look_change(picture, old, self.settings, cache)
-                if change is None and old.size == picture.size:
+                change = look_change(
+                    picture, replace(read(path), approved=True), self.settings, cache
+                )
+                if change is None:
                     return
-                story = change.story if change else "the size changed"
+                story = change.story
             except (InputError, JudgeError):
                 story = "it could not be compared with the old one"
         file = io.BytesIO()

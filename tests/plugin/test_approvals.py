@@ -87,6 +87,26 @@ def test_approval_lists_what_changed_and_leaves_noise_alone(suite):
     run(suite).assert_outcomes(passed=6)
 
 
+def test_another_size_is_a_change(suite):
+    source = "def test_fox(assert_looks_like): assert_looks_like(picture().resize(({0}, {0})))"
+    suite.write(source.format(96))
+    run(suite, "--judge-approve")
+    suite.write(source.format(48))
+    run(suite).stdout.fnmatch_lines(["*BadImage*approved picture: its size is 48x48, not 96x96"])
+    run(suite, "--judge-approve").stdout.fnmatch_lines(["- changed: *(its size is 48x48, not*"])
+
+
+def test_a_marker_s_reference_and_mask_do_not_reach_it(suite):
+    source = """
+        @pytest.mark.judge(reference=picture(90), mask=picture().convert("L"), keep="subject")
+        def test_fox(assert_looks_like): assert_looks_like(picture().rotate({}))
+    """
+    suite.write(source.format(0))
+    run(suite, "--judge-approve").assert_outcomes(passed=1)
+    suite.write(source.format(180))
+    run(suite).stdout.fnmatch_lines(["*BadImage*approved picture: rotated by 180 degrees"])
+
+
 def test_nothing_approved_is_red_with_the_command(suite):
     suite.write("def test_fox(assert_looks_like): assert_looks_like(picture())")
     result = run(suite, "--judge-report-only")

@@ -10,7 +10,7 @@ from ...core.opinion import Opinion
 from ...settings.table import Settings
 from ..contract import Batch, Check, Detail, Model, Pending, Scale, Store
 from .options import DINO_MODEL, KEEP, LOOK_TOLERANCE, MASK, REFERENCE, SUBJECT_THRESHOLD
-from .original import Original
+from .original import Finder, Original
 
 if TYPE_CHECKING:
     from ...models.dino import Dino
@@ -52,7 +52,7 @@ class Reference(Comparison):
 
     def asked(self, settings: Settings) -> bool:
         # With a mask, the mask check holds the look of all that was not to be edited.
-        wanted = settings[KEEP] == "subject" or settings[MASK] is None
+        wanted = settings[KEEP] == "subject" or not is_masked(settings)
         return wanted and settings[REFERENCE] is not None
 
     def validate(self, settings: Settings) -> None:
@@ -110,12 +110,17 @@ class Reference(Comparison):
         return Opinion("bad", reasons=[reason], details=details)
 
 
+def is_masked(settings: Settings) -> bool:
+    """A marker's or a suite's mask is not for an approved picture, which is compared whole."""
+    return settings[MASK] is not None and not isinstance(settings[REFERENCE], Finder)
+
+
 def originals(case: Case) -> Sequence[Original]:
     return cast(Sequence[Original], case.references)
 
 
 def look_change(
-    picture: Picture, reference: Picture, settings: Settings, cache: Store
+    picture: Picture, reference: Original, settings: Settings, cache: Store
 ) -> "Change | None":
     from .look import compare
 

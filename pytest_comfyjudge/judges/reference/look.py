@@ -13,6 +13,7 @@ from ..contract import Store
 from .changes import Change, Limits, find_change, in_regions
 from .difference import Difference
 from .grids import Grid, around, patch_grid, resized
+from .original import Original
 from .pair import OtherShape, Pair
 from .places import regions
 from .recent import Recent
@@ -23,16 +24,20 @@ NOISE = 6.0
 MOST_DISTANCE = 0.3
 """One minus the cosine of DINOv2's patches, averaged over three by three of them."""
 PATCHES = 24
+MOST_SHRINKING = 4
+"""Two sizes are compared at the smaller one, where a thumbnail would hide all that it has lost."""
 
 _references = Recent[Grid](16)
 
 
 def compare(
-    picture: Picture, reference: Picture, tolerance: float, model: Dino, cache: Store
+    picture: Picture, reference: Original, tolerance: float, model: Dino, cache: Store
 ) -> Change | None:
     """What has changed, if anything that matters."""
     if picture.digest == reference.digest:
         return None
+    if change := _other_size(picture, reference):
+        return change
     try:
         difference = Difference(Pair.of(picture.pixels(), reference.pixels()))
     except OtherShape as shapes:
@@ -54,6 +59,16 @@ def compare(
         f"DINOv2's distance in the worst region is {distances.max():.2f}; the limit is {limit:g}"
     )
     return in_regions(regions(distances > limit, distances), measure)
+
+
+def _other_size(picture: Picture, reference: Original) -> Change | None:
+    """A reference may be an upscaler's input. An approved picture is the same test's output."""
+    sizes = "its size is {}x{}, not {}x{}".format(*picture.size, *reference.size)
+    if reference.approved and picture.size != reference.size:
+        return Change("size", sizes)
+    if max(picture.size) * MOST_SHRINKING < max(reference.size):
+        return Change("size", f"it is over {MOST_SHRINKING} times smaller: {sizes}")
+    return None
 
 
 def _distances(pair: Pair, reference: Picture, model: Dino) -> Grid:

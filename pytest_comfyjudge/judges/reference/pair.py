@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 
 from .grids import Grid, shrunk
 
@@ -81,7 +81,8 @@ def _alignments(image: Image.Image, reference: Image.Image, box: Box) -> Iterato
     right, down, peak = _shift(image, reference)
     if max(abs(right), abs(down)) > max(SHIFT_PIXELS, SHIFT_SHARE * max(size)):
         moved = round(right * width / size[0]), round(down * width / size[0])
-        yield Pair(image, reference, box, moved if peak > _CLEAR_PEAK else None)
+        clear = peak > _CLEAR_PEAK and _explains(image, reference, right, down)
+        yield Pair(image, reference, box, moved if clear else None)
         return
     yield Pair(image, reference, box)  # On a blurred picture the shift may be a wrong guess.
     if right or down:
@@ -89,6 +90,17 @@ def _alignments(image: Image.Image, reference: Image.Image, box: Box) -> Iterato
         back = reference.copy()
         back.paste(image, (-right, -down))
         yield Pair(back, reference, box)
+
+
+def _explains(image: Image.Image, reference: Image.Image, right: int, down: int) -> bool:
+    """Whether undoing the shift removes most of the difference. A peak may be a stray one."""
+    left, top = max(right, 0), max(down, 0)
+    box = left, top, image.width + min(right, 0), image.height + min(down, 0)
+    undone, as_it_is = (
+        np.asarray(ImageChops.difference(image, each).crop(box)).mean()
+        for each in (ImageChops.offset(reference, right, down), reference)
+    )
+    return bool(undone < as_it_is / 2)
 
 
 def _shift(image: Image.Image, reference: Image.Image) -> tuple[int, int, float]:

@@ -69,6 +69,10 @@ def test_another_size_of_the_same_shape_passes_with_a_note():
     assert verdict.reasons == ["it is 512x384, and the reference 256x192"]
 
 
+def test_a_thumbnail_does_not_pass_for_the_picture():
+    assert "its size is 32x24, not 256x192" in why_bad(output(0, (32, 24)), reference=output())
+
+
 def test_good_votes_do_not_outweigh_it():
     verdict = scripted()(ImageOps.mirror(output()), "a leopard", reference=output())
     assert (verdict.verdict, verdict.decided_by) == ("bad", "reference")
