@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..core.case import Case, Picture
+from ..core.errors import JudgeError
 from ..core.hashing import digest
 from ..core.opinion import Opinion
 from ..core.text import one_line
@@ -20,13 +21,13 @@ MOST_STRINGS, MOST_CHARACTERS = 100, 500
 def _strings(value: object, folder: Path | None) -> tuple[str, ...]:
     wanted = (
         f"at most {MOST_STRINGS} strings of up to {MOST_CHARACTERS} characters, "
-        "each with a letter or a digit"
+        "each with a letter or a digit and without emoji"
     )
     try:
         strings: tuple[str, ...] = kinds.STATEMENTS.parse(value, folder)
     except ValueError:
         raise ValueError(wanted) from None
-    usable = (lettering.words(each) and len(each) <= MOST_CHARACTERS for each in strings)
+    usable = (len(each) <= MOST_CHARACTERS and lettering.is_checkable(each) for each in strings)
     if len(strings) > MOST_STRINGS or not all(usable):
         raise ValueError(wanted)
     return strings
@@ -69,6 +70,9 @@ def _opinion(picture: Picture, batch: Batch) -> Opinion:
         batch.cache.put(key, stored := OCR.read(picture.pixels()))
     lines = lettering.in_reading_order([Line(*line) for line in stored])
     missing = [each for each in batch.settings[TEXT] if not lettering.is_written(each, lines)]
+    for each in missing:
+        if foreign := lettering.unreadable(each, OCR.alphabet()):
+            raise JudgeError(f"{OCR.name} cannot read {_quoted(foreign)}, in {_quoted(each)}")
     reasons = [
         f"the text {_quoted(each)} is not legible: "
         + (f"read {_quoted(lettering.nearest(each, lines))}" if lines else "no text was read")

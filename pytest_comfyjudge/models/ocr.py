@@ -30,6 +30,7 @@ class Ocr:
 
     def __init__(self) -> None:
         self._engine = Once[Any]()
+        self._alphabet = Once[list[str]]()
         self._reading = threading.Lock()
 
     @property
@@ -45,6 +46,11 @@ class Ocr:
             return True, f"{self.name} at {self.fetch()}"
         except JudgeError as error:
             return False, str(error)
+
+    def alphabet(self) -> list[str]:
+        """All the characters that it can read."""
+        self._engine.get(_load)
+        return self._alphabet.get(_read_alphabet)
 
     def read(self, image: Image.Image) -> list[Line]:
         scale = min(max(SMALLEST_SIDE, max(image.size)), LARGEST_SIDE) / max(image.size)
@@ -71,7 +77,24 @@ def _load() -> Any:
         from rapidocr import RapidOCR
 
         quiet = {"Global.log_level": "critical", "Det.limit_side_len": _LEAST_SIDE}
-        return RapidOCR(params=paths | quiet)
+        threads = {"EngineConfig.onnxruntime.intra_op_num_threads": _threads()}
+        return RapidOCR(params=paths | quiet | threads)
+
+
+def _read_alphabet() -> list[str]:
+    with explained("cannot load RapidOCR", REMEDY):
+        from onnxruntime import InferenceSession
+
+        model = InferenceSession(str(_weights("rec")), providers=["CPUExecutionProvider"])
+        return str(model.get_modelmeta().custom_metadata_map["character"]).splitlines()
+
+
+def _threads() -> int:
+    """Left alone, ONNX Runtime takes every core of the host in each of xdist's workers."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return int(asked)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT") or 1))
 
 
 def _distribution() -> metadata.Distribution:

@@ -57,7 +57,7 @@ def test_it_is_not_written(wanted, rows):
     assert not is_written(wanted, lines(*rows))
 
 
-@pytest.mark.parametrize("text", ["", "  ", "?!", 7, ["a", ""], "a" * 501])
+@pytest.mark.parametrize("text", ["", "  ", "?!", 7, ["a", ""], "a" * 501, "I \u2764 NY"])
 def test_a_string_that_could_never_fail_or_pass_is_refused(text):
     with pytest.raises(SettingError, match="text must be"):
         check(output(), text=text)
@@ -78,6 +78,12 @@ def test_reading_a_sign_quietly_and_offline(tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(ocr.Ocr, "read", lambda *_: pytest.fail("the cache was not used"))
     line = why_bad(sign, text=["SUMER SALE", "SUMMER SALE"], cache_dir=tmp_path)
     assert line.startswith('image is bad, the text "SUMMER SALE" is not legible: read "SUMER')
+
+
+def test_a_script_that_the_model_does_not_know_is_no_verdict():
+    strip = output(2, (480, 20))
+    assert 'cannot read "\uc548\ub155", in' in why_unjudged(strip, text="OK \uc548\ub155")
+    assert "no text was read" in why_bad(strip, text=["Stra\u00dfe, 25\u00b0, caf\u00e9", "\u51b0"])
 
 
 def test_without_the_extra_nothing_passes(monkeypatch):
