@@ -8,7 +8,7 @@ from .tally import Tally, checks_alone, parser
 def main() -> None:
     arguments = parser(__doc__).parse_args()
     panel, tally = checks_alone(arguments.cache), Tally()
-    pictures = outputs(arguments.data, held_out=True)
+    pictures = outputs(arguments.data, held_out=not arguments.choosing)
     for output, other in zip(pictures, pictures[1:] + pictures[:1], strict=True):
         image = output.open()
         cases = {

@@ -14,7 +14,7 @@ from .changes import Box, patched, square
 from .outputs import Output, grain, jpeg, outputs
 from .tally import Tally, checks_alone, parser
 
-THROUGH_THE_VAE, VAE_SIDE = 12, 256
+THROUGH_THE_VAE, VAE_SIDE = 8, 256
 
 
 @cache
@@ -44,7 +44,7 @@ def imitated_round_trip(image: Image.Image, output: Output) -> Image.Image:
 def inpaints(
     returned: Image.Image, other: Image.Image, output: Output
 ) -> tuple[Image.Image, dict[str, Image.Image]]:
-    """A mask, and three results. `returned` is the source as it comes back unedited."""
+    """A mask, and four results. `returned` is the source as it comes back unedited."""
     size, random = returned.size, output.random("mask")
     box = square(size, random.uniform(0.03, 0.15), random)
     mask = Image.new("L", size)
@@ -53,10 +53,13 @@ def inpaints(
     edited = Image.composite(other.resize(size), returned, feathered)
     while _gap(leak := square(size, 0.02, random), box) < 0.08 * max(size):
         pass
+    smeared = edited.copy()
+    smeared.paste(edited.filter(ImageFilter.GaussianBlur(4)).crop(leak), leak)
     return mask, {
         "an edit inside passes": edited,
         "the source returned fails": returned,
         "a 2% patch outside fails": patched(edited, other, leak),
+        "2% blurred outside fails": smeared,
     }
 
 
@@ -67,7 +70,7 @@ def _gap(a: Box, b: Box) -> int:
 def main() -> None:
     arguments = parser(__doc__).parse_args()
     panel, tally = checks_alone(arguments.cache), Tally()
-    pictures = outputs(arguments.data, held_out=True)
+    pictures = outputs(arguments.data, held_out=not arguments.choosing)
     for number, output in enumerate(pictures):
         image, other = output.open(), pictures[number - 1].open()
         trips = {"imitated": (image, imitated_round_trip(image, output))}

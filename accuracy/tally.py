@@ -16,6 +16,9 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     data = os.environ.get("COMFYJUDGE_TEST_DATA")
     made.add_argument("--data", type=Path, default=data, required=not data)
     made.add_argument("--cache", type=Path, default=Path(".cache/accuracy"))
+    made.add_argument(
+        "--choosing", action="store_true", help="use the half that limits may be chosen on"
+    )
     return made
 
 

@@ -77,7 +77,9 @@ def main() -> None:
         if not right:
             print(f"wrong: {row}: {text!r}, read {verdict.details['text']['read'][:8]}")
 
-    for output, text in zip(outputs(arguments.data, held_out=True), SIGNS * 3, strict=False):
+    for output, text in zip(
+        outputs(arguments.data, held_out=not arguments.choosing), SIGNS * 3, strict=False
+    ):
         drawn = {"right": text} | misspelt(text, output.random("spelling"))
         for kind, lettering in drawn.items():
             row = "drawn: right passes" if kind == "right" else "drawn: misspelt fails"

@@ -62,6 +62,15 @@ class Difference:
         (ours, _), (theirs, _) = self._fine
         return (ours + _FAINT_EDGE) / (theirs + _FAINT_EDGE)
 
+    @cached_property
+    def softening(self) -> Grid:
+        """Around each cell, by what factor the image's edges are weaker than the reference's."""
+        ours, theirs = (
+            self.averaged(resized(_edges(each), self.pair.grid), self._reach) + _FAINT_EDGE
+            for each in (self.pair.image, self.pair.reference)
+        )
+        return theirs / ours
+
     @property
     def noise(self) -> float:
         """The deviation of the noise that the image has and the reference has not."""
@@ -91,11 +100,16 @@ def _outside(cells: Grid, others: Grid) -> Grid:
     return apart
 
 
+def _softened(image: Image.Image, radius: int) -> NDArray[np.int16]:
+    return np.asarray(image.convert("L").filter(ImageFilter.BoxBlur(radius)), np.int16)
+
+
+def _edges(image: Image.Image) -> NDArray[np.int16]:
+    return np.abs(_softened(image, 1) - _softened(image, 3))
+
+
 def _edges_and_noise(image: Image.Image, kept: NDArray[np.bool_]) -> tuple[float, float]:
-    grey = image.convert("L")
-    sharp, soft, softer = (
-        np.asarray(grey.filter(ImageFilter.BoxBlur(radius)), np.int16)[kept] for radius in (0, 1, 3)
-    )
+    sharp, soft, softer = (_softened(image, radius)[kept] for radius in (0, 1, 3))
     edges = np.abs(soft - softer)
     strongest = max(1, int(_EDGE_SHARE * edges.size))
     # For Gaussian noise, the deviation is 1.33 times this mean.

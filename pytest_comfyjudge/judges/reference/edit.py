@@ -11,10 +11,11 @@ from .difference import Difference
 from .grids import around
 from .original import Original
 from .pair import OtherShape, Pair
-from .places import bounds
+from .places import bounds, regions
 
 LIMITS = Limits(local=20, overall=10, gain=1.12, blur=2.2, sharpening=3.0, noise=14)
 """Around the mask. A VAE moves fine detail, and softens it."""
+MOST_SOFTENING = 2.0
 FEATHER_SHARE, FEATHER_PIXELS = 0.03, 16
 """The edit may reach the larger of these past the mask, where it is blended in."""
 FAINT = 0.05
@@ -52,16 +53,34 @@ def _examine(
     inside = _cells(levels > brightest / 2, pair)
     cell = max(mask.size) / max(pair.grid)
     feather = round(max(FEATHER_PIXELS, FEATHER_SHARE * max(mask.size)) / cell)
-    outside = ~around(_cells(levels > FAINT * brightest, pair), feather, np.max)
+    outside = _beyond(_cells(levels > FAINT * brightest, pair), feather)
 
     leak, drift = None, 0.0
     if outside.any():
         difference = Difference(pair, outside)
-        leak = find_change(difference, LIMITS.times(tolerance))
+        leak = find_change(difference, LIMITS.times(tolerance)) or _smear(difference, tolerance)
         drift = 0.0 if leak else difference.overall
     leak = leak and replace(leak, story=f"outside the mask, {leak.story}")
     # On some frames of a clip the mask may be empty.
     return leak, _idle(pair, inside, drift) if inside.any() else None
+
+
+def _beyond(marked: NDArray[np.bool_], feather: int) -> NDArray[np.bool_]:
+    """Where the feather would cover all that is to be kept, it narrows, or nothing would be."""
+    while feather and around(marked, feather, np.max).all():
+        feather //= 2
+    outside: NDArray[np.bool_] = ~around(marked, feather, np.max)
+    return outside
+
+
+def _smear(difference: Difference, tolerance: float) -> Change | None:
+    """A part that has lost its detail, which leaves its mean colours much as they were."""
+    softening, limit = difference.softening, MOST_SOFTENING**tolerance
+    if softening.max() <= limit:
+        return None
+    found = regions(softening > limit**0.5, softening)[:1]
+    measure = f"its edges there are {softening.max():.1f} times weaker; the limit is {limit:.1f}"
+    return Change("blur", f"a region is blurred {found[0].place}", measure, found)
 
 
 def _cells(pixels: NDArray[np.bool_], pair: Pair) -> NDArray[np.bool_]:

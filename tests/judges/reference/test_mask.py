@@ -79,6 +79,22 @@ def test_a_change_outside_is_named(harm, words):
     assert f"outside the mask, {words}" in line
 
 
+def test_a_part_that_is_blurred_outside_is_found():
+    edited = pasted(output(), BOX)
+    edited.paste(edited.filter(ImageFilter.GaussianBlur(2)).crop((130, 0, 190, 192)), (130, 0))
+    line = why_bad(round_trip(edited), reference=output(), mask=mask())
+    assert "outside the mask, a region is blurred" in line
+
+
+def test_a_kept_part_smaller_than_the_feather_is_still_held():
+    kept = (116, 84, 140, 108)
+    settings = {"reference": output(), "mask": ImageOps.invert(mask(kept))}
+    edited = output(1)
+    assert "outside the mask" in why_bad(edited, **settings)
+    edited.paste(output().crop(kept), kept)
+    assert check(edited, **settings)
+
+
 def test_an_inverted_mask_is_suspected():
     edited = Image.composite(output(), output(1), mask((20, 30, 110, 120)))
     assert "is the mask inverted?" in why_bad(edited, reference=output(), mask=mask())
