@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import os
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -91,7 +92,8 @@ class Table:
 
 def clean(cell: str) -> str:
     """Without stray spaces, or the apostrophe that stops a spreadsheet from running a formula."""
-    return " ".join(cell.strip("\ufeff\u200b\x1a").split()).removeprefix("'")
+    words = unicodedata.normalize("NFC", cell).strip("\ufeff\u200b\x1a").split()
+    return " ".join(words).removeprefix("'")
 
 
 def quote(text: str) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ _JSON = re.compile(r"\s*+(\{|\[\s*+[{\]])")
 _BETWEEN_OBJECTS = re.compile(r"[\s,\ufeff\x1a]*+")
 _FORMULA_GUARD = re.compile(r"""(?:^|(?<=;))'(?=[\s"]*+[-=+@\uff1d\uff0b\uff0d\uff20])""")
 _SEED = re.compile(r"(-?\d{1,20}|\d{1,3}(?:[., ']\d{3}){1,6})([.,]0{1,2})?")
+_EXPONENT = re.compile(r"(-?\d)(?:[.,](\d+))?[eE]\+?([01]?\d)")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 Cells = Mapping[str, object]
@@ -47,7 +49,8 @@ class Sheet:
 def read_sheet(path: str | os.PathLike[str]) -> Sheet:
     """Read a table with a column for the file, one for the prompt, and perhaps `seed`."""
     with file_text(path) as text:
-        records = _objects(text) if _JSON.match(text) else _table(text)
+        is_json = _JSON.match(text) or Path(path).suffix.lower() in (".json", ".jsonl")
+        records = _objects(text) if is_json else _table(text)
         rows = tuple(row for line, cells in records if (row := _row(line, cells)))
         if not rows:
             raise InputError("no row has a prompt")
@@ -115,9 +118,17 @@ def _row(line: int, cells: Cells) -> Row | None:
         prompt = check_prompt(prompt)
     except InputError as error:
         raise InputError(f"line {line}: {error}") from None
-    # A spreadsheet rounds a long seed to 1.23E+15, which is no seed.
-    seed = _SEED.fullmatch(clean(str(cells.get("seed"))))
-    return Row(line, name.strip('"'), prompt, int(re.sub("[., ']", "", seed[1])) if seed else None)
+    return Row(line, name.strip('"'), prompt, _seed(clean(str(cells.get("seed")))))
+
+
+def _seed(cell: str) -> int | None:
+    if plain := _SEED.fullmatch(cell):
+        return int(re.sub("[., ']", "", plain[1]))
+    # A spreadsheet rounds a long seed to 1.23E+15. That is a seed only if no digit is missing.
+    short = _EXPONENT.fullmatch(cell)
+    if short and len(decimals := short[2] or "") >= (places := int(short[3])):
+        return int(short[1] + decimals[:places])
+    return None
 
 
 def _text(line: int, column: str, value: object) -> str:
@@ -128,7 +139,7 @@ def _text(line: int, column: str, value: object) -> str:
             if _NOT_UTF8.search(text):
                 raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8")
             text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
-            return text.strip().strip("\0\ufeff\u200b\x1a")
+            return unicodedata.normalize("NFC", text.strip().strip("\0\ufeff\u200b\x1a"))
         case int() if column in _FILE:
             return str(value)
     raise InputError(f"line {line}: `{column}` is {quote(str(value))}; write one text there")

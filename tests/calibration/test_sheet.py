@@ -51,6 +51,7 @@ SAME = {
     "blank rows": CLEAN.replace("\n", "\n\n,,,,,,\n"),
     "header case": CLEAN.replace("label,", " Label ,").replace("llm_vote", "LLM vote"),
     "label spellings": CLEAN.replace(",good,", ", TRUE ,").replace(",bad,", ",0,"),
+    "accents apart": CLEAN.replace("é", "e\u0301"),
     "guard removed": CLEAN.replace("'=", "="),
     "guarded number": CLEAN.replace("-0.013", "'-0.013"),
     "number formats": CLEAN.replace("0.291", "29.1%").replace("-0.013", "\u22121.3E-2"),

@@ -129,6 +129,17 @@ def test_a_name_pairs_across_suffixes_and_not_across_subfolders():
     assert pairs(compare("old", "new")) == ["a/1.png -> a/1.webp"]
 
 
+def test_results_from_another_system_still_pair(cli):
+    save("old/café.png", render(0), "a café", 7)
+    save("old/b.png", render(1), "a fox", 8)
+    cli("old", "--json", "old.json", command="check")
+    text = (
+        Path("old.json").read_text().replace("\\u00e9", "e\\u0301").replace("old/", "D:\\\\out\\\\")
+    )
+    Path("new.json").write_text(text.replace("b.png", "c.png").replace('"seed": 8', '"seed": 8.0'))
+    assert pairs(compare("old.json", "new.json")) == ["b.png -> c.png", "café.png"]
+
+
 def test_a_sheet_gives_prompts_and_seeds(cli):
     for name in ("old/a.png", "new/b.png", "old/c.png", "new/c.png", "new/d.png"):
         save(name, render(0))

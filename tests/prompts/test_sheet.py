@@ -37,6 +37,7 @@ SAME = {
     "prompt before text": CLEAN.replace("seed\n", "seed,text\n").replace(",7", ",7,SALE"),
     "formula guard": CLEAN.replace("=", "'="),
     "seed as a float": CLEAN.replace(",7", ",7.0").replace("é,", "é,1.23E+15"),
+    "accents apart": CLEAN.replace("é", "e\u0301"),
     "no-break spaces": CLEAN.replace(" ", "\xa0"),
     "row without a prompt": CLEAN + "c.png,,3\n",
     "JSON Lines": LINES,
@@ -51,9 +52,16 @@ def test_a_resaved_sheet_gives_the_same_rows(read, text):
     assert [row[1:] for row in read(text).rows] == ROWS
 
 
-@pytest.mark.parametrize("seed", ["1234567", "1,234,567", "1.234.567,00", "1 234 567"])
-def test_a_seed_with_its_digits_grouped(read, seed):
+@pytest.mark.parametrize(
+    "seed", ["1234567", "1,234,567", "1.234.567,00", "1 234 567", "1,2345670E+06"]
+)
+def test_a_seed_as_a_spreadsheet_writes_it(read, seed):
     assert read(f"file;prompt;seed\na.png;a lion;{seed}").rows[0].seed == 1234567
+
+
+def test_a_file_named_as_json_is_not_told_to_become_csv(read):
+    with pytest.raises(InputError, match="line 1 is not valid JSON"):
+        read(f"```json\n{LINES}\n```", name="prompts.jsonl")
 
 
 def test_a_prompt_that_lists_a_columns_name_is_no_header(read):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -92,7 +93,12 @@ def _agree(first: str | None, second: str | None) -> bool:
 
 
 def _parts(path: str) -> tuple[str, ...]:
-    return PurePosixPath(path.replace("\\", "/")).parts
+    return PurePosixPath(_composed(path).replace("\\", "/")).parts
+
+
+def _composed(text: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _item(record: Record, path: Sequence[str]) -> Item:
@@ -103,5 +109,7 @@ def _item(record: Record, path: Sequence[str]) -> Item:
         name = "/".join(path)
         former = re.sub(r"\.\w+$", "", name)
     seed = record.origin.get("seed")
-    prompt = " ".join((record.prompt or "").split()) or None
-    return Item(record, name, former, prompt, None if seed is None else str(seed))
+    prompt = " ".join(_composed(record.prompt or "").split()) or None
+    return Item(
+        record, name, former, prompt, None if seed is None else str(seed).removesuffix(".0")
+    )
