@@ -121,6 +121,7 @@ def test_counter_names_yield_to_prompt_and_seed():
     found = compare("old", "new")
     assert pairs(found) == ["1.png -> 0.png", "2.png -> 1.png", "0.png -> 2.png", "4.png"]
     assert found.to_dict()["unpaired"] == {"old": ["old/3.png"], "new": ["new/3.png"]}
+    assert "Not paired: 1 name with another prompt" in str(found)
 
 
 def test_a_name_pairs_across_suffixes_and_not_across_subfolders():
@@ -223,6 +224,9 @@ def test_sets_with_nothing_in_common_cannot_be_judged(cli):
     code, out = cli("old", "new", "--json", "c.json")
     assert (code, json.loads(Path("c.json").read_text())["outcome"]) == (3, "unclear")
     assert "nothing to compare" in out
+    assert "6 names with another prompt on each side" in out
+    Path("p.csv").write_text("file,prompt\n" + "".join(f"{n}.png,scene {n}\n" for n in range(6)))
+    assert len(compare("old", "new", prompts="p.csv").pairs) == 6
 
 
 def test_a_judge_that_failed_is_named():

@@ -9,7 +9,7 @@ from ...judges.contract import Scale
 from ..records import Record, judges_of
 from .breakage import breakage
 from .difference import Scores, difference
-from .pairing import Item, Pair, pair
+from .pairing import Item, Pair, Pairing, pair
 from .result import Comparison, Measure, Move
 from .variety import varieties
 
@@ -32,10 +32,11 @@ def compare_records(
     if not pairs and unjudged:
         raise CouldNotJudge(f"no pair could be judged: {one_line(unjudged[0].error or '', 2000)}")
     if not pairs:
-        raise CouldNotJudge(
+        why = (
             f"nothing to compare: none of {count(len(old), 'old image')} shares a name and a "
             f"prompt, or a prompt and a seed, with one of {count(len(new), 'new image')}"
         )
+        raise CouldNotJudge(". ".join([why, *_namesakes(pairing)]))
     scales, left_out = _shared_judges(pairs)
     moves = [Move(each, dict(_scores(each, scales))) for each in pairs]
     scored = {j: [move.scores[j] for move in moves if j in move.scores] for j in scales}
@@ -53,8 +54,16 @@ def compare_records(
         pairing.only_old,
         pairing.only_new,
         unjudged,
-        [*notes, *left_out, *_failed_judges(pairs)],
+        [*notes, *left_out, *_failed_judges(pairs), *_namesakes(pairing)],
     )
+
+
+def _namesakes(pairing: Pairing) -> Iterator[str]:
+    if shared := {i.name for i in pairing.only_old} & {i.name for i in pairing.only_new}:
+        yield (
+            f"Not paired: {count(len(shared), 'name')} with another prompt on each side. "
+            "To pair such files in two folders, give both one prompt with --prompts."
+        )
 
 
 def _shared_judges(pairs: Sequence[Pair]) -> tuple[dict[str, Scale], list[str]]:
