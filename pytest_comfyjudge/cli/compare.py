@@ -7,6 +7,7 @@ from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..core.errors import CouldNotJudge
 from ..pipeline.jobs import Job
@@ -19,6 +20,9 @@ from .console import JUDGING, Commands, Exit, show, stream
 from .progress import listing
 from .sweep import Sweep, declare_prompts
 
+if TYPE_CHECKING:
+    from ..results.comparison import Comparison
+
 
 def declare(commands: Commands) -> None:
     settings = [*JUDGING, "tolerance", "json", "csv", "html"]
@@ -29,29 +33,18 @@ def declare(commands: Commands) -> None:
 
 
 def compare(arguments: Namespace, settings: Settings) -> Exit:
-    from ..comparing import compare_sets
-    from ..reports.comparison import comparison_csv, comparison_html
-
-    def judge(jobs: list[Job]) -> list[Result]:
-        looking.close()
-        files = [Path(job.name) for job in jobs]
-        refuse_overwrites(settings, [*files, *(file.with_suffix(".txt") for file in files)])
-        # The page shows few of the pictures, and reads those again.
-        return Sweep(replace(settings, html=None)).over(jobs)
-
     old, new, sheet = arguments.old, arguments.new, arguments.prompts
     refuse_overwrites(settings, [Path(each) for each in (old, new, sheet) if each])
     try:
-        with ExitStack() as looking:
-            if any(map(os.path.isdir, (old, new))):
-                looking.enter_context(listing())
-            found = compare_sets(old, new, arguments.prompt, sheet, settings, judge)
+        found = _comparison(arguments, settings)
     except CouldNotJudge as error:
         print(f"comfyjudge: {error}", file=sys.stderr)
         # Or an earlier run's file would speak for this one.
         unclear = {"format": 1, "outcome": "unclear", "reason": str(error)}
         write_files(settings, {"json": lambda: json.dumps(unclear, indent=2) + "\n"})
         return Exit.COULD_NOT_JUDGE
+    from ..reports.comparison import comparison_csv, comparison_html
+
     makers = {
         "json": lambda: json.dumps(found.to_dict(), indent=2, allow_nan=False) + "\n",
         "csv": lambda: comparison_csv(found),
@@ -65,3 +58,20 @@ def compare(arguments: Namespace, settings: Settings) -> Exit:
     if found.outcome == "worse" and not settings.report_only:
         return Exit.BAD
     return Exit.COULD_NOT_JUDGE if found.unjudged else Exit.GOOD
+
+
+def _comparison(arguments: Namespace, settings: Settings) -> "Comparison":
+    def judge(jobs: list[Job]) -> list[Result]:
+        files = [Path(job.name) for job in jobs]
+        refuse_overwrites(settings, [*files, *(file.with_suffix(".txt") for file in files)])
+        looking.close()
+        # The page shows few of the pictures, and reads those again.
+        return Sweep(replace(settings, html=None)).over(jobs)
+
+    old, new = arguments.old, arguments.new
+    with ExitStack() as looking:
+        if any(map(os.path.isdir, (old, new))):
+            looking.enter_context(listing())
+        from ..comparing import compare_sets  # It loads SciPy, which takes a moment too.
+
+        return compare_sets(old, new, arguments.prompt, arguments.prompts, settings, judge)
