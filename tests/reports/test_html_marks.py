@@ -111,17 +111,20 @@ def test_a_released_mark_outlasts_another_worst_frame(show, run_suite):
     assert {name for name, mark in marks(page).items() if mark} == {"clip"}
 
 
-def test_a_released_mark_outlasts_a_prompt_that_is_now_found(show, tmp_path):
-    picture().save(file := tmp_path / "a.png")
-    file.with_suffix(".txt").write_text("a teal field")
-    found = record(image=file, prompt=None)
-    assert found.prompt == "a teal field"
-    page = show([found])
-    # As 1d974d3 stored it for a file in a folder: no test, no slot and no prompt.
-    key = hashlib.sha256(json.dumps([None, None, None, found.pixels]).encode()).hexdigest()[:20]
-    page.evaluate("key => localStorage.setItem(key, 'bad')", f"comfyjudge:{key}")
+def test_a_released_mark_outlasts_a_prompt_that_is_now_read_better(show, tmp_path):
+    then_and_now = [(None, "a fox"), ("a fox", "a fox\nan owl"), ("a cafÃ©", "a café")]
+    records, keys = [], []
+    for n, (then, now) in enumerate(then_and_now):
+        picture(n).save(file := tmp_path / f"{n}.png")
+        file.with_suffix(".txt").write_text(now, "utf-8")
+        records.append(record(file.name, image=file, prompt=None))
+        # As 1d974d3 stored it for a file in a folder, which has no test and no slot.
+        facts = json.dumps([None, None, then, records[-1].pixels])
+        keys.append(f"comfyjudge:{hashlib.sha256(facts.encode()).hexdigest()[:20]}")
+    page = show(records)
+    page.evaluate("keys => keys.forEach((key) => localStorage.setItem(key, 'bad'))", keys)
     page.reload()
-    assert marks(page) == {"a.png": "bad"}
+    assert marks(page, by=".prompt") == {now: "bad" for _, now in then_and_now}
 
 
 def test_two_tabs_share_their_marks(show):

@@ -53,11 +53,19 @@ def _old_keys(record: Record, same_test: Sequence[Record]) -> list[str]:
     others = same_test if len(same_test) <= MOST_SLOTS else []
     # It may have stood where another picture stands now. An identical one's slot is that one's own.
     slots = [record.slot, *(other.slot for other in others if _picture(other) != _picture(record))]
-    # That release found no prompt in many files that have one, and may have shown another frame.
-    prompts = [record.prompt] + [None] * (record.prompt_source != PASSED_IN)
-    frames = [record.pixels or record.name, *record.frame_pixels]
+    frames = [record.pixels or record.name, *record.frame_pixels]  # Any may have been the worst.
+    prompts = _old_prompts(record)
     test = record.former_test or record.test
     return [_hash(test, *facts) for facts in dict.fromkeys(product(slots, prompts, frames))]
+
+
+def _old_prompts(record: Record) -> list[str | None]:
+    """From some files that release read nothing, or the first part alone, or UTF-8 as Latin-1."""
+    prompt = record.prompt
+    if not prompt or record.prompt_source == PASSED_IN:
+        return [prompt]
+    garbled = prompt.encode(errors="replace").decode("latin-1")
+    return [prompt, None, prompt.partition("\n")[0], garbled]
 
 
 def _hash(*facts: object) -> str:
