@@ -80,7 +80,7 @@ class Comparison:
         said = {judge: each.outcome for judge, each in found.items()}
         said["the count of broken images"] = self.breakage.outcome
         up, down, unsure = (
-            " and ".join(judge for judge in said if said[judge] == outcome)
+            _listed([judge for judge in said if said[judge] == outcome])
             for outcome in ("better", "worse", "unclear")
         )
         if up and down:
@@ -138,6 +138,10 @@ class Comparison:
                 for pair, scores in self.pairs
             ],
         }
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def _identical(move: Move) -> bool:
