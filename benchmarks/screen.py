@@ -76,10 +76,10 @@ def real_files(folders: list[Path]) -> list[Path]:
     return [path for folder in folders for path in find_images(folder)]
 
 
-def report_stills(groups: dict[Path, str]) -> None:
+def report_stills(groups: dict[Path, str], *, spoilt: bool = True) -> None:
     """Each still as it is, and with each blemish added. Every hard or dead finding is listed."""
     tally, rng = Tally(), np.random.default_rng(30_000)
-    spoilers = [*renders.BLEMISHES.items(), ("dead", renders.with_dead_tiles)]
+    spoilers = [*renders.BLEMISHES.items(), ("dead", renders.with_dead_tiles)] if spoilt else []
     for source in split(list(groups)):
         if source.frame_count() > 1:
             continue
@@ -91,6 +91,7 @@ def report_stills(groups: dict[Path, str]) -> None:
         # The rated images include a few that a safety checker or a failed sampler left black.
         black = frame.image.convert("L").getextrema()[1] <= 8
         blocked = any(finding.hard for finding in findings)
+        tally.add("as it is: blocked, and black", blocked and black, group)
         tally.add("as it is: blocked, though not black", blocked and not black, group)
         for name in renders.BLEMISHES:
             tally.add(f"as it is: {name}", any(f.name == name for f in findings), group)
@@ -116,8 +117,10 @@ def main() -> None:
     if "drawn" in parts:
         report_drawn(options.seeds)
     if "rated" in parts:
-        print("Rated images whose prompts no threshold was set on")
         rated = [row for name in ("agiqa", "tifa") for row in read_rated(Path(DATA, "rated", name))]
+        print("All rated images")
+        report_stills({row.path: row.group for row in rated}, spoilt=False)
+        print("Rated images whose prompts no threshold was set on")
         report_stills({row.path: row.group for row in rated if row.held_out})
     if "outputs" in parts:
         print("Real outputs")

@@ -7,31 +7,23 @@ given.
 import argparse
 import io
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from pytest_comfyjudge import judge_image
 from pytest_comfyjudge.inputs.sources import split
 from tests.support import clips, renders
 
+from .growth import peak_megabytes
 from .screen import real_files
 from .tally import Tally
 
 SIZE, FRAMES = (1280, 720), 81
-# Linux's own record of the peak. `ru_maxrss` would start from this process's.
-PEAK = """\
-import sys
-from pytest_comfyjudge import judge_image
-assert judge_image(sys.argv[1], panel="screen")["verdict"] == "good"
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-"""
 EXCERPT = 14
 
 
@@ -46,6 +38,14 @@ def footage(paths: list[Path]) -> list[Image.Image]:
     frames = [frame.image.resize(SIZE) for frame in largest.frames()]
     frames += frames[-2:0:-1]
     return [frames[index % len(frames)] for index in range(FRAMES)]
+
+
+def plain_footage() -> list[Image.Image]:
+    """A disc that crosses a gradient: about the least work that a decoder can be given."""
+    frames = [Image.linear_gradient("L").resize(SIZE).convert("RGB") for _ in range(FRAMES)]
+    for index, frame in enumerate(frames):
+        ImageDraw.Draw(frame).circle((200 + 10 * index, 360), 120, "red")
+    return frames
 
 
 def report_speed(name: str, data: bytes) -> None:
@@ -83,7 +83,7 @@ def report_memory(data: bytes) -> None:
         for times in (1, 10):
             path = Path(folder, f"{times}.mp4")
             repeat(data, times, path)
-            peaks.append(int(subprocess.check_output([sys.executable, "-c", PEAK, path])) / 1000)
+            peaks.append(peak_megabytes(path, "--panel=screen"))
             print(f"Peak memory for {times * FRAMES} frames: {peaks[-1]:.0f} MB")
     print(f"  {peaks[1] / peaks[0]:.2f}x")
 
@@ -151,6 +151,7 @@ def main() -> None:
         report_speed("H.264", data)
         quick = {"crf": "32", "b": "0", "deadline": "realtime", "cpu-used": "5"}
         report_speed("VP9", clips.video(frames, "webm", tuning=quick))
+        report_speed("H.264, a disc on a gradient", clips.video(plain_footage()))
     if "memory" in parts:
         report_memory(data)
     if "rates" in parts:
