@@ -22,7 +22,7 @@ def main() -> None:
             verdict = panel(changed, reference=image)
             assert verdict.ok, verdict.error
             right = bool(verdict) == (name in HARMLESS)
-            for row in (name, "ALL"):
+            for row in ("all", name):
                 tally.add(row, output, right)
             if not right:
                 print(f"wrong: {output.path.name}, {name}: {verdict.summary}")

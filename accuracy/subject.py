@@ -3,6 +3,7 @@
 A photograph is judged against others of its subject, and against those of another subject of its
 class. Each subject weighs the same. Only three classes have two subjects, too few to set some
 aside, so each class is also judged with a threshold that was chosen on the other classes.
+The method itself was chosen on all of them.
 """
 
 import csv
@@ -12,10 +13,12 @@ import numpy as np
 
 from pytest_comfyjudge.judges.reference.options import SUBJECT_THRESHOLD
 
+from .data import read_rated
 from .outputs import TEMPLATES
 from .tally import checks_alone, parser
 
 THRESHOLDS = np.arange(0.3, 0.8, 0.01)
+UNRELATED = 16
 PORTRAITS = [
     "api_magnific_image_upscale_precise",
     "api_magnific_skin_enhancer",
@@ -79,9 +82,15 @@ def main() -> None:
         for kind in np.unique(kinds[~np.isnan(rivals[:, 0])]):
             show(f"{kind}, default", own[kinds == kind, shipped], rivals[kinds == kind, shipped])
 
-    faces = combinations([TEMPLATES / f"{name}-1.webp" for name in PORTRAITS], 2)
-    alike = [scores([a], [b])[0] >= SUBJECT_THRESHOLD.default for a, b in faces]
-    print(f"{sum(alike)} of {len(alike)} pairs of different people pass as one subject")
+    rated = [row for row in read_rated(arguments.data / "rated" / "agiqa") if row.modern]
+    unrelated = {row.group: row.path for row in rated if row.held_out}
+    for what, pictures in {
+        "different people": [TEMPLATES / f"{name}-1.webp" for name in PORTRAITS],
+        "outputs of different prompts": [*unrelated.values()][:UNRELATED],
+    }.items():
+        found = [x for n, each in enumerate(pictures) for x in scores(pictures[:n], [each])]
+        alike = sum(score >= SUBJECT_THRESHOLD.default for score in found)
+        print(f"{alike} of {len(found)} pairs of {what} pass as one subject")
 
 
 if __name__ == "__main__":

@@ -10,14 +10,18 @@ from ...core.case import Picture
 from ...core.hashing import digest
 from ...models.dino import Dino
 from ..contract import Store
-from .grids import Grid, around, patch_grid
+from .grids import Grid, around, patch_grid, resized
 from .places import regions
 from .recent import Recent
 
-VERSION = 1
+VERSION = 3
 PATCHES, CLOSE_UP_PATCHES = 24, 16
 MARGIN = 1.25
 SMALLEST_CLOSE_UP = 0.25
+WHOLE_SHARE = 0.25
+"""Of the similarity. More lets the scene decide; none lets more strangers pass for each other."""
+SCENE, SUBJECT = 0.3, 0.5
+"""The saliences between which the scene fades into the subject."""
 
 
 class View(NamedTuple):
@@ -52,21 +56,32 @@ def similarities(ours: View, references: Sequence[View]) -> list[float]:
 
 
 def _embed(image: Image.Image, model: Dino) -> View:
-    """A small subject is lost in the whole picture's token, so it gets a close-up as well."""
+    """The whole picture's token tells of the scene too, so the subject is also seen alone."""
     whole = model.embed([image], patch_grid(image.size, PATCHES))
-    box = _find_subject(whole.patches[0])
-    crop = image.crop(_square_around(box, image.size))
+    salience = _salience(whole.patches[0])
+    box = _find_subject(salience)
+    opacity = ((resized(salience, image.size) - SCENE) / (SUBJECT - SCENE)).clip(0, 1)
+    matte = Image.fromarray((opacity * 255).astype(np.uint8))
+    alone = Image.composite(image, Image.new("RGB", image.size, "grey"), matte)
+    crop = alone.crop(_square_around(box, image.size))
     close_up = model.embed([crop], patch_grid(crop.size, CLOSE_UP_PATCHES))
-    vector = np.concatenate([whole.whole[0], close_up.whole[0]]) / np.sqrt(2)
+    vector = np.concatenate(
+        [whole.whole[0] * WHOLE_SHARE**0.5, close_up.whole[0] * (1 - WHOLE_SHARE) ** 0.5]
+    )
     return View(vector.astype(float).round(5).tolist(), box)
 
 
-def _find_subject(patches: Grid) -> list[float]:
-    """The background reaches at least two borders. The subject is what is least like it."""
+def _salience(patches: Grid) -> Grid:
+    """From 0 to 1. The scene reaches at least two borders. The subject is what is least like it."""
     borders = (patches[0], patches[-1], patches[:, 0], patches[:, -1])
     likeness = np.sort([(patches @ border.T).max(axis=2) for border in borders], axis=0)
-    salience = around(1 - likeness[-2:].mean(axis=0), 1, np.mean)
-    return regions(salience >= (salience.min() + salience.max()) / 2, salience, reach=1)[0].box
+    salience: Grid = around(1 - likeness[-2:].mean(axis=0), 1, np.mean)
+    spread = float(np.ptp(salience))
+    return (salience - float(salience.min())) / spread if spread else np.ones_like(salience)
+
+
+def _find_subject(salience: Grid) -> list[float]:
+    return regions(salience >= SUBJECT, salience, reach=1)[0].box
 
 
 def _square_around(box: list[float], size: tuple[int, int]) -> tuple[int, int, int, int]:

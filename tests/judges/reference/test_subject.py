@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from accuracy.outputs import TEMPLATES
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.judges.reference import subject
 from pytest_comfyjudge.judges.reference.recent import Recent
@@ -61,7 +62,15 @@ def test_without_the_model_nothing_passes(tmp_path):
 def test_the_subject_is_what_the_borders_do_not_show():
     patches = np.tile(np.float32([1, 0]), (20, 20, 1))
     patches[4:10, 12:20] = [0, 1]  # It reaches one border, as a portrait does.
-    assert subject._find_subject(patches) == pytest.approx([0.6, 0.2, 1, 0.5], abs=0.051)
+    box = subject._find_subject(subject._salience(patches))
+    assert box == pytest.approx([0.6, 0.2, 1, 0.5], abs=0.051)
+    assert subject._find_subject(subject._salience(patches[12:])) == [0, 0, 1, 1]
+
+
+@pytest.mark.live
+def test_a_new_scene_leaves_the_subject_the_same():
+    city, coast = (TEMPLATES / f"image_flux2_klein_image_edit_9b_distilled-{n}.webp" for n in "12")
+    assert check(city, reference=coast, keep="subject", subject_threshold=0.6)
 
 
 @pytest.mark.live
