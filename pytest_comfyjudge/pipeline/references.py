@@ -94,8 +94,10 @@ class _Given:
                     raise InputError(f"{nearby(source.path)}: the folder holds no image")
                 found += inside
                 self._in_folders += inside
+            elif source.path and isinstance(source.original, Path):
+                found.append(_file(source.path))
             else:
-                found.append(_file(source.path) if isinstance(source.original, Path) else source)
+                found.append(source)
         return found
 
     def paired(self, case: Case, index: int, convert: Convert) -> list[Original]:

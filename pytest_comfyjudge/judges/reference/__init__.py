@@ -56,9 +56,9 @@ class Reference(Comparison):
         return wanted and settings[REFERENCE] is not None
 
     def validate(self, settings: Settings) -> None:
-        for option in (KEEP, MASK):
-            if settings[option] is not None and settings[REFERENCE] is None:
-                raise SettingError(f"{option.name} needs a reference to compare the image with")
+        for name, value in ((KEEP.name, settings[KEEP]), (MASK.name, settings[MASK])):
+            if value is not None and settings[REFERENCE] is None:
+                raise SettingError(f"{name} needs a reference to compare the image with")
 
     def models(self, settings: Settings) -> Sequence[Model]:
         return [_dino(settings)]

@@ -132,7 +132,8 @@ def _adjustments(difference: Difference) -> Iterator[tuple[str, str, Grid]]:
     lift = (ours - theirs)[difference.kept].mean()
     for cells in (theirs * gain, theirs + lift):
         yield "brightness", _brightness(gain), cells.clip(0, 255)
-    yield "colour", "the colours are gone", (theirs @ np.float32([0.3, 0.59, 0.11]))[..., None]
+    grey = theirs @ np.array([0.3, 0.59, 0.11], np.float32)
+    yield "colour", "the colours are gone", grey[..., None]
     if difference.sharpness < 0.5:
         for reach in (1, 2, 4, 8):
             yield "blur", "blurred throughout", around(theirs, reach, np.mean)

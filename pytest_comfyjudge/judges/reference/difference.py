@@ -105,7 +105,8 @@ def _softened(image: Image.Image, radius: int) -> NDArray[np.int16]:
 
 
 def _edges(image: Image.Image) -> NDArray[np.int16]:
-    return np.abs(_softened(image, 1) - _softened(image, 3))
+    edges: NDArray[np.int16] = np.abs(_softened(image, 1) - _softened(image, 3))
+    return edges
 
 
 def _edges_and_noise(image: Image.Image, kept: NDArray[np.bool_]) -> tuple[float, float]:
