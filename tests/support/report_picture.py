@@ -1,79 +1,61 @@
-"""Draw docs/report.png: `python -m tests.support.report_picture`.
+"""Take docs/report.png from a real run: `python -m tests.support.report_picture DATA`.
 
-The scores and the critic's remarks are scripted, and the picture says so.
+DATA is the test data's folder. It needs the local panel's weights, and Chromium.
 """
 
+import contextlib
 import io
-import random
-from importlib.resources import files
+import shutil
+import sys
+import tempfile
 from pathlib import Path
 
-from PIL import Image, ImageFilter
+from PIL import Image
 
-from pytest_comfyjudge.reports.html import render
+from pytest_comfyjudge import read_prompt
+from pytest_comfyjudge.cli import main
 
 from .browser import chromium
-from .report_records import change, critique, preview, record
 
-REMARK = (
-    "An illustration: every score and critique here is scripted, not measured. "
-    "Pictures from ComfyUI's workflow templates (MIT)."
-)
-
-
-def picture(name, blur=0):
-    path = files("comfyui_workflow_templates_media_image") / "templates" / f"{name}-1.webp"
-    image = Image.open(path).convert("RGB")
-    width, height = image.size
-    wide = image.crop((0, height // 8, width, height * 7 // 8))
-    return preview(wide.filter(ImageFilter.GaussianBlur(blur)))
-
-
-def check(statement, answer="yes", note=""):
-    return {"statement": statement, "answer": answer, "essential": True, "note": note}
+TARGET = Path(__file__).parents[2] / "docs" / "report.png"
+OUTPUTS = {
+    "baker": "cosmos_predict2_2b_t2i_example",
+    "cat": "inpain_model_cat",
+    "fox": "sdxlturbo_example",
+    "galaxy": "sdxl_simple_example",
+    "night": "sdxl_refiner_prompt_example",
+    "picnic": "qwen_image_edit_basic_example",
+    "rainbow": "stable_cascade__image_to_image",
+    "scarf": "sd3.5_large_canny_controlnet_example",
+    "shark": "flux_depth_lora_example",
+    "sword": "flux_controlnet_example",
+}
+SHOWN = 4
 
 
-def records():
-    def shown(name, prompt, image, *scores, **fields):
-        test = f"tests/test_skills.py::test_{name}"
-        fields |= {"test": test, "prompt": prompt, "prompt_source": "its ComfyUI graph"}
-        return record(f"out/{name}.png", *scores, preview=image, **fields)
+def judge(examples):
+    """Each with its own prompt, but for the galaxy, which is given the cat's."""
+    folder = Path("output")
+    folder.mkdir()
+    for name, example in OUTPUTS.items():
+        shutil.copy(examples / f"{example}.png", folder / f"{name}.png")
+    Image.open(folder / "galaxy.png").copy().save(folder / "galaxy.png")  # Without its graph.
+    (folder / "galaxy.txt").write_text(read_prompt(folder / "cat.png").text)
+    assert main(["check", "output", "--panel=local", "--html=report.html"]) == 1
+    return Path("report.html").absolute()
 
-    soft = {"kind": "blur", "place": "whole image", "severity": "major"}
-    blurred = critique(
-        "bad",
-        3,
-        checks=[check("There is a leopard"), check("It is in a jungle")],
-        defects=[soft | {"description": "Nothing is in focus"}],
-        fix="More steps, or a lower denoise when upscaling",
-    )
-    miscounted = critique(
-        "bad",
-        4,
-        checks=[check("There are three robots", "no", "There are two"), check("They are toys")],
-        fix="Put the number first, and describe each robot",
-    )
-    fine = critique("good", 8, checks=[check(c) for c in ("A subject", "Its colour", "Its place")])
-    drop = {"aesthetic": change(7.2, 6.31, "dropped"), "clip": change(0.296, 0.301, "ok", 0.02)}
-    leopard, robots = picture("image_chroma_text_to_image", 3), picture("image_lotus_depth_v1_1")
-    car, meadow = picture("flux_schnell_full_text_to_image"), picture("image_lens_t2i")
-    front = [
-        shown("leopard", "a leopard resting in a sunlit jungle", leopard, 4.62, 0.262, blurred),
-        shown("robots", "three toy robots side by side", robots, 5.71, 0.274, miscounted),
-        shown("car", "a green car full of pink flowers", car, 6.31, 0.301, fine, baseline=drop),
-        shown("meadow", "wild flowers in a meadow at dusk", meadow, 6.12, 0.243, fine),
-    ]
-    draw = random.Random(1)
-    rest = (
-        record(
-            f"{n}.png",
-            draw.gauss(6.7, 0.45),
-            draw.gauss(0.3, 0.022),
-            critique("good", draw.choice([7, 8, 8, 8, 9])),
-        )
-        for n in range(120)
-    )
-    return front + [r for r in rest if r.outcome == "good" and r.score > front[-1].score]
+
+def photograph(report):
+    """The page down to the end of its first row of cards, and where their pictures are."""
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 1400})
+        page.goto(report.as_uri())
+        page.evaluate(f"Promise.all([...document.images].slice(0, {SHOWN}).map(i => i.decode()))")
+        shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+        card = page.locator(".card").first.bounding_box()
+        rects = [page.locator(".picture").nth(n).bounding_box().values() for n in range(SHOWN)]
+    boxes = [tuple(map(round, (x, y, x + w, y + h))) for x, y, w, h in rects]
+    return shot.crop((0, 0, shot.width, round(card["y"] + card["height"]) + 14)), boxes
 
 
 def compress(shot, boxes):
@@ -93,13 +75,6 @@ def compress(shot, boxes):
 
 
 if __name__ == "__main__":
-    with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1440, "height": 1026})
-        page.set_content(render(records(), [REMARK]))
-        for key in "jbbg":
-            page.keyboard.press(key)
-        page.evaluate("scrollTo(0, 0)")
-        shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-        rects = [page.locator(".picture").nth(n).bounding_box().values() for n in range(4)]
-    boxes = [tuple(map(round, (x, y, x + w, y + h))) for x, y, w, h in rects]
-    compress(shot, boxes).save(Path(__file__).parents[2] / "docs" / "report.png", optimize=True)
+    examples = Path(sys.argv[1]).resolve() / "comfyui"
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        compress(*photograph(judge(examples))).save(TARGET, optimize=True)
