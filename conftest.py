@@ -7,6 +7,8 @@ pytest_plugins = [
     "tests.support.fake_api",
     "tests.support.suites",
     "tests.support.tiny_clip",
+    "tests.support.tiny_pretrained",
+    "tests.support.tiny_vlm",
 ]
 
 
@@ -14,7 +16,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--live",
         action="store_true",
-        help="run the tests that download the real CLIP weights or pay for a real critic call",
+        help="run the tests that download real weights or pay for a real critic call",
     )
 
 

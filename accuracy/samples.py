@@ -41,6 +41,16 @@ def tifa(data: Path) -> list[Example]:
     return [Example(r.path, r.prompt, r.group, r.alignment >= 4) for r in _shuffled(rows)]
 
 
+def match_choosing(data: Path) -> list[Example]:
+    """What `match` is fitted on: TIFA's plain sentences, and some of AGIQA's styled prompts."""
+    plain = [row for row in read_rated(data / "rated/tifa") if not tifa_held_out(row)]
+    styled = _shuffled(r for r in read_rated(data / "rated/agiqa") if r.modern and not r.held_out)
+    rows = [(row, row.alignment >= 4) for row in plain]
+    rows += [(row, True) for row in styled if row.alignment >= 3][:60]
+    rows += [(row, False) for row in styled if row.alignment <= 2][:40]
+    return [Example(row.path, row.prompt, row.group, good) for row, good in rows]
+
+
 def agiqa_quality(data: Path, *, modern: bool) -> list[Example]:
     rows = (row for row in _agiqa(data) if row.modern or not modern)
     return [Example(r.path, r.prompt, r.group, r.quality or 0) for r in rows]

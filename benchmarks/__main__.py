@@ -18,8 +18,11 @@ from pytest_comfyjudge.models.smolvlm import SmolVlm
 from .processes import Bench
 from .scenarios import SCENARIOS, USUAL
 
-# The peer's processor reads these, which we do not need.
-PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json", "chat_template.json")
+# The peer's processors read these, which we do not need.
+PEER_FILES = {
+    SmolVlm: ("preprocessor_config.json", "processor_config.json", "chat_template.json"),
+    Siglip: ("tokenizer_config.json", "spiece.model"),
+}
 
 
 def main():
@@ -42,13 +45,14 @@ def main():
 
 def _models(head):
     """The real weights, downloaded if need be, so that both sides read the same files."""
-    vlm = SmolVlm.shared(None, "auto", None)
-    for name in PROCESSOR_FILES:
-        hf_hub_download(vlm.name, name, revision=vlm.fetch().name)
+    for kind, names in PEER_FILES.items():
+        model = kind.shared(None, "auto", None)
+        for name in names:
+            hf_hub_download(model.name, name, revision=model.fetch().name)
     return {
         "BENCH_CLIP": str(get_backbone(None, "auto", None).fetch()),
         "BENCH_SIGLIP": str(Siglip.shared(None, "auto", None).fetch()),
-        "BENCH_VLM": str(vlm.fetch()),
+        "BENCH_VLM": str(SmolVlm.shared(None, "auto", None).fetch()),
         "COMFYJUDGE_AESTHETIC_HEAD": str(get_head(head).fetch()),
     }
 

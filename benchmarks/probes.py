@@ -1,5 +1,6 @@
 """Measurements inside one warm process: `python -m benchmarks.probes NAME IMAGES` prints JSON."""
 
+import contextlib
 import json
 import statistics
 import sys
@@ -9,11 +10,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.judges.aesthetic import Aesthetic
+from pytest_comfyjudge.judges.match import parts, questions, regression
 from pytest_comfyjudge.judges.registry import from_environment
 from pytest_comfyjudge.models.engines import hardware
+from pytest_comfyjudge.models.smolvlm import SmolVlm
 
 from . import stock
 from .material import PROMPTS, prompt
@@ -29,17 +34,14 @@ def each(paths):
         "default": _ours(VOTERS["default"]),
         "stock default": stock.StockClip(),
         "local": _ours(VOTERS["local"]),
-        "stock quality": stock.StockQuality(),
-        "match": _ours("match"),
+        "stock siglip": stock.StockSiglip(),
         "stock match": stock.StockMatch(),
     }
     times = {name: [] for name in judges}
     for path in paths:
         for name, judge in judges.items():
-            # Or `match` would find the image that `local` has just encoded.
-            given = _mirrored(path) if name == "match" else path
             start = time.perf_counter()
-            judge(given, prompt(path))
+            judge(path, prompt(path))
             times[name].append(time.perf_counter() - start)
     asked = statistics.mean(len(stock.questions(prompt(path))) for path in paths[1:])
     return {name: statistics.median(each[1:]) for name, each in times.items()} | {"asked": asked}
@@ -57,38 +59,48 @@ def _ours(voters):
     return judge
 
 
-def _mirrored(path):
-    copy = path.parent.parent / "mirrored.png"
-    Image.open(path).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(copy, compress_level=1)
-    return copy
-
-
-class EmulatedBf16(torch.overrides.TorchFunctionMode):
+class EmulatedBf16(TorchDispatchMode):
     """Products of bf16 numbers, summed in fp32 and rounded, as the instructions do.
 
     Torch's own stand-in for a CPU without them takes minutes for one image.
     """
 
-    def __torch_function__(self, function, types, arguments=(), keywords=None):
-        if function.__name__ in ("linear", "matmul") and arguments[0].dtype == torch.bfloat16:
-            return function(*(each.float() for each in arguments)).bfloat16()
-        return function(*arguments, **keywords or {})
+    PRODUCTS = ("linear", "matmul", "mm", "addmm", "bmm", "conv2d", "scaled_dot_product_attention")
+
+    def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+        name, keywords = function.overloadpacket.__name__, keywords or {}
+        if name not in self.PRODUCTS or arguments[0].dtype != torch.bfloat16:
+            return function(*arguments, **keywords)
+        arguments, keywords = tree_map_only(torch.Tensor, torch.Tensor.float, (arguments, keywords))
+        return function(*arguments, **keywords).bfloat16()
 
 
 def drift(paths):
-    """The most that the fast type moves each of CLIP's scores."""
+    """The most that the fast type moves each score."""
+    emulation = contextlib.nullcontext()
     if hardware.fast_dtype(hardware.choose_device("auto")) == torch.float32:
-        hardware.fast_dtype = lambda device: torch.bfloat16
+        hardware.fast_dtype, emulation = lambda device: torch.bfloat16, EmulatedBf16()
     backbone, head = Aesthetic().models(from_environment())
     crops = np.concatenate([backbone.prepare(Image.open(path), "center") for path in paths])
     exact = backbone.embed_images(crops, exact=True).vectors
-    with EmulatedBf16():
+    with emulation:
         fast = backbone.embed_images(crops, exact=False).vectors
     texts = np.stack([backbone.embed_text(text) for text in PROMPTS])
     return {
         "clip": float(np.abs((fast - exact) @ texts.T).max()),
         "aesthetic": float(np.abs(head.score(fast) - head.score(exact)).max()),
+        "match": max(_match_drift(path, emulation) for path in paths),
     }
+
+
+def _match_drift(path, emulation):
+    """As if the score lay at 0.5, where a change in the odds moves it most."""
+    model, image = SmolVlm.shared(None, "auto", None), Image.open(path)
+    asked = questions.questions(parts.content(prompt(path)))
+    exact = regression.terms(model.ask(image, asked, exact=True).odds)
+    with emulation:
+        fast = regression.terms(model.ask(image, asked, exact=False).odds)
+    return float(abs(np.subtract(fast, exact) @ regression.shipped().blended[:-1])) / 4
 
 
 if __name__ == "__main__":

@@ -30,11 +30,12 @@ def _faster(measure, peer, ours, goal=None):
 
 def each(bench: Bench):
     found = bench.probe("each", 4)
-    stock_local = found["stock quality"] + found["stock match"]
+    stock_local = found["stock siglip"] + found["stock match"]
     yield _faster("Each further image, default panel", found["stock default"], found["default"])
     yield _faster("Each further image, `panel=local`", stock_local, found["local"])
-    measure = f"Each further image, `match` alone, {found['asked']:.1f} questions"
-    yield _faster(measure, found["stock match"], found["match"], 1.5)
+    # `match` alone does all the work of `local` but one sum, so one time serves both.
+    measure = f"The same, against the peer's {found['asked']:.1f} questions alone"
+    yield _faster(measure, found["stock match"], found["local"], 1.5)
     ratio = found["local"] / found["default"]
     measure = "Time per image of `panel=local`, against `--judge-skip-llm`"
     yield Row(measure, "", "", f"{ratio:.2f}x", _goal("at most 3x", ratio <= 3))

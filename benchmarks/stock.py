@@ -44,23 +44,27 @@ class StockClip:
         return self.head(vector).item(), (vector @ text.T).item()
 
 
-class StockQuality:
+class StockSiglip:
+    """The quality head's outputs, and the cosine that `match` blends in, from one pass."""
+
     def __init__(self):
-        from transformers import AutoImageProcessor, SiglipVisionModel
+        from transformers import AutoProcessor, SiglipModel
 
         from pytest_comfyjudge.judges.quality.head import SHIPPED
 
         folder = os.environ["BENCH_SIGLIP"]
-        self.processor = AutoImageProcessor.from_pretrained(folder)
-        self.model = SiglipVisionModel.from_pretrained(folder).to(DEVICE)
+        self.processor = AutoProcessor.from_pretrained(folder)
+        self.model = SiglipModel.from_pretrained(folder).to(DEVICE)
         self.head = dict(np.load(SHIPPED))
 
     @torch.inference_mode()
     def __call__(self, path, prompt):
-        inputs = self.processor(Image.open(path).convert("RGB"), return_tensors="pt").to(DEVICE)
-        states = self.model(**inputs, output_hidden_states=True).hidden_states
-        layers = torch.cat(states[:-1]).mean(dim=1).cpu().numpy()
-        return list((self.head["weights"] * layers).sum(axis=(1, 2)) + self.head["bias"])
+        image = Image.open(path).convert("RGB")
+        inputs = self.processor(image, [prompt], padding="max_length", return_tensors="pt")
+        output = self.model(**inputs.to(DEVICE), output_hidden_states=True)
+        layers = torch.cat(output.vision_model_output.hidden_states[:-1]).mean(dim=1).cpu().numpy()
+        scores = (self.head["weights"] * layers).sum(axis=(1, 2)) + self.head["bias"]
+        return *scores, (output.image_embeds @ output.text_embeds.T).item()
 
 
 class StockMatch:
@@ -90,13 +94,13 @@ class StockMatch:
 
 
 def questions(prompt):
-    from pytest_comfyjudge.judges.match import parts, score
+    from pytest_comfyjudge.judges.match import parts, questions
 
-    return score.questions(parts.content(prompt))
+    return questions.questions(parts.content(prompt))
 
 
 def peer(panel):
-    kinds = {"default": [StockClip], "local": [StockQuality, StockMatch]}[panel]
+    kinds = {"default": [StockClip], "local": [StockSiglip, StockMatch]}[panel]
     judges = [kind() for kind in kinds]
     return lambda path, prompt: [score for judge in judges for score in judge(path, prompt)]
 

@@ -63,6 +63,13 @@ def test_the_figures_follow_the_judges_on_held_out_prompts(rated):
     assert (values(lenient), [row[1] for row in lenient]) == (["0.50", "100%", "100%"], [6, 3, 3])
 
 
+def test_match_is_fitted_on_no_prompt_that_it_is_measured_on(rated):
+    fitted = {(each.image.parent, each.group) for each in samples.match_choosing(rated)}
+    measured = samples.tifa(rated) + samples.agiqa_clear(rated)
+    assert len({folder for folder, _ in fitted}) == 2
+    assert not fitted & {(each.image.parent, each.group) for each in measured}
+
+
 def test_a_judge_that_fails_gives_no_figure(rated):
     with pytest.raises(CouldNotJudge, match="match failed"):
         list(Study(rated, Panel([Reader("quality", 0), Reader("match", None)]), 6).clear("local"))

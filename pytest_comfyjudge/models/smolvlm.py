@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -13,6 +13,13 @@ from .pretrained import PretrainedModel
 
 FAMILY = ("idefics3", "smolvlm")
 FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+
+
+class Answers(NamedTuple):
+    odds: list[float]
+    """For each question, the log-odds of yes against no."""
+    exact: bool
+    """Whether they were computed in fp32."""
 
 
 class SmolVlm(PretrainedModel):
@@ -41,14 +48,13 @@ class SmolVlm(PretrainedModel):
             return self.weights_hash() in [repo.sha256 for repo in self.repos]
         return False
 
-    def ask(self, image: Image.Image, questions: Sequence[str]) -> list[float]:
-        """For each question about an RGB image, the log-odds of yes against no."""
+    def ask(self, image: Image.Image, questions: Sequence[str], exact: bool = True) -> Answers:
         side = self._spec()["side"]
         # The whole image squeezed square, as the model's processor does when it does not split.
         pixels = np.asarray(image.resize((side, side), Image.Resampling.LANCZOS))
         encodable = [question.encode(errors="replace").decode() for question in questions]
-        answers: list[float] = self.run("ask", pixels, encodable).tolist()
-        return answers
+        odds, exact = self.run("ask", pixels, encodable, exact)
+        return Answers(odds.tolist(), exact)
 
     def _spec(self) -> dict[str, Any]:
         config = self.read_json("config.json")

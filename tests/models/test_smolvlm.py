@@ -10,13 +10,16 @@ import torch
 import transformers
 
 from pytest_comfyjudge.core.errors import JudgeError
+from pytest_comfyjudge.models.engines import hardware
 from pytest_comfyjudge.models.engines.smolvlm import SmolVlmEngine, merged
 from pytest_comfyjudge.models.smolvlm import SmolVlm
 from tests.support.panels import picture
 
-pytest_plugins = ["tests.support.tiny_vlm"]
-
 QUESTIONS = ["Can you see a cat?", "Can you see a car?", "Can you see", "Why?", "Why?"]
+
+
+def odds(folder, image, questions):
+    return SmolVlm(folder, "cpu", None).ask(image, questions).odds
 
 
 def stock(model, processor, image, text):
@@ -40,9 +43,9 @@ def test_it_equals_stock(tiny_vlm, monkeypatch):
     image, chat = picture(size=(64, 40)), "<|im_start|>User:<image>{}<end_of_utterance>\nAssistant:"
     wanted = [stock(model, processor, image, chat.format(each)) for each in QUESTIONS]
     assert np.ptp(wanted) > 0.1
-    assert SmolVlm(tiny_vlm, "cpu", None).ask(image, QUESTIONS) == pytest.approx(wanted, abs=1e-4)
+    assert odds(tiny_vlm, image, QUESTIONS) == pytest.approx(wanted, abs=1e-4)
     monkeypatch.setattr(SmolVlmEngine, "cpu_batch", 2)
-    assert SmolVlm(tiny_vlm, "cpu", None).ask(image, QUESTIONS) == pytest.approx(wanted, abs=1e-4)
+    assert odds(tiny_vlm, image, QUESTIONS) == pytest.approx(wanted, abs=1e-4)
 
 
 @pytest.mark.live
@@ -62,7 +65,38 @@ def test_the_real_model_equals_stock_with_its_own_chat_template(data):
     del model
     assert wanted[0] > 0 > wanted[1]
     # The processor enlarges the image before it shrinks it, so its pixels differ a little.
-    assert SmolVlm(None, "cpu", None).ask(image, questions) == pytest.approx(wanted, abs=0.2)
+    assert odds(None, image, questions) == pytest.approx(wanted, abs=0.2)
+
+
+@pytest.mark.parametrize("fast", [torch.bfloat16, torch.float16])
+def test_one_copy_of_the_weights_serves_the_fast_type_and_fp32(
+    tiny_vlm, tmp_path, monkeypatch, fast
+):
+    folder = shutil.copytree(tiny_vlm, tmp_path / "halved")
+    kind = transformers.AutoModelForImageTextToText
+    kind.from_pretrained(tiny_vlm, dtype=torch.bfloat16).save_pretrained(folder)
+    monkeypatch.setattr(hardware, "fast_dtype", lambda device: torch.float32)
+    wanted = SmolVlm(folder, "cpu", None).ask(picture(), QUESTIONS, exact=False)
+    assert wanted.exact
+
+    monkeypatch.setattr(hardware, "fast_dtype", lambda device: fast)
+    model = SmolVlm(folder, "cpu", None)
+    rough = model.ask(picture(), QUESTIONS, exact=False)
+    assert not rough.exact
+    assert 1e-5 < np.abs(np.subtract(rough.odds, wanted.odds)).max() < 0.2
+    assert model.ask(picture(), QUESTIONS) == (pytest.approx(wanted.odds, abs=1e-5), True)
+
+
+def test_an_overflow_of_the_fast_type_is_asked_again_in_fp32(tiny_vlm, monkeypatch):
+    wanted, see = odds(tiny_vlm, picture(), QUESTIONS), SmolVlmEngine._see
+
+    def overflowing(self, pixels, dtype):
+        return see(self, pixels, dtype) * (1 if dtype == torch.float32 else torch.inf)
+
+    monkeypatch.setattr(hardware, "fast_dtype", lambda device: torch.float16)
+    monkeypatch.setattr(SmolVlmEngine, "_see", overflowing)
+    found = SmolVlm(tiny_vlm, "cpu", None).ask(picture(), QUESTIONS, exact=False)
+    assert found == (pytest.approx(wanted, abs=1e-5), True)
 
 
 def test_a_shared_beginning_is_computed_once():
@@ -79,9 +113,9 @@ def test_an_image_is_encoded_once_for_all_its_questions(tiny_vlm, monkeypatch):
     seen, see = [], SmolVlmEngine._see
     monkeypatch.setattr(SmolVlmEngine, "_see", lambda *given: seen.append(1) or see(*given))
     model = SmolVlm(tiny_vlm, "cpu", None)
-    first = model.ask(picture(0), QUESTIONS * 10)
-    assert model.ask(picture(200), QUESTIONS[:1]) != pytest.approx(first[:1], abs=1e-3)
-    assert model.ask(picture(0), QUESTIONS[:1]) == pytest.approx(first[:1], abs=1e-4)
+    first = model.ask(picture(0), QUESTIONS * 10).odds
+    assert model.ask(picture(200), QUESTIONS[:1]).odds != pytest.approx(first[:1], abs=1e-3)
+    assert model.ask(picture(0), QUESTIONS[:1]).odds == pytest.approx(first[:1], abs=1e-4)
     assert len(seen) == 2
 
 
@@ -99,9 +133,9 @@ def test_a_question_cannot_hold_special_tokens(tiny_vlm, monkeypatch):
 
 
 def test_it_runs_in_another_python(tiny_vlm):
-    here = SmolVlm(tiny_vlm, "cpu", None).ask(picture(), QUESTIONS)
+    here = odds(tiny_vlm, picture(), QUESTIONS)
     there = SmolVlm.shared(tiny_vlm, "cpu", sys.executable).ask(picture(), QUESTIONS)
-    assert there == pytest.approx(here, abs=1e-5)
+    assert there.odds == pytest.approx(here, abs=1e-5)
 
 
 def test_another_architecture_is_named(tiny_vlm, tmp_path):

@@ -11,8 +11,6 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-pytest_plugins = ["tests.support.tiny_pretrained"]
-
 INKS = {
     "red": (215, 40, 40),
     "green": (40, 170, 60),

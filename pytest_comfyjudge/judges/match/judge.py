@@ -17,11 +17,13 @@ from ...settings.table import Settings
 from ..contract import Abstain, Batch, Detail, Pending, Scale
 from ..scorer import Measurement, Scorer
 from ..siglip import features, siglip
-from . import parts, score, statements
+from . import parts, statements
+from .questions import probability, questions
 
 if TYPE_CHECKING:
     from ...models.model import Model
     from ...models.smolvlm import SmolVlm
+    from .regression import Regression
 
 THRESHOLD = Option(
     "match_threshold",
@@ -33,7 +35,7 @@ THRESHOLD = Option(
 MODEL = Option[str | Path | None](
     "match_model", None, MODEL_SOURCE, "a SmolVLM or Idefics3 model: a hub name or a folder"
 )
-VERSION = 2
+VERSION = 1
 """Raise this when a prompt would get other questions, or their answers another score."""
 
 
@@ -44,9 +46,11 @@ class Match(Scorer):
     options = (MODEL,)
     needs_prompt = True
     answers_statements = True
+    guard_band = 0.03
 
     def models(self, settings: Settings) -> Sequence["Model"]:
-        return [_model(settings), siglip(settings)] if _blended(settings) else [_model(settings)]
+        model = _model(settings)
+        return [model, siglip(settings)] if model.is_pinned() else [model]
 
     def model_name(self, settings: Settings) -> str:
         return _model(settings).name
@@ -55,7 +59,8 @@ class Match(Scorer):
         return [notice for model in self.models(settings) for notice in model.notices]
 
     def fingerprint(self, settings: Settings) -> str:
-        return digest([model.fingerprint() for model in self.models(settings)], VERSION)[:16]
+        models = [model.fingerprint() for model in self.models(settings)]
+        return digest(models, _regression().fingerprint, VERSION)[:16]
 
     def announce(self, picture: Picture, batch: Batch) -> None:
         if _blended(batch.settings):
@@ -73,14 +78,15 @@ class Match(Scorer):
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
         content = parts.content(text or "")
-        odds = _model(batch.settings).ask(picture.pixels(), score.questions(content))
-        seen = dict(zip(content.parts, map(score.probability, odds[1:]), strict=True))
+        odds, exact = _model(batch.settings).ask(picture.pixels(), questions(content), exact)
+        seen = dict(zip(content.parts, map(probability, odds[1:]), strict=True))
         details = {"weakest": min(seen, key=seen.__getitem__), "parts": seen}
-        cosine = None
+        closeness = None
         if _blended(batch.settings):
-            found, _ = batch.shared(features).of(picture, exact)
-            cosine = float(found.vector @ batch.shared(_text_vectors)(content.whole))
-        return Measurement(score.score(content, odds, cosine), details=details)
+            image, _ = batch.shared(features).of(picture, exact)
+            words = batch.shared(_text_vectors)(content.whole)
+            closeness = _regression().closeness(image.vector, words)
+        return Measurement(_regression().score(odds, closeness), exact, details)
 
     def begin(self, case: Case, batch: Batch) -> Pending:
         try:
@@ -115,9 +121,15 @@ def _model(settings: Settings) -> "SmolVlm":
     return SmolVlm.shared(settings[MODEL], settings.device, settings.venv_python)
 
 
+def _regression() -> "Regression":
+    from .regression import shipped
+
+    return shipped()
+
+
 def _blended(settings: Settings) -> bool:
-    """The blend was fitted for SmolVLM. A model of the user's own answers alone."""
-    return _model(settings).is_pinned()
+    """The blend was fitted for the pinned models. With another of either, the VLM answers alone."""
+    return _model(settings).is_pinned() and siglip(settings).weights_hash() == _regression().siglip
 
 
 def _text_vectors(settings: Settings) -> Callable[[str], Any]:
@@ -135,18 +147,18 @@ def _lacking(detail: Detail) -> tuple[str, str]:
 
 def _checks(asked: Sequence[str], picture: Picture, batch: Batch) -> list[dict[str, Any]]:
     model = _model(batch.settings)
-    questions = [statements.question(statement) for statement in asked]
+    posed = [statements.question(statement) for statement in asked]
     keys = {
         each.text: digest("match question", model.fingerprint(), picture.digest, each.text)
-        for each in questions
+        for each in posed
         if not isinstance(each, str)
     }
     odds = {text: batch.recall(key) for text, key in keys.items()}
     if new := [text for text in odds if odds[text] is None]:
-        for text, value in zip(new, model.ask(picture.pixels(), new), strict=True):
+        for text, value in zip(new, model.ask(picture.pixels(), new).odds, strict=True):
             odds[text] = value
             batch.cache.put(keys[text], value)
-    replies = [("unsure", q) if isinstance(q, str) else q.read(odds[q.text]) for q in questions]
+    replies = [("unsure", q) if isinstance(q, str) else q.read(odds[q.text]) for q in posed]
     return [
         {"statement": statement, "expected": True, "answer": answer, "note": note}
         for statement, (answer, note) in zip(asked, replies, strict=True)

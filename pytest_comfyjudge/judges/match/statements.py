@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...prompts.syntax import mostly_non_latin
 from .parts import MAX_CHARACTERS, lower_first
-from .score import WHOLE_QUESTION, probability
+from .questions import WHOLE_QUESTION, probability
 
 # In log-odds. The model leans towards yes, so a yes must be stronger than a no.
 SURE_YES, SURE_NO = 3.0, -1.0

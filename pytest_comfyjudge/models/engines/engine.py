@@ -28,6 +28,7 @@ class Engine(ABC):
         self.spec = spec
         self.name: str = spec["name"]
         self.notices: list[str] = []
+        self._batch: int
         self._use(hardware.choose_device(device))
 
     @abstractmethod

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterator
+from logging import CRITICAL
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,7 @@ class PretrainedEngine(Engine):
         with contextlib.ExitStack() as stack:
             stack.enter_context(no_side_effects())
             stack.callback(logging.set_verbosity, logging.get_verbosity())
-            logging.set_verbosity(logging.CRITICAL)
+            logging.set_verbosity(CRITICAL)
             if logging.is_progress_bar_enabled():
                 stack.callback(logging.enable_progress_bar)
                 logging.disable_progress_bar()  # type: ignore[no-untyped-call]

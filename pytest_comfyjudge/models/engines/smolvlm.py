@@ -1,4 +1,4 @@
-"""All questions about an image in one forward pass. Always in fp32, so it needs no guard band."""
+"""All questions about an image in one forward pass."""
 
 import functools
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import AutoModelForImageTextToText, AutoTokenizer
 
+from . import hardware
+from .mixed import keep_stored_matrices, products_in
 from .pretrained import PretrainedEngine
 
 # The family's chat template and pixel scale, for one image that is not split.
@@ -18,8 +20,8 @@ AFTER_QUESTION = "<end_of_utterance>\nAssistant:"
 HALF = [0.5] * 3
 
 ANSWERS = ((" Yes", " yes"), (" No", " no"))
-# A quarter of a megabyte each. They spare the vision tower when `expect` follows the vote.
-REMEMBERED_IMAGES = 64
+# A megabyte each. They spare the vision tower when an image is asked about again.
+REMEMBERED_IMAGES = 16
 
 
 class SmolVlmEngine(PretrainedEngine):
@@ -27,7 +29,9 @@ class SmolVlmEngine(PretrainedEngine):
     cpu_batch = gpu_batch = 24
 
     def load(self) -> None:
-        model = self.pretrained(AutoModelForImageTextToText)
+        # Where every pass is in fp32, converting the weights once is quicker than at each use.
+        stored = "auto" if self.fast_dtype() != torch.float32 else torch.float32
+        model = self.pretrained(AutoModelForImageTextToText, dtype=stored)
         self._model = model.model
         self._tokenizer = AutoTokenizer.from_pretrained(self.folder, local_files_only=True)
         self._before = self._ids((self._tokenizer.bos_token or "") + BEFORE_IMAGE)
@@ -35,23 +39,40 @@ class SmolVlmEngine(PretrainedEngine):
         if set(yes) & set(no):
             raise ValueError("its tokenizer cannot tell yes from no")
         # Only four of the output layer's 49,280 rows are read, so the rest need no memory.
-        self._answer_rows: Tensor = model.lm_head.weight[torch.tensor([yes, no])]
+        self._answer_rows: Tensor = model.lm_head.weight[torch.tensor([yes, no])].float()
         del model.lm_head
+        with torch.inference_mode(False):
+            keep_stored_matrices(model)
         self._seen = functools.lru_cache(REMEMBERED_IMAGES)(self._see)
 
-    def ask(self, pixels: NDArray[np.uint8], questions: list[str]) -> NDArray[np.float32]:
-        image = self.within_memory(lambda: self._seen(pixels.tobytes()))
-        return self.joined(self.in_batches(lambda some: self._answer(image, some), questions))
+    def fast_dtype(self) -> torch.dtype:
+        return hardware.fast_dtype(self.device)
 
-    def _see(self, pixels: bytes) -> Tensor:
+    def ask(
+        self, pixels: NDArray[np.uint8], questions: list[str], exact: bool
+    ) -> tuple[NDArray[np.float32], bool]:
+        """Log-odds, and whether they were computed in fp32."""
+        exact = exact or self.fast_dtype() == torch.float32
+
+        def answers(some: list[str]) -> Tensor:
+            dtype = torch.float32 if exact else self.fast_dtype()
+            return self._answer(self._seen(pixels.tobytes(), dtype), some, dtype)
+
+        odds = self.in_batches(answers, questions)
+        if not exact and not torch.cat(odds).isfinite().all():  # fp16 can overflow.
+            return self.ask(pixels, questions, exact=True)
+        return self.joined(odds), exact
+
+    def _see(self, pixels: bytes, dtype: torch.dtype) -> Tensor:
         """The image as [tokens, width] of the language model's input."""
         side = self.spec["side"]
         array = np.frombuffer(pixels, np.uint8).reshape(1, side, side, 3)
-        patches = self._model.vision_model(self.normalised(array, HALF, HALF)).last_hidden_state
-        tokens: Tensor = self._model.connector(patches)[0].cpu()
-        return tokens
+        with products_in(dtype, self.device):
+            patches = self._model.vision_model(self.normalised(array, HALF, HALF))
+            tokens: Tensor = self._model.connector(patches.last_hidden_state)[0]
+        return tokens.float().cpu()
 
-    def _answer(self, image: Tensor, questions: list[str]) -> Tensor:
+    def _answer(self, image: Tensor, questions: list[str], dtype: torch.dtype) -> Tensor:
         start = self._before + [0] * len(image) + self._ids(AFTER_IMAGE)
         end = self._ids(AFTER_QUESTION)
         ids, visible, ends = merged(
@@ -61,13 +82,14 @@ class SmolVlmEngine(PretrainedEngine):
         inputs = language.get_input_embeddings()(torch.tensor(ids, device=self.device))
         inputs[len(self._before) :][: len(image)] = image
         mask = torch.zeros(visible.shape).masked_fill(~visible, -torch.inf)
-        hidden = language(
-            inputs_embeds=inputs[None],
-            attention_mask=mask[None, None].to(self.device),
-            position_ids=(visible.sum(dim=1) - 1)[None].to(self.device),
-            use_cache=False,
-        ).last_hidden_state[0, ends]
-        yes, no = (self._answer_rows @ hidden.cpu().T).logsumexp(dim=1)
+        with products_in(dtype, self.device):
+            hidden = language(
+                inputs_embeds=inputs[None],
+                attention_mask=mask[None, None].to(self.device),
+                position_ids=(visible.sum(dim=1) - 1)[None].to(self.device),
+                use_cache=False,
+            ).last_hidden_state[0, ends]
+        yes, no = (self._answer_rows @ hidden.float().cpu().T).logsumexp(dim=1)
         odds: Tensor = yes - no
         return odds
 

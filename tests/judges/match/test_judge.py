@@ -3,22 +3,22 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
+from pytest_comfyjudge.judges.match import regression
 from pytest_comfyjudge.models.siglip import Siglip
-from pytest_comfyjudge.models.smolvlm import SmolVlm
+from pytest_comfyjudge.models.smolvlm import Answers, SmolVlm
 from pytest_comfyjudge.models.store import content_hash
 from tests.support.panels import picture
-
-pytest_plugins = ["tests.support.tiny_vlm"]
 
 PROMPT = "a fox in a red scarf"
 
 
 @pytest.fixture
 def panel(tiny_vlm):
-    return Panel(panel="match", match_model=tiny_vlm, device="cpu")
+    return Panel(panel="match", match_model=tiny_vlm, device="cpu", precision="fp32")
 
 
 @pytest.fixture
@@ -26,9 +26,10 @@ def asked(monkeypatch):
     """The model denies whatever has a scarf or a hat, doubts an owl, and confirms the rest."""
     calls = []
 
-    def ask(self, image, questions):
+    def ask(self, image, questions, exact=True):
         calls.append(list(questions))
-        return [-5 if "scarf" in q or "hat" in q else 1 if "owl" in q else 6 for q in questions]
+        odds = [-5 if "scarf" in q or "hat" in q else 1 if "owl" in q else 6 for q in questions]
+        return Answers(odds, exact)
 
     monkeypatch.setattr(SmolVlm, "ask", ask)
     return calls
@@ -48,6 +49,13 @@ def test_the_threshold_decides(panel):
     value = panel(picture(), PROMPT).details["match"]["score_0_1"]
     assert panel(picture(), PROMPT, match_threshold=value).votes["match"] == "good"
     assert panel(picture(), PROMPT, match_threshold=value + 1e-6).votes["match"] == "bad"
+
+
+def test_a_fast_score_near_the_threshold_is_asked_again_in_fp32(panel, asked):
+    value = panel(picture(), "an owl", precision="auto", match_threshold=1).details["match"]
+    assert len(asked) == 1
+    panel(picture(), "an owl", precision="auto", match_threshold=value["score_0_1"] + 0.01)
+    assert len(asked) == 3
 
 
 def test_the_longest_prompt_is_judged(panel):
@@ -109,7 +117,12 @@ def test_smolvlm_is_blended_with_siglip_wherever_it_is_kept(
     pinned = replace(SmolVlm.repos[0], sha256=content_hash(tiny_vlm / "model.safetensors"))
     monkeypatch.setattr(SmolVlm, "repos", (pinned,))
     assert "set siglip_model" in panel(picture(), PROMPT, siglip_model=tmp_path).error
+    other = panel(picture(), PROMPT, siglip_model=tiny_siglip).details["match"]
+    assert other["score_0_1"] == alone["score_0_1"]
 
+    siglip = content_hash(tiny_siglip / "model.safetensors")
+    fitted = replace(regression.shipped(), typical_text=np.zeros(32), siglip=siglip)
+    monkeypatch.setattr(regression, "shipped", lambda: fitted)
     passes, embed = [], Siglip.embed_images
     monkeypatch.setattr(Siglip, "embed_images", lambda *given: passes.append(1) or embed(*given))
     local = {"panel": "local", "siglip_model": tiny_siglip, "quality_head": tiny_quality_head}

@@ -2,8 +2,9 @@
 
 import pytest
 
-from pytest_comfyjudge.judges.match import parts, score
+from pytest_comfyjudge.judges.match import parts, regression
 from pytest_comfyjudge.judges.match.statements import Question, question
+from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.prompts.syntax import description
 
 
@@ -62,13 +63,17 @@ def test_a_subject_is_found_behind_any_amount_of_style():
 
 
 def test_every_signal_moves_the_score():
-    content = parts.content("a fox in a scarf")
-    usual = score.score(content, [1, 1, 1], 0.1)
-    assert score.score(content, [-1, 1, 1], 0.1) < usual
-    assert score.score(content, [1, 1, -1], 0.1) < usual
-    assert score.score(content, [1, 1, 1], 0.0) < usual
-    assert score.score(content, [-1e4] * 3, None) == 0
-    assert score.score(content, [1e4] * 3, None) == 1
+    score = regression.shipped().score
+    usual = score([1, 1, 1], 0.18)
+    assert score([-1, 1, 1], 0.18) < usual
+    assert score([1, 1, -1], 0.18) < usual
+    assert score([1, 1, 1], 0.1) < usual
+    assert score([-1e4] * 3, None) == 0
+    assert score([1e4] * 3, None) == 1
+
+
+def test_the_shipped_blend_was_fitted_on_the_pinned_siglip():
+    assert regression.shipped().siglip == Siglip.repos[0].sha256
 
 
 @pytest.mark.parametrize(
