@@ -34,7 +34,7 @@ class Opinion:
         reasons = [self.reasons] if isinstance(self.reasons, str) else self.reasons
         object.__setattr__(self, "reasons", tuple(map(str, reasons)))
         # Checked here so that a stray NaN or array fails its judge, and not the run's reports.
-        details = json.loads(json.dumps(dict(self.details), allow_nan=False))
+        details = json.loads(json.dumps(dict(self.details or {}), allow_nan=False))
         object.__setattr__(self, "details", details)
 
     @property

@@ -17,7 +17,7 @@ from ..settings.table import Settings
 from .cache import Cache
 from .jobs import Job
 from .references import References
-from .screening import survey
+from .screening import screened
 
 BATCH_IMAGES = 32
 HELD_PIXELS = 12_000_000
@@ -38,7 +38,7 @@ def batches(
         try:
             _find_prompt(case, job)
             case.frame_count = job.source.frame_count()
-            case.findings, case.pictures = survey(job.source, case.frame_count, settings, cache)
+            case.findings, case.pictures = screened(job.source, case.frame_count, settings, cache)
             references.attach(case, index)
             case.origin = with_seed(case.origin, job.source)
         except InputError as error:

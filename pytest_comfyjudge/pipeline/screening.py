@@ -1,6 +1,6 @@
 """What an image's pixels hold: the screen's findings, and the frames that the judges will see.
 
-Decoding is most of a cached run's time, so a file's survey is cached under the file's bytes. Its
+Decoding is most of a cached run's time, so a file's result is cached under the file's bytes. Its
 pixels are then decoded only if something asks for them.
 """
 
@@ -30,7 +30,7 @@ from ..settings.table import Settings
 from .cache import Cache
 
 _PACKAGE = Path(__file__).parents[1]
-_SURVEYORS = (
+_SCREENING_CODE = (
     "core/findings.py",
     "core/thumbprint.py",
     "inputs/*.py",
@@ -39,18 +39,18 @@ _SURVEYORS = (
 )
 
 
-class Survey(NamedTuple):
+class Screened(NamedTuple):
     findings: list[Finding]
     pictures: list[Picture]
 
 
-def survey(source: Source, frame_count: int, settings: Settings, store: Cache) -> Survey:
+def screened(source: Source, frame_count: int, settings: Settings, store: Cache) -> Screened:
     # The HTML report needs every picture anyway.
     checksum = source.checksum() if store and not settings.html else None
     if checksum is None:
         return _read(source, frame_count, settings)
     key = digest(
-        "survey",
+        "screened",
         _code_fingerprint(_PACKAGE),
         checksum,
         settings.frames,
@@ -72,7 +72,7 @@ def sampled(frame_count: int, wanted: int) -> list[int]:
     return [(step + 1) * frame_count // wanted - 1 for step in range(wanted)]
 
 
-def _read(source: Source, frame_count: int, settings: Settings) -> Survey:
+def _read(source: Source, frame_count: int, settings: Settings) -> Screened:
     wanted = sampled(frame_count, settings.frames)
     screen = Screen(frame_count, settings.allow)
     rules = Rules(allow=settings.allow, forbid=settings.forbid)
@@ -104,10 +104,10 @@ def _read(source: Source, frame_count: int, settings: Settings) -> Survey:
         )
         for index, image in images.items()
     ]
-    return Survey(findings, pictures)
+    return Screened(findings, pictures)
 
 
-def _recalled(entry: Any, source: Source) -> Survey:
+def _recalled(entry: Any, source: Source) -> Screened:
     digests = {index: pixels for index, _, pixels, *_ in entry["pictures"]}
     decoded: dict[int, Image.Image] = {}
     lock = threading.Lock()
@@ -125,7 +125,7 @@ def _recalled(entry: Any, source: Source) -> Survey:
         Picture(index, (width, height), pixels, partial(frame, index), look, time)
         for index, (width, height), pixels, look, time in entry["pictures"]
     ]
-    return Survey([Finding(**each) for each in entry["findings"]], pictures)
+    return Screened([Finding(**each) for each in entry["findings"]], pictures)
 
 
 def frames_at(source: Source, wanted: Collection[int]) -> dict[int, Image.Image]:
@@ -144,7 +144,7 @@ def pixel_digest(image: Image.Image) -> str:
 @cache
 def _code_fingerprint(package: Path) -> str:
     """Of all that decodes and screens, so that an improved screen looks at every file again."""
-    modules = sorted(module for pattern in _SURVEYORS for module in package.glob(pattern))
+    modules = sorted(module for pattern in _SCREENING_CODE for module in package.glob(pattern))
     code = [module.read_text("utf-8") for module in modules]
     pyav = [each.version for each in distributions(name="av")]
     return digest(PIL.__version__, numpy.__version__, pyav, code)

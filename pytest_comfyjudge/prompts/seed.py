@@ -56,5 +56,7 @@ def _in_graph(graph: Mapping[str, Any]) -> Iterator[Any]:
         if given.get("add_noise") in ("disable", False):  # As in a refiner, whose seed is idle.
             continue
         for value in map(given.get, _INPUTS):
-            linked = isinstance(value, list) and value
-            yield inputs(graph.get(str(value[0]))).get("value") if linked else value
+            if isinstance(value, list) and value:  # A link to another node.
+                yield inputs(graph.get(str(value[0]))).get("value")
+            else:
+                yield value

@@ -92,7 +92,7 @@ def _cautions(run: Run) -> Iterator[Line]:
         spent = f"{count(usage.llm_calls, 'critic call')}" + f" ({tokens})" * bool(usage.llm_calls)
         yield Line(f"Spent: {spent}; {count(usage.cache_hits, 'cache hit')}")
 
-    if screened := sum(record.screen_only for record in records):
+    if screened := sum(record.screen_only and record.ok for record in records):
         yield Line(
             f"Screen only (panel=screen): {count(screened, 'image')} had the pixel checks alone, "
             "and no judge was asked.",

@@ -41,7 +41,9 @@ class Result:
             crops = (result.record.about(j).seen(picture.size, settings) for j in verdict.voters)
             result.note(preview=preview(picture.pixels(), next(filter(None, crops), [])))
             if case.references:
-                result.note(reference_preview=preview(case.references[0].pixels()))
+                paired = len(case.references) == len(case.pictures)
+                reference = case.references[case.pictures.index(picture) if paired else 0]
+                result.note(reference_preview=preview(reference.pixels()))
         return result
 
     def note(self, **facts: Any) -> None:

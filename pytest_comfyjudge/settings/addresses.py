@@ -50,12 +50,14 @@ class Header:
 
 def addresses(value: object) -> tuple[Address, ...]:
     items = value if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(item, str | Address) for item in items):
-        raise ValueError("addresses, as text")
     found: list[Address] = []
     for item in items:
-        texts = re.findall(r"[^,\s]+", item) if isinstance(item, str) else None
-        found += [item] if texts is None else map(Address.parse, texts)
+        if isinstance(item, Address):
+            found.append(item)
+        elif isinstance(item, str):
+            found += map(Address.parse, re.findall(r"[^,\s]+", item))
+        else:
+            raise ValueError("addresses, as text")
     return tuple(found)
 
 

@@ -38,6 +38,7 @@ def pass_rate(value: object) -> PassRate:
 
 def seeds(value: object) -> tuple[int, ...]:
     """One number is a count. Anything else lists the seeds themselves."""
+    spans: Iterable[range]
     if isinstance(value, str) or not isinstance(value, Iterable):
         text = re.sub(r"\s*-\s*", "-", str(value).strip())
         spans = [range(int(text))] if text.isdecimal() else map(_span, re.findall(r"[^,\s]+", text))

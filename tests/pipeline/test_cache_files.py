@@ -8,7 +8,7 @@ from PIL import Image
 
 from pytest_comfyjudge import Opinion, Panel
 from pytest_comfyjudge.inputs import source
-from pytest_comfyjudge.pipeline import screening as survey
+from pytest_comfyjudge.pipeline import screening
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import animation, picture
 
@@ -98,12 +98,12 @@ def test_other_screening_code_looks_at_the_file_again(
     ask, file, decodes, monkeypatch, tmp_path, module, readings
 ):
     later = shutil.copytree(
-        survey._PACKAGE, tmp_path / "later", ignore=shutil.ignore_patterns("__pycache__")
+        screening._PACKAGE, tmp_path / "later", ignore=shutil.ignore_patterns("__pycache__")
     )
     with (later / module).open("a") as code:
         code.write("LIMIT = 2\n")
     ask(file)
-    monkeypatch.setattr(survey, "_PACKAGE", later)
+    monkeypatch.setattr(screening, "_PACKAGE", later)
     ask(file)
     assert len(decodes) == readings
 
@@ -112,8 +112,8 @@ def test_a_rewrite_during_decoding_is_not_stored_for_the_old_bytes(ask, file, mo
     good = file.read_bytes()
     BLACK.save(file)
     with monkeypatch.context() as patch:
-        read = survey._read
-        patch.setattr(survey, "_read", lambda *given: file.write_bytes(good) and read(*given))
+        read = screening._read
+        patch.setattr(screening, "_read", lambda *given: file.write_bytes(good) and read(*given))
         assert ask(file)
     BLACK.save(file)
     assert not ask(file)

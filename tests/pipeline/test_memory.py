@@ -46,7 +46,7 @@ def test_running_out_of_memory_is_no_verdict(monkeypatch):
     def exhausted(*_):
         raise MemoryError
 
-    monkeypatch.setattr(cases, "survey", exhausted)
+    monkeypatch.setattr(cases, "screened", exhausted)
     assert "not enough free memory" in judge_image(picture(), panel="screen")["error"]
 
 

@@ -13,7 +13,7 @@ from pytest_comfyjudge.inputs.sources import split
 from pytest_comfyjudge.inputs.video import Video
 from pytest_comfyjudge.judges.registry import DEFAULTS
 from pytest_comfyjudge.pipeline.cache import Cache
-from pytest_comfyjudge.pipeline.screening import survey
+from pytest_comfyjudge.pipeline.screening import screened
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.clips import pan, video, with_flash
 from tests.support.renders import with_tiles
@@ -39,7 +39,7 @@ def decodes(monkeypatch):
 
 def surveyed(clip, cache=None, **settings):
     (source,) = split(clip)
-    return survey(source, source.frame_count(), DEFAULTS.updated(settings), Cache(cache, 1))
+    return screened(source, source.frame_count(), DEFAULTS.updated(settings), Cache(cache, 1))
 
 
 @pytest.mark.parametrize(

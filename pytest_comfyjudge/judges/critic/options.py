@@ -1,6 +1,7 @@
 """The critic's settings."""
 
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from ...settings import kinds
@@ -48,4 +49,4 @@ MAX_TOKENS = Option[int | None](
 IMAGE_SIZE = Option(
     "llm_image_size", 1568, kinds.integer(64, 8000), "the longest side of what the critic is sent"
 )
-OPTIONS = (MODEL, SERVER, TIMEOUT, CONCURRENCY, MAX_TOKENS, IMAGE_SIZE)
+OPTIONS: tuple[Option[Any], ...] = (MODEL, SERVER, TIMEOUT, CONCURRENCY, MAX_TOKENS, IMAGE_SIZE)

@@ -24,6 +24,8 @@ class Api(Protocol):
     KEY_HINT: str
     ADDRESS_HINT: str
 
+    def __hash__(self) -> int: ...
+
     @property
     def sdk(self) -> Any:
         """The two SDKs give their errors the same names."""

@@ -102,9 +102,9 @@ def test_a_fault_in_the_setup_stops_the_calls(api, answer, remedy):
 
 
 def test_a_long_lived_process_tries_again_later():
-    ledger = Spending(retry_after=0)
-    ledger.settle("service", "down", final=True)
-    assert ledger.admit("service", None) is None
+    spending = Spending(retry_after=0)
+    spending.settle("service", "down", final=True)
+    assert spending.admit("service", None) is None
 
 
 def test_no_credentials(api, monkeypatch):
