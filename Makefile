@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOCAL := --judge-panel=local --judge-preset=default
 
-.PHONY: test lint demo bench
+.PHONY: test lint demo accuracy bench
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --maxprocesses=4 $(ARGS)
@@ -14,12 +15,16 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 demo: $(VENV)/.examples
-	@if $(BIN)/comfyjudge fetch; then panel=; else \
-	  printf '\n%s\n%s\n\n' "The model weights could not be downloaded, so the examples run with" \
-	    "--judge-panel=screen, and those that need CLIP are skipped."; \
-	  panel=--judge-panel=screen; \
-	fi; \
-	set -x; $(BIN)/pytest examples --judge-skip-llm $$panel $(ARGS)
+	@if $(BIN)/comfyjudge fetch --panel aesthetic,clip; then \
+	  set -x; $(BIN)/pytest examples --judge-skip-llm $(ARGS); \
+	else printf '\n%s\n\n' "NOT RUN: the aesthetic and clip judges, for the reason above."; fi
+	$(BIN)/comfyjudge fetch --panel local
+	$(BIN)/pytest examples $(LOCAL) $(ARGS)
+	@printf '\n%s\n\n' "Last, a test that ought to fail:"
+	$(BIN)/pytest examples/failure.py $(LOCAL) -q; test $$? = 1
+
+accuracy: $(VENV)/.bench
+	$(BIN)/python -m accuracy $(ARGS)
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.screen

@@ -14,6 +14,6 @@ def _a_server(judge):
 
 
 @pytest.fixture
-def needs_clip(judge):
-    if judge.settings.panel and "clip" not in judge.settings.panel:
-        pytest.skip("needs CLIP, which is not on the panel")
+def needs_a_model(judge):
+    if judge.settings.screen_only:
+        pytest.skip("the screen does not read prompts")

@@ -1,4 +1,4 @@
-"""A judge of your own. To seat it in every test, return it from a hook: see docs/api.md."""
+"""A judge of your own. To use it in every test, return it from a hook: see docs/api.md."""
 
 import numpy as np
 from gallery import LEOPARD, OUTPUTS

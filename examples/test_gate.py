@@ -18,9 +18,10 @@ def test_black_is_caught():
         assert_good_image(Image.new("RGB", (1024, 1024)), LEOPARD)
 
 
-@pytest.mark.usefixtures("needs_clip")
+@pytest.mark.usefixtures("needs_a_model")
 @pytest.mark.judge(clip_threshold=0.24)
 def test_wrong_prompt_is_caught():
     with pytest.raises(BadImage) as caught:
         assert_good_image(OUTPUTS[LEOPARD], "a bowl of ramen on a kitchen table", name="leopard")
-    assert caught.value.verdict.votes["clip"] == "bad"
+    votes = caught.value.verdict.votes
+    assert votes.get("match", votes["clip"]) == "bad"

@@ -1,4 +1,4 @@
-"""The code in the README and the manual runs, with the small model and the loopback API."""
+"""The code in the README and the manual runs, with small models and the loopback API."""
 
 import json
 import re
@@ -10,12 +10,22 @@ from pathlib import Path
 import pytest
 import yaml
 
+from pytest_comfyjudge.cli import main
 from tests.support.fake_api import says
 from tests.support.tiny_clip import draw
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = ["README.md", "api.md", "baselines.md", "cli.md", "critic.md"]
+# These pages need a server, clips or ratings, so the tests of their subject run their blocks.
+ELSEWHERE = {
+    "calibration.md": "cli/test_pages.py",
+    "compare.md": "cli/test_pages.py",
+    "html-report.md": "cli/test_pages.py",
+    "reference.md": "judges/reference/test_page.py",
+    "video.md": "test_manual_servers.py",
+    "workflows.md": "comfyui/test_plugin.py",
+}
+RUN = ("python", "console", "toml", "yaml")
 PIPELINE = """
 from PIL import Image
 
@@ -32,17 +42,31 @@ def examples(language):
     return [
         pytest.param(block, id=f"{page.name}-{number}")
         for page in PAGES
-        if page.name in RUNNABLE
+        if page.name not in ELSEWHERE
         for number, block in enumerate(blocks(page, language), 1)
     ]
 
 
+@pytest.fixture(scope="session")
+def variables(tiny_clip, tiny_head, tiny_siglip, tiny_quality_head, tiny_vlm, tiny_dino):
+    """The small models know no lions, so `match` is given no say."""
+    return {
+        "CLIP_MODEL": tiny_clip,
+        "AESTHETIC_HEAD": tiny_head,
+        "SIGLIP_MODEL": tiny_siglip,
+        "QUALITY_HEAD": tiny_quality_head,
+        "MATCH_MODEL": tiny_vlm,
+        "MATCH_THRESHOLD": 0,
+        "DINO_MODEL": tiny_dino,
+        "CACHE_DIR": tiny_clip.parent / "manual",
+    }
+
+
 @pytest.fixture
-def project(pytester, monkeypatch, api, tiny_clip, tiny_head, tmp_path_factory):
-    """A user's folder. The small model knows no lions, so the clip judge is left little say."""
-    monkeypatch.setenv("COMFYJUDGE_CLIP_MODEL", str(tiny_clip))
-    monkeypatch.setenv("COMFYJUDGE_AESTHETIC_HEAD", str(tiny_head))
-    monkeypatch.setenv("COMFYJUDGE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "manual"))
+def project(pytester, monkeypatch, api, variables):
+    """A user's folder."""
+    for name, value in variables.items():
+        monkeypatch.setenv(f"COMFYJUDGE_{name}", str(value))
     draw("yellow", "circle").save(pytester.mkdir("output") / "lion.png")
     (pytester.path / "output" / "lion.txt").write_text("a yellow circle")
     pytester.makepyfile(my_pipeline=PIPELINE)
@@ -72,41 +96,68 @@ def test_python(project, code):
 
 def run(project, line):
     program, *arguments = shlex.split(line, comments=True)
-    module = {"pytest": "pytest", "comfyjudge": "pytest_comfyjudge"}[program]
-    return project.run(sys.executable, "-m", module, *arguments)
+    if program == "comfyjudge":
+        return main(arguments)
+    assert program == "pytest"
+    return project.runpytest_subprocess(*arguments).ret
 
 
 @pytest.mark.parametrize("commands", examples("console"))
 def test_commands(project, commands):
     with_a_test(project)
-    for line in commands.replace("a lion at sunset", "a yellow circle").splitlines():
-        assert run(project, line).ret == 0, line
+    commands = commands.replace("a lion at sunset", "a yellow circle")
+    for line in commands.replace("ComfyUI/venv/bin/python", sys.executable).splitlines():
+        assert run(project, line) == 0, line
 
 
 @pytest.mark.parametrize("content", examples("toml"))
 def test_ini_keys(project, content):
     project.makepyprojecttoml(content)
-    project.makepyfile("def test_it(judge): assert judge.settings.threshold == 5")
+    test = "def test_it(judge): assert 'local' in judge.settings.panel"
+    (project.mkdir("tests") / "test_it.py").write_text(test)
     project.runpytest_subprocess("--strict-config").assert_outcomes(passed=1)
 
 
+@pytest.mark.parametrize("step", examples("yaml"))
+def test_a_ci_steps_variables_are_settings(project, monkeypatch, step):
+    for name, value in yaml.safe_load(step)["env"].items():
+        # Of a choice, `secret && 'this' || 'that'`, the one with the secret.
+        monkeypatch.setenv(name, [*re.findall("'(.*?)'", str(value)), "200"][0])
+    with_a_test(project)
+    assert run(project, "pytest --judge-require=local,llm") == 0
+
+
 @pytest.mark.parametrize("service", ["github-actions", "gitlab-ci"])
-def test_the_ci_jobs_commands_leave_what_they_publish(project, service):
+def test_the_ci_jobs_commands_leave_what_they_publish(project, monkeypatch, api, service):
     job = yaml.safe_load((ROOT / "examples" / "ci" / f"{service}.yml").read_text())
     if service == "gitlab-ci":
-        lines = job["judge"]["script"]
+        lines, variables = job["judge"]["script"], job["judge"]["variables"]
     else:
-        lines = [step["run"] for step in job["jobs"]["judge"]["steps"] if "run" in step]
+        job = job["jobs"]["judge"]
+        lines, variables = [step["run"] for step in job["steps"] if "run" in step], job["env"]
+    monkeypatch.setenv("COMFYJUDGE_PANEL", variables["COMFYJUDGE_PANEL"])
     with_a_test(project)
-    assert [run(project, line).ret for line in lines if not line.startswith("pip ")] == [0, 0]
+    assert [run(project, line) for line in lines if not line.startswith("pip ")] == [0, 0]
     published = {path.name for path in (project.path / "reports").iterdir()}
-    assert published == {"images.html", "images.json", "junit.xml"}
+    assert (published, api.requests) == ({"images.html", "images.json", "junit.xml"}, [])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_block_is_run_or_is_no_code_to_run(page):
+    languages = set(re.findall(r"^```(\w+)", page.read_text(), re.MULTILINE))
+    assert languages <= {*RUN, "sh", "bat", "text", "json", "csv"}
+    if page.name in ELSEWHERE:
+        assert page.name in (ROOT / "tests" / ELSEWHERE[page.name]).read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 KNOWS_THE_GALLERY = """
@@ -133,18 +184,21 @@ def run_examples(pytester, *arguments):
 
 def test_the_examples_on_the_screen_alone(pytester):
     result = run_examples(pytester, ROOT / "examples", "--judge-panel=screen")
-    result.assert_outcomes(passed=9, skipped=2)
+    result.assert_outcomes(passed=13, skipped=2)
 
 
 def test_the_examples_with_scripted_judges(pytester):
     pytester.makepyfile(scripted=KNOWS_THE_GALLERY)
-    run_examples(pytester, ROOT / "examples", "-p", "scripted").assert_outcomes(passed=11)
+    run_examples(pytester, ROOT / "examples", "-p", "scripted").assert_outcomes(
+        passed=15, skipped=1
+    )
     sweep = ROOT / "examples" / "test_sweep.py"
     assert run_examples(pytester, sweep, "-p", "scripted", "--judge-fail-under=75").ret == 0
     assert json.loads((pytester.path / "r.json").read_text())["totals"]["good"] == 4
 
 
 @pytest.mark.live
-def test_the_examples_with_the_real_weights():
-    command = [sys.executable, "-m", "pytest", "examples", "--judge-skip-llm"]
-    assert subprocess.run([*command, "--judge-require=aesthetic,clip"], cwd=ROOT).returncode == 0
+@pytest.mark.parametrize("panel", ["aesthetic,clip", "local"])
+def test_the_examples_with_the_real_weights(panel):
+    command = [sys.executable, "-m", "pytest", "examples", f"--judge-panel={panel}"]
+    assert subprocess.run([*command, f"--judge-require={panel}"], cwd=ROOT).returncode == 0
