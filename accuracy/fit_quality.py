@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_curve
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from pytest_comfyjudge.judges.quality.head import SHIPPED, Head
+from pytest_comfyjudge.judges.quality.head import SHIPPED, Head, rows
 from pytest_comfyjudge.models.siglip import Siglip
 
 from .data import Rated, read_rated
@@ -23,7 +23,8 @@ from .degrade import FITTED
 Floats = NDArray[np.float32]
 
 # Chosen by cross-validation on the choosing part, for inputs that are scaled to unit length.
-RIDGE = 0.5
+RIDGE = 1.0
+EMBEDDING_SHARE = 0.3
 FAULT_C = 300
 FAULT_LAYERS = 8
 BROKEN_COPIES = 450
@@ -46,10 +47,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def embed(model: Siglip, images: Iterable[Image.Image]) -> Floats:
-    """[images, layers, width]."""
+    """[images, rows, width]."""
     prepared, found = map(model.prepare, images), []
     while batch := list(islice(prepared, 64)):
-        found += [each.layers for each in model.embed_images(batch)]
+        found += map(rows, model.embed_images(batch))
     return np.stack(found)
 
 
@@ -67,7 +68,7 @@ def fit(model: str, rated: list[Rated], layers: Floats, broken: Floats) -> Head:
     weights = np.zeros((1 + len(FITTED), *layers.shape[1:]), np.float32)
     bias = np.zeros(len(weights), np.float32)
 
-    inputs, centre, spread = _scaled(layers)
+    inputs, centre, spread = _for_rating(layers)
     ridge = Ridge(RIDGE).fit(inputs, 2 * ratings)
     weights[0] = ridge.coef_.reshape(spread.shape) / spread
     bias[0] = ridge.intercept_ - (weights[0] * centre).sum()
@@ -90,7 +91,7 @@ def cross_validated(rated: list[Rated], layers: Floats) -> Floats:
     """Each image's rating out of 10, from a fit that did not see its prompt."""
     scores: Floats = cross_val_predict(
         Ridge(RIDGE),
-        _scaled(layers)[0],
+        _for_rating(layers)[0],
         2 * _ratings(rated),
         groups=[each.group for each in rated],
         cv=GroupKFold(5),
@@ -109,9 +110,19 @@ def report(rated: list[Rated], scores: Floats) -> str:
     )
 
 
-def _scaled(layers: Floats) -> tuple[Floats, Floats, Floats]:
-    """Flat rows of about unit length, and the centre and the spread that were taken out."""
-    centre, spread = layers.mean(axis=0), layers.std(axis=0) * layers[0].size ** 0.5
+def _for_rating(layers: Floats) -> tuple[Floats, Floats, Floats]:
+    others = layers.shape[1] - 1
+    return _scaled(layers, [(1 - EMBEDDING_SHARE) / others] * others + [EMBEDDING_SHARE])
+
+
+def _scaled(layers: Floats, shares: list[float] | None = None) -> tuple[Floats, Floats, Floats]:
+    """Flat rows of about unit length, and the centre and the spread that were taken out.
+
+    `shares` are each layer's part of the variance, and equal unless given.
+    """
+    _, count, width = layers.shape
+    share = np.array(shares or [1 / count] * count, np.float32)[:, None]
+    centre, spread = layers.mean(axis=0), layers.std(axis=0) * (width / share) ** 0.5
     return ((layers - centre) / spread).reshape(len(layers), -1), centre, spread
 
 

@@ -62,8 +62,9 @@ class StockSiglip:
         image = Image.open(path).convert("RGB")
         inputs = self.processor(image, [prompt], padding="max_length", return_tensors="pt")
         output = self.model(**inputs.to(DEVICE), output_hidden_states=True)
-        layers = torch.cat(output.vision_model_output.hidden_states[:-1]).mean(dim=1).cpu().numpy()
-        scores = (self.head["weights"] * layers).sum(axis=(1, 2)) + self.head["bias"]
+        layers = torch.cat(output.vision_model_output.hidden_states[:-1]).mean(dim=1)
+        rows = torch.cat([layers, output.image_embeds]).cpu().numpy()
+        scores = (self.head["weights"] * rows).sum(axis=(1, 2)) + self.head["bias"]
         return *scores, (output.image_embeds @ output.text_embeds.T).item()
 
 

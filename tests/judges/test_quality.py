@@ -12,7 +12,7 @@ from accuracy import degrade, fit_quality
 from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.judges.quality.head import SHIPPED, Head, head_for
-from pytest_comfyjudge.models.siglip import Siglip
+from pytest_comfyjudge.models.siglip import Features, Siglip
 from tests.support.tiny_clip import draw
 
 RED = draw("red", "circle", (64, 64))
@@ -53,7 +53,7 @@ def score(verdict):
 )
 def test_only_a_likely_fault_lowers_the_rating(bias, wanted):
     head = Head("", ("burnt", "smeared"), np.zeros((3, 2, 2)), np.array(bias))
-    assert head.score(np.ones((2, 2))) == pytest.approx(wanted)
+    assert head.score(Features(np.ones(2), np.ones((1, 2)))) == pytest.approx(wanted)
 
 
 def test_it_needs_no_prompt_and_sees_the_edges_of_a_wide_image(panel):
@@ -105,7 +105,7 @@ def test_doctor_checks_the_head(tiny_siglip, tiny_quality_head, capsys):
 def test_the_shipped_head_belongs_to_the_pinned_model():
     with np.load(SHIPPED) as stored:
         assert stored["model"] == Siglip.repos[0].sha256
-        assert stored["weights"].shape == (1 + len(degrade.FITTED), 12, 768)
+        assert stored["weights"].shape == (1 + len(degrade.FITTED), 13, 768)
 
 
 def test_a_refitted_head_learns_its_ratings(panel, tiny_siglip, tmp_path):

@@ -56,7 +56,7 @@ def tiny_quality_head(tiny_siglip, tmp_path_factory):
     from pytest_comfyjudge.judges.quality.head import Head
     from pytest_comfyjudge.models.store import content_hash
 
-    shape = 2, TOWER["num_hidden_layers"], TOWER["hidden_size"]
+    shape = 2, TOWER["num_hidden_layers"] + 1, TOWER["hidden_size"]
     weights = np.random.default_rng(0).normal(0, 0.01, shape).astype("f4")
     model = content_hash(tiny_siglip / "model.safetensors")
     path = tmp_path_factory.mktemp("tiny-quality", numbered=False) / "head.npz"

@@ -57,7 +57,7 @@ class Quality(Scorer):
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
         found, _ = batch.shared(features).of(picture, exact)
-        score, fault = _head(batch.settings).score(found.layers)
+        score, fault = _head(batch.settings).score(found)
         return Measurement(score, details={"fault": fault} if fault else {})
 
     def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...core.errors import JudgeError
 from ...core.hashing import digest
 from ...models.errors import explained
-from ...models.siglip import Siglip
+from ...models.siglip import Features, Siglip
 
 SHIPPED = Path(__file__).with_name("head.npz")
 REMEDY = "set quality_head to a file that `python -m accuracy.fit_quality` wrote, or leave it unset"
@@ -24,13 +24,13 @@ class Head:
     """The SHA-256 of the SigLIP weights that it was fitted on."""
     faults: tuple[str, ...]
     weights: NDArray[np.float32]
-    """[outputs, layers, width]: the rating out of 10, then the log odds of each fault."""
+    """[outputs, rows, width]: the rating out of 10, then the log odds of each fault."""
     bias: NDArray[np.float32]
 
-    def score(self, layers: NDArray[np.float32]) -> tuple[float, str | None]:
+    def score(self, features: Features) -> tuple[float, str | None]:
         """The score out of 10, and the fault that lowered it, if one did."""
         # Not a matrix product: that wakes BLAS threads, which then spin against torch's.
-        outputs = (self.weights * layers).sum(axis=(1, 2), dtype=np.float64) + self.bias
+        outputs = (self.weights * rows(features)).sum(axis=(1, 2), dtype=np.float64) + self.bias
         rating, odds = outputs[0].clip(0, 10), outputs[1:]
         sound = np.exp(-np.logaddexp.reduce([0, *odds]))
         if sound >= 0.5:
@@ -44,6 +44,11 @@ class Head:
     def save(self, path: Path) -> None:
         with path.open("wb") as file:
             np.savez_compressed(file, **asdict(self))
+
+
+def rows(features: Features) -> NDArray[np.float32]:
+    """What a head reads: each layer's mean token, and last the embedding."""
+    return np.vstack([features.layers, features.vector])
 
 
 @functools.cache
