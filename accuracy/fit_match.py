@@ -20,6 +20,9 @@ from pytest_comfyjudge.prompts.syntax import description
 
 from .samples import Example, match_choosing
 
+# So few prompts cannot settle how much each term counts, so the weights are kept close together.
+SHRINKAGE_C = 0.01
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m accuracy.fit_match", description=__doc__)
@@ -51,9 +54,12 @@ def fit(examples: list[Example], vlm: SmolVlm, siglip: Siglip) -> Regression:
 def _weights(rows: Floats, good: list[bool]) -> Floats:
     """For rows that begin with a constant. Both classes count alike, so 0.5 balances the errors."""
     scaler = StandardScaler().fit(rows[:, 1:])
-    model = LogisticRegression(class_weight="balanced").fit(scaler.transform(rows[:, 1:]), good)
-    slopes = model.coef_[0] / scaler.scale_
-    return np.array([model.intercept_[0] - slopes @ scaler.mean_, *slopes], np.float32)
+    shrunk = LogisticRegression(C=SHRINKAGE_C, class_weight="balanced")
+    direction = shrunk.fit(scaler.transform(rows[:, 1:]), good).coef_[0] / scaler.scale_
+    # Shrinking pulls every probability towards a half, so their scale is fitted again.
+    scale = LogisticRegression(C=100, class_weight="balanced")
+    scale.fit((rows[:, 1:] @ direction)[:, None], good)
+    return np.array([*scale.intercept_, *scale.coef_[0] * direction], np.float32)
 
 
 if __name__ == "__main__":

@@ -30,8 +30,11 @@ class Expect(Check):
 
 
 def _read(opinion: Opinion, judge: str, statements: Sequence[str]) -> Opinion:
-    given = opinion.details.get("checks", ())
-    answers = {each["statement"]: each["answer"] for each in given if each.get("expected")}
+    try:
+        given = opinion.details.get("checks", ())
+        answers = {each["statement"]: each["answer"] for each in given if each.get("expected")}
+    except (TypeError, KeyError, AttributeError):  # A user's own judge may put anything there.
+        raise JudgeError(f"the checks in {judge}'s details are no list of answers") from None
     details = {"answered_by": judge, "answers": answers}
     if denied := [each for each in statements if answers.get(each) == "no"]:
         reasons = [f"expected but not so: {'; '.join(denied)}"]
