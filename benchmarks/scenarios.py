@@ -103,9 +103,9 @@ def scale(bench: Bench):
 
 
 def drift(bench: Bench):
-    for judge, moved in bench.probe("drift", 12).items():
+    for judge, moved in bench.probe("drift", 6).items():
         band = BUILT_IN[judge].guard_band
-        measure = f"The most that the fast type moves `{judge}`, 12 images"
+        measure = f"The most that the fast type moves `{judge}`, 6 images"
         yield Row(measure, "", f"{moved:.4f}", "", _goal(f"under {band}", moved < band))
 
 

@@ -205,3 +205,10 @@ def test_odd_files(data, name, outcome, said):
     verdict = scripted()(data / "odd-files" / name)
     assert (verdict.ok, verdict.verdict) == outcome
     assert said in f"{verdict.summary} {verdict.error} {verdict.prompt}"
+
+
+@pytest.mark.parametrize("checks", [3, ["yes"], [{"expected": True}]])
+def test_a_critic_of_ones_own_with_odd_checks_answers_no_statement(checks):
+    verdict = scripted(llm=Opinion("good", details={"checks": checks}))(picture(), "x", expect="y")
+    assert (verdict.ok, verdict.checks) == (False, {"expect": "failed"})
+    assert "no list of answers" in verdict.error
