@@ -18,6 +18,7 @@ from pytest_comfyjudge.core.errors import JudgeError
 from pytest_comfyjudge.models.dino import Dino
 from pytest_comfyjudge.models.siglip import Siglip
 from tests.support.tiny_clip import COLOURS, SHAPES, draw
+from tests.support.tiny_pretrained import pillow_processor
 
 WEIGHTS = "model.safetensors"
 IMAGES = [draw(colour, shape, (90, 60)) for colour in COLOURS[:2] for shape in SHAPES]
@@ -39,7 +40,7 @@ def unit(tensor):
 
 
 def test_siglip_equals_stock(tiny_siglip):
-    processor = transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32})
+    processor = pillow_processor("Siglip")(size={"height": 32, "width": 32})
     stock = transformers.SiglipModel.from_pretrained(tiny_siglip).requires_grad_(False)
     pixels = processor(IMAGES, return_tensors="pt").pixel_values
     ids = torch.tensor([[2, 3, 7, 0, 0, 0, 0, 0], [2] * 7 + [0], [1, 0, 0, 0, 0, 0, 0, 0]])
@@ -133,8 +134,8 @@ def test_loading_is_silent_and_leaves_the_process_as_it_was(tiny_siglip, capfd, 
     log, records = transformers.utils.logging, []
     handler = logging.Handler()
     handler.emit = records.append
-    log.add_handler(handler)
-    request.addfinalizer(lambda: log.remove_handler(handler))
+    log.get_logger().addHandler(handler)
+    request.addfinalizer(lambda: log.get_logger().removeHandler(handler))
 
     def state():
         return torch.get_rng_state().tolist(), log.get_verbosity(), log.is_progress_bar_enabled()

@@ -14,6 +14,7 @@ from pytest_comfyjudge.models.engines import hardware
 from pytest_comfyjudge.models.engines.smolvlm import SmolVlmEngine, merged
 from pytest_comfyjudge.models.smolvlm import SmolVlm
 from tests.support.panels import picture
+from tests.support.tiny_pretrained import pillow_processor
 
 QUESTIONS = ["Can you see a cat?", "Can you see a car?", "Can you see", "Why?", "Why?"]
 
@@ -34,7 +35,7 @@ def stock(model, processor, image, text):
 def test_it_equals_stock(tiny_vlm, monkeypatch):
     model = transformers.AutoModelForImageTextToText.from_pretrained(tiny_vlm)
     processor = transformers.Idefics3Processor(
-        transformers.Idefics3ImageProcessorPil(
+        pillow_processor("Idefics3")(
             size={"longest_edge": 64}, max_image_size={"longest_edge": 32}
         ),
         transformers.AutoTokenizer.from_pretrained(tiny_vlm),

@@ -20,6 +20,14 @@ def save(folder, make, mean, std):
     return folder
 
 
+def pillow_processor(family):
+    """The image processor that resizes with Pillow. In transformers 5.0 it has no suffix."""
+    import transformers
+
+    name = f"{family}ImageProcessor"
+    return getattr(transformers, f"{name}Pil", None) or getattr(transformers, name)
+
+
 def write_siglip(folder):
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
     from transformers import SiglipConfig, SiglipModel
