@@ -6,7 +6,7 @@ LOCAL := --judge-panel=local --judge-preset=default
 .PHONY: test lint demo accuracy bench
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses=4 $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

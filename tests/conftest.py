@@ -28,8 +28,17 @@ def isolated(request, monkeypatch, tmp_path_factory):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     # The code under test must not report to the very run that is testing it.
     monkeypatch.setattr("pytest_comfyjudge.pipeline.session.running", [])
+    monkeypatch.setattr("pytest_comfyjudge.core.capture.suspenders", [])
     # Nothing listens on this loopback port, so a test that forgets its server reaches no API.
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+
+
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    """Other packages' plugins would take a quarter of each child's time."""
+    unused = ("anyio", "huggingface_hub", "hypothesispytest", "platformdirs")
+    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in unused))
+    return pytester
 
 
 @pytest.fixture(scope="session")

@@ -40,6 +40,7 @@ def test_install(origin, tmp_path, api, tiny_clip, tiny_head, monkeypatch):
     else:
         pytest.skip("this is no git checkout")
 
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     # The new venv borrows this one's dependencies, which are gigabytes, and nothing else.
     builder = venv.EnvBuilder()
     builder.create(tmp_path / "venv")

@@ -143,7 +143,6 @@ def prose(result):
 @pytest.fixture
 def suite(pytester, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio")
     monkeypatch.delenv("CI", raising=False)  # It makes pytest repeat whole failure messages.
     return Suite(pytester, tmp_path / "remote")
 
