@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
 THRESHOLD = Option(
     "match_threshold",
-    0.5,
+    # People ask 0.5 of a plain sentence, and forgive a styled prompt down to 0.25.
+    0.4,
     kinds.number(0, 1),
     "the lowest good probability that the image shows the prompt",
     presets={"relaxed": 0.25},
@@ -35,7 +36,7 @@ THRESHOLD = Option(
 MODEL = Option[str | Path | None](
     "match_model", None, MODEL_SOURCE, "a SmolVLM or Idefics3 model: a hub name or a folder"
 )
-VERSION = 1
+VERSION = 2
 """Raise this when a prompt would get other questions, or their answers another score."""
 
 
@@ -84,9 +85,10 @@ class Match(Scorer):
         closeness = None
         if _blended(batch.settings):
             image, _ = batch.shared(features).of(picture, exact)
-            words = batch.shared(_text_vectors)(content.whole)
-            closeness = _regression().closeness(image.vector, words)
-        return Measurement(_regression().score(odds, closeness), exact, details)
+            wanted = batch.shared(_text_vectors)(content.whole)
+            closeness = _regression().closeness(image.vector, wanted)
+        score = _regression().score(odds, closeness, len(content.whole.split()))
+        return Measurement(score, exact, details)
 
     def begin(self, case: Case, batch: Batch) -> Pending:
         try:

@@ -1,6 +1,7 @@
 """The logistic regression that turns the answers into one probability."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,6 +14,9 @@ from .questions import probability
 
 Floats = NDArray[np.float32]
 SHIPPED = Path(__file__).with_name("regression.npz")
+# Rated prompts are short. The model doubts a long one, and no generator draws its every detail, so
+# its log-odds are raised. These two are set by eye, on ComfyUI's examples.
+SHORT_WORDS, ALLOWANCE = 15, 2.0
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,12 @@ class Regression:
         """The cosine, less that with a typical prompt: a vague picture lies near every text."""
         return float((image * (text - self.typical_text)).sum())
 
-    def score(self, odds: Sequence[float], closeness: float | None) -> float:
+    def score(self, odds: Sequence[float], closeness: float | None, words: int) -> float:
         if closeness is None:
-            return probability(self.alone @ terms(odds))
-        return probability(self.blended @ [*terms(odds), closeness])
+            fitted = self.alone @ terms(odds)
+        else:
+            fitted = self.blended @ [*terms(odds), closeness]
+        return probability(float(fitted) + ALLOWANCE * math.log(max(words / SHORT_WORDS, 1)))
 
     @functools.cached_property
     def fingerprint(self) -> str:

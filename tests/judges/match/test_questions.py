@@ -64,12 +64,13 @@ def test_a_subject_is_found_behind_any_amount_of_style():
 
 def test_every_signal_moves_the_score():
     score = regression.shipped().score
-    usual = score([1, 1, 1], 0.18)
-    assert score([-1, 1, 1], 0.18) < usual
-    assert score([1, 1, -1], 0.18) < usual
-    assert score([1, 1, 1], 0.1) < usual
-    assert score([-1e4] * 3, None) == 0
-    assert score([1e4] * 3, None) == 1
+    usual = score([1, 1, 1], 0.18, 5)
+    assert score([-1, 1, 1], 0.18, 5) < usual
+    assert score([1, 1, -1], 0.18, 5) < usual
+    assert score([1, 1, 1], 0.1, 5) < usual
+    assert score([1, 1, 1], 0.18, 15) == usual < score([1, 1, 1], 0.18, 30)
+    assert score([-1e4] * 3, None, 5) == 0
+    assert score([1e4] * 3, None, 5) == 1
 
 
 def test_the_shipped_blend_was_fitted_on_the_pinned_siglip():
