@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from pytest_comfyjudge.core.errors import JudgeError
+from pytest_comfyjudge.judges.registry import from_environment
 from pytest_comfyjudge.models.clip import head as laion
 from pytest_comfyjudge.models.clip.backbone import Backbone, get_backbone
 from pytest_comfyjudge.models.clip.head import Head, get_head
@@ -97,5 +98,5 @@ def test_the_published_cosines(data, expected):
 def test_the_published_aesthetic_score(data, expected):
     _, vectors = real_vector(data, "astronaut.png")
     astronaut = expected["astronaut.png"]
-    score = get_head(None).score(vectors)[0]
+    score = get_head(from_environment().aesthetic_head).score(vectors)[0]
     assert score == pytest.approx(astronaut["aesthetic"], abs=astronaut["aesthetic_tolerance"])

@@ -107,7 +107,7 @@ function move(by) {
 
 function enlarge(item) {
   viewer.showModal();
-  document.getElementById("close").focus();
+  $("close").focus();
   go(item);
 }
 
