@@ -45,7 +45,8 @@ def test_siglip_equals_stock(tiny_siglip):
     pixels = processor(IMAGES, return_tensors="pt").pixel_values
     ids = torch.tensor([[2, 3, 7, 0, 0, 0, 0, 0], [2] * 7 + [0], [1, 0, 0, 0, 0, 0, 0, 0]])
     wanted = stock(ids, pixels)
-    entering = stock.vision_model(pixels, output_hidden_states=True).hidden_states[2]
+    tower = transformers.SiglipVisionModel.from_pretrained(tiny_siglip).requires_grad_(False)
+    entering = tower(pixels, output_hidden_states=True).hidden_states[2]
 
     ours = Siglip(tiny_siglip, "cpu", None)
     vectors, layers = embed(ours)
