@@ -10,6 +10,7 @@ import pytest
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.core.opinion import Opinion
 from pytest_comfyjudge.judges.registry import BUILT_IN
+from tests import test_manual
 from tests.cli.test_compare import folder
 from tests.support.report_records import by_blue, scoring
 
@@ -17,7 +18,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def blocks(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
+    found = test_manual.blocks(DOCS / page, language)
     assert found
     return found
 

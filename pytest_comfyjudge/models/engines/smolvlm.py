@@ -29,7 +29,7 @@ class SmolVlmEngine(PretrainedEngine):
     cpu_batch = gpu_batch = 24
 
     def load(self) -> None:
-        # Converting each matrix as it is used saves 0.8 GB, and workers can share the mapped file.
+        # Converting each matrix as it is used takes half the memory of a copy in fp32.
         model = self.pretrained(AutoModelForImageTextToText, dtype="auto")
         self._model = model.model
         self._tokenizer = AutoTokenizer.from_pretrained(self.folder, local_files_only=True)
