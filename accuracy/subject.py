@@ -10,7 +10,6 @@ import csv
 from itertools import combinations
 
 import numpy as np
-
 from pytest_comfyjudge.judges.reference.options import SUBJECT_THRESHOLD
 
 from .data import read_rated

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from .core.errors import SettingError
 from .core.findings import HARD
 from .core.verdict import Verdict
-from .judges.registry import from_environment
 from .pipeline import session
 from .pipeline.spending import Spending
+from .settings.table import from_environment
 
 if TYPE_CHECKING:
     from .panel import Panel, Prompts

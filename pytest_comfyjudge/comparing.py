@@ -37,7 +37,7 @@ def compare(
     """
     __tracebackhide__ = True
     panel = _quiet_panel(settings.pop("client", None))
-    chosen = replace(panel._settings(settings), html=None)
+    chosen = panel._settings(settings).without(Settings.html)
     found = compare_sets(old, new, prompt, prompts, chosen, lambda j: panel._results(j, chosen))
     if found.unjudged and found.outcome != "worse":
         raise CouldNotJudge(found.text())

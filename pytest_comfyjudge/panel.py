@@ -13,7 +13,6 @@ from .core.errors import InputError, SettingError
 from .core.opinion import Judge
 from .core.verdict import Verdict
 from .judges.contract import Budget
-from .judges.registry import DEFAULTS, from_environment
 from .judges.roster import Roster
 from .pipeline import session
 from .pipeline.cache import Cache
@@ -24,7 +23,7 @@ from .pipeline.spending import Spending, Within
 from .reports.failure import failure
 from .results.records import Record
 from .results.result import Result, ranking
-from .settings.table import Settings
+from .settings.table import DEFAULTS, Settings, from_environment
 
 Prompts = str | Sequence[str | None] | None
 
@@ -93,7 +92,7 @@ class Panel:
         running, parent = session.current(), session.parent()
         skipped = (running and running.settings().skip_llm) or (parent and parent.terms().skip_llm)
         if skipped and self._follows_skip_llm:
-            return replace(self._base, skip_llm=True)
+            return self._base.updated({"skip_llm": True})
         return self._base
 
     def _budget(self) -> Budget:

@@ -9,9 +9,9 @@ from importlib.metadata import version
 
 from ..core.errors import InputError, SettingError
 from ..core.text import one_line
-from ..judges.registry import OPTIONS, from_environment
 from ..judges.roster import Roster
 from ..settings.option import flag
+from ..settings.table import OPTIONS, from_environment
 from . import calibrate, check, compare, health, prompt, rank, run
 from .console import Commands, Exit
 

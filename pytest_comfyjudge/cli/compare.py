@@ -5,7 +5,6 @@ import os
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,7 +65,7 @@ def _comparison(arguments: Namespace, settings: Settings) -> "Comparison":
         refuse_overwrites(settings, [*files, *(file.with_suffix(".txt") for file in files)])
         looking.close()
         # The page shows few of the pictures, and reads those again.
-        return Sweep(replace(settings, html=None)).over(jobs)
+        return Sweep(settings.without(Settings.html)).over(jobs)
 
     old, new = arguments.old, arguments.new
     with ExitStack() as looking:

@@ -8,15 +8,14 @@ from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import TextIO
 
-from ..judges.registry import OPTIONS
 from ..results.run import Line
-from ..settings import server
 from ..settings.kinds import STDOUT
 from ..settings.option import flag
-from ..settings.table import Settings
+from ..settings.table import COMFYUI, OPTIONS, Settings
 
 _COLOURS = {"good": "32", "warning": "33", "bad": "1;31"}
-_ELSEWHERE = {"tolerance", *(option.name for option in server.OPTIONS)}
+SERVING = [name for name, option in OPTIONS.items() if option.topic == COMFYUI]
+_ELSEWHERE = {"tolerance", *SERVING}
 
 JUDGING = [n for n, option in OPTIONS.items() if option.scope == "call" and n not in _ELSEWHERE]
 """The settings that shape a verdict."""

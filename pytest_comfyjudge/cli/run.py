@@ -17,11 +17,10 @@ from ..pipeline.jobs import Job
 from ..reports.table import MOST_ROWS
 from ..results.result import Result
 from ..results.run import Line
-from ..settings import server
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
 from .check import report
-from .console import JUDGING, REPORTING, Commands, Exit
+from .console import JUDGING, REPORTING, SERVING, Commands, Exit
 from .sweep import Sweep
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 
 def declare(commands: Commands) -> None:
     purpose = "run ComfyUI workflows and judge what they make"
-    command = commands.add(run, purpose, [*server.NAMES, *JUDGING, *REPORTING])
+    command = commands.add(run, purpose, [*SERVING, *JUDGING, *REPORTING])
     add = command.add_argument
     add("workflows", nargs="+", type=Path, metavar="WORKFLOW", help="a file from Export (API)")
     add("--prompt", metavar="TEXT", help="replace the positive text")
@@ -58,10 +57,10 @@ def run(arguments: Namespace, settings: Settings) -> Exit:
     _check(arguments, settings)
 
     client = ComfyUI(
-        settings[server.SERVER],
-        headers=settings[server.HEADERS],
-        timeout=settings[server.TIMEOUT],
-        queue_timeout=settings[server.QUEUE_TIMEOUT],
+        settings.server,
+        headers=settings.server_header,
+        timeout=settings.server_timeout,
+        queue_timeout=settings.queue_timeout,
     )
     sweep, results, all_met = Sweep(settings), list[Result](), True
     for path, plan, inputs in planned:
@@ -113,7 +112,7 @@ def _inputs(workflow: "Workflow", arguments: Namespace) -> dict[str, object]:
 
 
 def _check(arguments: Namespace, settings: Settings) -> None:
-    if not settings[server.SERVER]:
+    if not settings.server:
         raise SettingError("there is no server; pass --server=HOST:PORT, or set COMFYJUDGE_SERVER")
     refuse_overwrites(settings, [*arguments.workflows, *(Path(f) for _, f in arguments.upload)])
     names = [path.stem.removesuffix(".workflow").lower() for path in arguments.workflows]

@@ -1,14 +1,12 @@
 """The client: a graph in, its pictures out."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from ..core.errors import SettingError, WorkflowError
-from ..settings.addresses import Address, Header
-from ..settings.server import HEADERS, OPTIONS, QUEUE_TIMEOUT, SERVER, TIMEOUT
-from ..settings.table import Settings
+from ..settings.servers import Address, Header
+from ..settings.table import Settings, from_environment
 from .connection import Connection
 from .downloads import Downloads
 from .errors import InvalidWorkflowError
@@ -32,10 +30,10 @@ class ComfyUI:
         queue_timeout: float | None = None,
     ) -> None:
         __tracebackhide__ = True
-        given = {SERVER.name: server, HEADERS.name: headers}
-        waits = {TIMEOUT.name: timeout, QUEUE_TIMEOUT.name: queue_timeout}
+        given = {"server": server, "server_header": headers}
+        waits = {"server_timeout": timeout, "queue_timeout": queue_timeout}
         try:
-            ambient = Settings.declaring(OPTIONS).with_environment(os.environ)
+            ambient = from_environment()
             self._base = ambient.updated(given | waits)
         except SettingError as error:
             raise error.with_traceback(None) from None
@@ -54,7 +52,7 @@ class ComfyUI:
         `inputs` are named `"Title.input"` or `"id.input"`, and win over `prompt` and `seed`.
         """
         __tracebackhide__ = True
-        settings = self._settings().updated({TIMEOUT.name: timeout})
+        settings = self._settings().updated({"server_timeout": timeout})
         return self._run(graph_or_path, inputs, prompt, seed, settings)
 
     def _run(
@@ -79,14 +77,14 @@ class ComfyUI:
             raise WorkflowError("\n  ".join([f"{name}: {error}", *notes])) from None
 
     def _on_the_server(self, workflow: Workflow, prompt: str | None, settings: Settings) -> Outputs:
-        if not (addresses := settings[SERVER]):
+        if not (addresses := settings.server):
             raise workflow.refusal(f"there is no server to run it on; {self._HOW_TO_NAME_ONE}")
         address = addresses[self._worker() % len(addresses)]
-        with closing(Connection(address, settings[HEADERS])) as connection:
+        with closing(Connection(address, settings.server_header)) as connection:
             job = Job(connection, workflow)
             workflow.freshen_file_names(job.id[:8])
             upload_files(connection, workflow, self._folder())
-            history = job.run(settings[TIMEOUT], settings[QUEUE_TIMEOUT])
+            history = job.run(settings.server_timeout, settings.queue_timeout)
             return Downloads(connection, workflow, history, job.seconds, prompt).outputs()
 
     def _settings(self) -> Settings:
@@ -101,5 +99,5 @@ class ComfyUI:
         return 0
 
     def __repr__(self) -> str:
-        urls = ", ".join(address.url for address in self._settings()[SERVER])
+        urls = ", ".join(address.url for address in self._settings().server)
         return f"<ComfyUI {urls or 'with no server'}>"

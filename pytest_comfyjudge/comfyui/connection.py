@@ -17,7 +17,7 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError
 
 from ..core.errors import WorkflowError
 from ..core.text import one_line, redact
-from ..settings.addresses import Address, Header
+from ..settings.servers import Address, Header
 from .errors import NoAnswer, NotConnected, TooLarge
 
 CONNECT_SECONDS = 10.0

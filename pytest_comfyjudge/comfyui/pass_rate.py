@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from ..settings.server import PASS_RATE, SEEDS
 from ..settings.table import Settings
 from .workflow import Workflow
 
@@ -12,8 +11,8 @@ _LISTED = 10
 class SeedPlan:
     def __init__(self, workflow: Workflow, settings: Settings) -> None:
         self.name = workflow.name
-        rate = settings[PASS_RATE]
-        asked = settings[SEEDS] or tuple(range(rate.out_of or 0) if rate else ())
+        rate = settings.pass_rate
+        asked = settings.seeds or tuple(range(rate.out_of or 0) if rate else ())
         self.asked = bool(asked)
         self.seeds: tuple[int | None, ...] = asked if asked and workflow.has_seed else (None,)
         """None is the graph as it stands. With no seed, each run would make the same picture."""

@@ -15,7 +15,7 @@ from ..prompts.comfyui.graph import Graph, Link, input_name, is_api_graph
 from ..prompts.comfyui.values import Values
 from ..prompts.comfyui.workflow import is_workflow
 from ..prompts.syntax import check_prompt
-from ..settings.seeds import MAX_SEED
+from ..settings.servers import MAX_SEED
 from .errors import InvalidWorkflowError
 from .texts import positive_inputs
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .advice import Advice
+
 HARD = ("nan", "blank", "flat", "transparent", "noise")
 ADVISORY = ("grid", "burnt", "dead", "blur", "flicker", "frozen")
 
@@ -17,3 +19,7 @@ class Finding:
     def hard(self) -> bool:
         """A hard finding makes the image bad; any other is only reported."""
         return self.name in HARD
+
+    @property
+    def advice(self) -> Advice:
+        return Advice(self.name, self.message, "try another seed")

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
+from .advice import Advice
+
 if TYPE_CHECKING:
     from PIL import Image
 
@@ -22,6 +24,10 @@ class Opinion:
     reasons: Sequence[str] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
     """Anything else worth reporting. It must be JSON data."""
+    advice: Sequence[Advice] = ()
+    """With a bad vote: what to try, the most useful first."""
+    sure: bool = False
+    """A stand-in's bad vote that rests on a plain fact, which no score can outvote."""
 
     def __post_init__(self) -> None:
         if self.vote not in ("good", "bad", "failed", "skipped"):
@@ -33,6 +39,8 @@ class Opinion:
             object.__setattr__(self, "score", score)
         reasons = [self.reasons] if isinstance(self.reasons, str) else self.reasons
         object.__setattr__(self, "reasons", tuple(map(str, reasons)))
+        advice = (each if isinstance(each, Advice) else Advice(**each) for each in self.advice)
+        object.__setattr__(self, "advice", tuple(advice))
         # Checked here so that a stray NaN or array fails its judge, and not the run's reports.
         details = json.loads(json.dumps(dict(self.details or {}), allow_nan=False))
         object.__setattr__(self, "details", details)

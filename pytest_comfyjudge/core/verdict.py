@@ -4,6 +4,8 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any
 
+from .advice import Advice
+
 KEYS = ("ok", "verdict", "score", "votes", "reasons", "error", "details")
 
 
@@ -41,6 +43,8 @@ class Verdict:
     """The judges that are the user's own."""
     origin: dict[str, Any] = field(default_factory=dict)
     """For a workflow's output: the workflow, the seed and the run time."""
+    advice: list[Advice] = field(default_factory=list)
+    """What to try, the most useful first. Empty when it is good."""
 
     @property
     def voters(self) -> list[str]:

@@ -61,6 +61,8 @@ def decide(
     else:
         good, decided_by, summary = _outcome(voters, checks, rules)
 
+    advice = [finding.advice for finding in findings if rules.blocks(finding)]
+    advice += [each for o in opinions.values() if o.vote == "bad" for each in o.advice]
     details = {judge: _detail(opinion) for judge, opinion in opinions.items()}
     details["screen"] = {
         "alone": rules.screen_only,
@@ -86,6 +88,7 @@ def decide(
         checks=_votes(checks),
         decided_by=decided_by,
         unasked=dict(rules.unasked),
+        advice=[] if good or error else advice,
     )
 
 

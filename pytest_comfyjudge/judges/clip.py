@@ -3,32 +3,21 @@
 from ..core.case import Case, Picture
 from ..core.hashing import digest
 from ..prompts.syntax import description, mostly_non_latin
-from ..settings import kinds
-from ..settings.option import Option
 from ..settings.table import Settings
-from .clip_scorer import CROP, MODEL, ClipScorer, backbone, embeddings
+from .clip_scorer import ClipScorer, backbone, embeddings
 from .contract import Abstain, Batch, Scale
 from .scorer import Measurement
-
-THRESHOLD = Option(
-    "clip_threshold",
-    0.24,
-    kinds.number(0, 1),
-    "the lowest good CLIP cosine",
-    presets={"relaxed": 0.18},
-)
 
 
 class Clip(ClipScorer):
     name = "clip"
     # The top is CLIPScore's factor of 2.5, by which a cosine of 0.24 counts as 6 out of 10.
-    scale = Scale("score_0_1", top=0.4, digits=3, threshold=THRESHOLD, tolerance=0.02)
-    options = (MODEL, CROP)
+    scale = Scale("score_0_1", top=0.4, digits=3, threshold=Settings.clip_threshold, tolerance=0.02)
     needs_prompt = True
     guard_band = 0.005
 
     def fingerprint(self, settings: Settings) -> str:
-        return digest(backbone(settings).fingerprint(), settings[CROP])[:16]
+        return digest(backbone(settings).fingerprint(), settings.crop)[:16]
 
     def model_name(self, settings: Settings) -> str:
         return backbone(settings).name

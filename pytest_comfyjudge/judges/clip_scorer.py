@@ -1,12 +1,9 @@
 """What the two judges on CLIP's embedding have in common."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.case import Case, Picture
-from ..settings import kinds
-from ..settings.option import Option
 from ..settings.table import Settings
 from .contract import Batch, Model
 from .scorer import Scorer
@@ -18,24 +15,20 @@ if TYPE_CHECKING:
     from ..models.clip.backbone import Backbone
     from .embeddings import Embeddings
 
-MODEL = Option[Path | None](
-    "clip_model", None, kinds.FOLDER, "a CLIP model in open_clip's local-dir format"
-)
-CROP = Option("crop", "center", kinds.choice("center", "whole"), "what CLIP sees of the image")
 NOTABLE_CROP = 0.25
 
 
 def backbone(settings: Settings) -> "Backbone":
     from ..models.clip.backbone import get_backbone
 
-    return get_backbone(settings[MODEL], settings.device, settings.venv_python)
+    return get_backbone(settings.clip_model, settings.device, settings.venv_python)
 
 
 def embeddings(settings: Settings) -> "Embeddings[NDArray[np.float32]]":
     from .embeddings import Embeddings
 
     clip = backbone(settings)
-    return Embeddings(clip, lambda image: clip.prepare(image, settings[CROP]), clip.embed_each)
+    return Embeddings(clip, lambda image: clip.prepare(image, settings.crop), clip.embed_each)
 
 
 class ClipScorer(Scorer):
@@ -53,13 +46,13 @@ class ClipScorer(Scorer):
     def seen(self, size: tuple[int, int], settings: Settings) -> list[tuple[float, ...]]:
         from ..models.clip.crops import boxes
 
-        return [*boxes(size, settings[CROP])]
+        return [*boxes(size, settings.crop)]
 
     def notes(self, case: Case, settings: Settings) -> Mapping[str, str]:
         from ..models.clip.crops import hidden_share
 
         hidden = hidden_share(case.pictures[0].size)
-        if settings[CROP] != "center" or hidden <= NOTABLE_CROP:
+        if settings.crop != "center" or hidden <= NOTABLE_CROP:
             return {}
         why = f"CLIP's centre crop hides {hidden:.0%} of the image; crop=whole covers all of it"
         return {f"crop hides {hidden:.0%}": why}

@@ -125,8 +125,6 @@ class BaseJudge:
 
     name: str
     scale = Scale()
-    options: Sequence[Option[Any]] = ()
-    """Its settings, besides the threshold in `scale`."""
     needs_prompt = False
     remote = False
     """It sends the image away, at a cost. `skip_llm` switches it off, and no baseline gates it."""

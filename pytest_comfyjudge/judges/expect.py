@@ -5,22 +5,15 @@ from collections.abc import Sequence
 from ..core.case import Case
 from ..core.errors import JudgeError
 from ..core.opinion import Opinion
-from ..settings import kinds
-from ..settings.option import Option
 from ..settings.table import Settings
 from .contract import Batch, Check, Pending
-
-EXPECT = Option[tuple[str, ...]](
-    "expect", (), kinds.STATEMENTS, "a statement that must be true; may be repeated", adds_up=True
-)
 
 
 class Expect(Check):
     name = "expect"
-    options = (EXPECT,)
 
     def asked(self, settings: Settings) -> bool:
-        return bool(settings[EXPECT])
+        return bool(settings.expect)
 
     def begin(self, case: Case, batch: Batch) -> Pending:
         judge = batch.answerer

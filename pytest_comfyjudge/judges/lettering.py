@@ -12,20 +12,12 @@ if TYPE_CHECKING:
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 """Chinese and Japanese put no space between words, so a string may begin at any character."""
 _WORD = re.compile(rf"\d+(?:[.,:]\d+)+|[^\W_{_UNSPACED}]+|[{_UNSPACED}$€£¥%&#@+]")
-_FIRST_PICTOGRAPH = "\u2190"
-"""Before it lie the degree, copyright and trademark signs, which count as punctuation."""
 _CAPITAL_I = re.compile(r"(?<=[A-Z])l(?![a-z])")
 """Most typefaces draw I and l alike, so `AI` is often read as `Al`."""
 
 
 def words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
-
-
-def is_checkable(text: str) -> bool:
-    """A pictograph is no word, so a string with one would pass without it."""
-    pictographs = (c for c in text if c >= _FIRST_PICTOGRAPH and unicodedata.category(c) == "So")
-    return bool(words(text)) and not any(pictographs)
 
 
 def unreadable(text: str, alphabet: Iterable[str]) -> str:

@@ -5,13 +5,11 @@ from ..core.opinion import Opinion
 from ..settings.table import Settings
 from .contract import Batch, Pending
 from .reference import Comparison, is_masked, originals
-from .reference.options import MASK, MASK_TOLERANCE
 from .reference.original import Original
 
 
 class Mask(Comparison):
     name = "mask"
-    options = (MASK, MASK_TOLERANCE)
 
     def asked(self, settings: Settings) -> bool:
         return is_masked(settings)
@@ -20,7 +18,7 @@ class Mask(Comparison):
         from .reference.edit import check
 
         def opinion(picture: Picture, source: Original, mask: Picture) -> Opinion:
-            change = check(picture.pixels(), source, mask.pixels(), batch.settings[MASK_TOLERANCE])
+            change = check(picture.pixels(), source, mask.pixels(), batch.settings.mask_tolerance)
             return self.opinion(change, picture, source)
 
         return lambda: list(map(opinion, case.pictures, originals(case), case.masks))

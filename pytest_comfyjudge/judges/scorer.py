@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from ..core.advice import Advice
 from ..core.case import Case, Picture
 from ..core.errors import JudgeError
 from ..core.hashing import digest
 from ..core.opinion import Opinion
 from ..settings.table import Settings
-from .contract import Batch, Pending, Voter
+from .contract import Batch, Detail, Pending, Voter
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ class Scorer(Voter):
     def notices(self, settings: Settings) -> Sequence[str]:
         """What the user should hear of its models, such as a move to the CPU."""
         return ()
+
+    def advice(self, detail: Detail) -> Sequence[Advice]:
+        """What to try about a score below the threshold."""
+        return ()
+
+    def is_sure(self, detail: Detail) -> bool:
+        """Whether a score below the threshold rests on a plain fact. See `Opinion.sure`."""
+        return False
 
     def begin(self, case: Case, batch: Batch) -> Pending:
         text, fingerprint = self.text(case), self.fingerprint(batch.settings)
@@ -94,7 +103,8 @@ class Scorer(Voter):
         if found.value >= threshold:
             return Opinion("good", score, (), details)
         shown, needed = scale.figure(found.value, threshold), scale.exact_figure(threshold)
-        return Opinion("bad", score, [f"{self.name} score {shown} is below {needed}"], details)
+        reasons = [f"{self.name} score {shown} is below {needed}"]
+        return Opinion("bad", score, reasons, details, self.advice(details), self.is_sure(details))
 
 
 def _recalled(key: str, batch: Batch) -> Measurement | None:

@@ -1,53 +1,22 @@
 """The text check: strings that must be legible in the image."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
 
 from ..core.case import Case, Picture
 from ..core.errors import JudgeError
 from ..core.hashing import digest
 from ..core.opinion import Opinion
 from ..core.text import one_line
-from ..settings import kinds
-from ..settings.option import Option
 from ..settings.table import Settings
 from . import lettering
 from .contract import Batch, Check, Detail, Model, Pending
 
-MOST_STRINGS, MOST_CHARACTERS = 100, 500
-
-
-def _strings(value: object, folder: Path | None) -> tuple[str, ...]:
-    wanted = (
-        f"at most {MOST_STRINGS} strings of up to {MOST_CHARACTERS} characters, "
-        "each with a letter or a digit and without emoji"
-    )
-    try:
-        strings: tuple[str, ...] = kinds.STATEMENTS.parse(value, folder)
-    except ValueError:
-        raise ValueError(wanted) from None
-    usable = (len(each) <= MOST_CHARACTERS and lettering.is_checkable(each) for each in strings)
-    if len(strings) > MOST_STRINGS or not all(usable):
-        raise ValueError(wanted)
-    return strings
-
-
-TEXT = Option[tuple[str, ...]](
-    "text",
-    (),
-    replace(kinds.STATEMENTS, parse=_strings, metavar="STRING"),
-    "a string that must be legible; may be repeated",
-    adds_up=True,
-)
-
 
 class Text(Check):
     name = "text"
-    options = (TEXT,)
 
     def asked(self, settings: Settings) -> bool:
-        return bool(settings[TEXT])
+        return bool(settings.text)
 
     def models(self, settings: Settings) -> Sequence[Model]:
         from ..models.ocr import OCR
@@ -69,7 +38,7 @@ def _opinion(picture: Picture, batch: Batch) -> Opinion:
     if (stored := batch.recall(key)) is None:
         batch.cache.put(key, stored := OCR.read(picture.pixels()))
     lines = lettering.in_reading_order([Line(*line) for line in stored])
-    missing = [each for each in batch.settings[TEXT] if not lettering.is_written(each, lines)]
+    missing = [each for each in batch.settings.text if not lettering.is_written(each, lines)]
     for each in missing:
         if foreign := lettering.unreadable(each, OCR.alphabet()):
             raise JudgeError(f"{OCR.name} cannot read {_quoted(foreign)}, in {_quoted(each)}")
@@ -80,7 +49,7 @@ def _opinion(picture: Picture, batch: Batch) -> Opinion:
     ]
     details = {
         "model": OCR.name,
-        "wanted": batch.settings[TEXT],
+        "wanted": batch.settings.text,
         "missing": missing,
         "read": [line.text for line in lines],
         "regions": [line.box for line in lines],

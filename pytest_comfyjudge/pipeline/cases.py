@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..core.case import FROM_WORKFLOW, Case
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
-from ..judges.expect import EXPECT
 from ..prompts.embedded import embedded_prompt
 from ..prompts.seed import with_seed
 from ..prompts.syntax import check_prompt
@@ -33,7 +32,7 @@ def batches(
     def make(index: int) -> Case:
         job = jobs[index]
         case = Case(
-            job.name, statements=settings[EXPECT], origin={**job.source.origin, **job.origin}
+            job.name, statements=settings.expect, origin={**job.source.origin, **job.origin}
         )
         try:
             _find_prompt(case, job)

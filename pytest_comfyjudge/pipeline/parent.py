@@ -1,13 +1,12 @@
 """A pytest run as its child processes see it: its limits, and the way to its budget."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..judges.registry import from_environment
-from ..settings.table import Settings
+from ..settings.table import Settings, from_environment
 from .mailbox import Mailbox
 from .spending import Relay, Spending, awaits_answer, serve
 
@@ -47,7 +46,7 @@ class Parent(Relay):
         return from_environment().updated(self.terms().settings)
 
     def limited(self, settings: Settings) -> Settings:
-        return replace(settings, skip_llm=True) if self.terms().skip_llm else settings
+        return settings.updated({"skip_llm": True}) if self.terms().skip_llm else settings
 
     def admit(self, service: str, cap: int | None) -> str | float | None:
         caps = [each for each in (cap, self.terms().max_llm_calls) if each is not None]

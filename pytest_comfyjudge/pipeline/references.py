@@ -20,7 +20,6 @@ from ..inputs import masks
 from ..inputs.frame import Frame
 from ..inputs.source import PathSource
 from ..inputs.sources import Source, find_images, split
-from ..judges.reference.options import KEEP, MASK, REFERENCE
 from ..judges.reference.original import Finder, Original
 from ..judges.reference.recent import Recent
 from ..settings.table import Settings
@@ -41,13 +40,13 @@ class References:
 
     def __init__(self, settings: Settings, total: int, cache: Cache) -> None:
         self._settings, self._total, self._cache = settings, total, cache
-        self._references = _Given("reference", settings[REFERENCE], split, total)
-        self._masks = _Given("mask", settings[MASK], masks.split_masks, total)
+        self._references = _Given("reference", settings.reference, split, total)
+        self._masks = _Given("mask", settings.mask, masks.split_masks, total)
         self._lock = threading.Lock()
 
     def attach(self, case: Case, index: int) -> None:
         """Give the call's image at `index` its references and its masks. Raises InputError."""
-        given, masked = self._settings[REFERENCE], self._settings[MASK] is not None
+        given, masked = self._settings.reference, self._settings.mask is not None
         if given is None:
             return
         if isinstance(given, Finder):
@@ -55,7 +54,7 @@ class References:
             return
         with self._lock:
             with _naming("reference"):
-                if self._settings[KEEP] == "subject" and not masked:
+                if self._settings.keep == "subject" and not masked:
                     case.references = self._subject
                 else:
                     case.references = self._references.paired(case, index, _whole)

@@ -18,14 +18,12 @@ from pathlib import Path
 import pytest
 
 from ..core.errors import SettingError
-from ..judges.critic.options import OPTIONS
-from ..judges.registry import DEFAULTS, from_environment
 from ..judges.roster import Roster
 from ..pipeline import session
 from ..pipeline.mailbox import POLL_SECONDS, Mailbox
 from ..pipeline.parent import TERMS_FILE, VARIABLE, Parent, Terms
 from ..pipeline.spending import serve
-from ..settings.table import Settings
+from ..settings.table import CRITIC, DEFAULTS, OPTIONS, Settings, from_environment
 from . import options
 from .recorder import Recorder
 
@@ -79,7 +77,8 @@ class Children:
             self._announce(to_older_children=True)
 
     def _terms_of(self, settings: Settings) -> Terms:
-        passed = {o.name: settings[o] for o in OPTIONS if settings[o] != self._inherited[o]}
+        critic = [o for o in OPTIONS.values() if o.topic == CRITIC]
+        passed = {o.name: settings[o] for o in critic if settings[o] != self._inherited[o]}
         # A child that is no fork has none of the user's own judges.
         panel = [name for name in settings.panel if _is_built_in(name)]
         if panel and settings.panel != self._inherited.panel:

@@ -12,8 +12,7 @@ from ..comfyui.pass_rate import SeedPlan
 from ..comfyui.workflow import GraphOrPath, Workflow
 from ..core.errors import BadImage, CouldNotJudge, InputError, WorkflowError
 from ..core.verdict import Verdict
-from ..settings import server
-from ..settings.table import Settings
+from ..settings.table import COMFYUI, OPTIONS, Settings
 from .recorder import Recorder
 
 MOST_EXPLAINED = 3
@@ -39,7 +38,7 @@ class SessionClient(ComfyUI):
         """
         __tracebackhide__ = True
         settings, panel = self._settings().with_keywords(keywords), self._recorder.panel()
-        judging = {name: keywords[name] for name in keywords.keys() - server.NAMES}
+        judging = {n: value for n, value in keywords.items() if OPTIONS[n].topic != COMFYUI}
         try:
             plan = SeedPlan(Workflow(graph_or_path, self._folder()), settings)
         except WorkflowError as error:

@@ -13,13 +13,12 @@ import pytest
 from ..core.errors import InputError, SettingError
 from ..core.opinion import Judge
 from ..judges.contract import Budget
-from ..judges.registry import DEFAULTS, OPTIONS
 from ..judges.roster import Roster
 from ..pipeline.spending import Spending
 from ..results import baseline
-from ..settings.option import flag, variable
+from ..settings.option import flag, ini_key, variable
 from ..settings.overwrites import refuse_overwrites
-from ..settings.table import Settings
+from ..settings.table import DEFAULTS, OPTIONS, Settings
 
 _CONFIG_FILES = ("pyproject.toml", "pytest.toml", "pytest.ini", "tox.ini", "setup.cfg")
 _PYTESTS_OUTPUTS = {"--junitxml": "xmlpath", "--log-file": "log_file"}
@@ -38,7 +37,7 @@ class Layers:
     def resolve(self, environment: Mapping[str, str] | None = None) -> Settings:
         folder = Path(self.folder)
         return (
-            DEFAULTS.updated(self.ini, _ini_key, Path(self.ini_folder))
+            DEFAULTS.updated(self.ini, ini_key, Path(self.ini_folder))
             .with_environment(self.environment if environment is None else environment, folder)
             .updated(self.flags, flag, folder)
         )
@@ -58,8 +57,8 @@ class Context:
 def declare(parser: pytest.Parser) -> None:
     group = parser.getgroup("comfyjudge", "judging generated images")
     for name, option in OPTIONS.items():
-        group.addoption(flag(name), dest=_ini_key(name), **option.argument())
-        parser.addini(_ini_key(name), option.help, option.kind.ini_type, default=None)
+        group.addoption(flag(name), dest=ini_key(name), **option.argument())
+        parser.addini(ini_key(name), option.help, option.kind.ini_type, default=None)
 
 
 def read(config: pytest.Config) -> Context:
@@ -70,7 +69,7 @@ def read(config: pytest.Config) -> Context:
             ini={name: _ini_value(config, name) for name in OPTIONS},
             ini_folder=str(config.inipath.parent if config.inipath else folder),
             environment=environment(),
-            flags={name: config.getoption(_ini_key(name)) for name in OPTIONS},
+            flags={name: config.getoption(ini_key(name)) for name in OPTIONS},
             folder=str(folder),
         )
         settings = layers.resolve()
@@ -118,7 +117,7 @@ def unread_settings(config: pytest.Config) -> str | None:
                     key for key in keys if key in OPTIONS and _ini_value(config, key) is None
                 ]:
                     return (
-                        f"NOT APPLIED: {', '.join(map(_ini_key, lost))} in {path}, because pytest "
+                        f"NOT APPLIED: {', '.join(map(ini_key, lost))} in {path}, because pytest "
                         f"reads only {config.inipath}. To keep pytest from importing a root "
                         "__init__.py, remove that file and pass --confcutdir=tests"
                     )
@@ -133,12 +132,8 @@ def _check_outputs(config: pytest.Config, settings: Settings) -> None:
         refuse_overwrites(settings, [config.inipath] if config.inipath else [], others)
 
 
-def _ini_key(name: str) -> str:
-    return f"judge_{name}"
-
-
 def _ini_value(config: pytest.Config, name: str) -> object:
-    key = _ini_key(name)
+    key = ini_key(name)
     try:
         return config.getini(key)
     except (TypeError, ValueError, pytest.UsageError):

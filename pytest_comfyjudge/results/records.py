@@ -1,9 +1,10 @@
 """One judged image as plain data: what travels from a worker, and what every report reads."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypedDict
 
+from ..core.advice import Advice
 from ..core.verdict import Verdict
 from ..judges.contract import BaseJudge
 from ..judges.custom import describe
@@ -70,10 +71,12 @@ class Record(Verdict):
         known = {each.name for each in fields(cls)}.difference(_UNSTORED)
         given = {key: value for key, value in row.items() if key in known}
         given |= {key: tuple(row.get(key, ())) for key in ("notes", "custom")}
+        given["advice"] = [Advice(**each) for each in row.get("advice", ())]
         return cls(name=row["image"], **given)
 
     def to_json(self) -> dict[str, Any]:
-        return {"image": self.name} | {k: v for k, v in vars(self).items() if k not in _UNSTORED}
+        stored = {key: value for key, value in vars(self).items() if key not in _UNSTORED}
+        return {"image": self.name} | stored | {"advice": [*map(asdict, self.advice)]}
 
     @property
     def outcome(self) -> str:

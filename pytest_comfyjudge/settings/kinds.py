@@ -6,13 +6,19 @@ A parser raises ValueError with what it wanted, worded to follow "must be".
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from ..core.limits import MAX_PROMPT_CHARACTERS
 from ..core.suffixes import SUFFIXES
+
+MOST_STRINGS, MOST_CHARACTERS = 100, 500
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_FIRST_PICTOGRAPH = "\u2190"
+"""Before it lie the degree, copyright and trademark signs, which count as punctuation."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +105,27 @@ def _statements(value: object, _: Path | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text.strip() for text in texts))
 
 
+def _lettering(value: object, folder: Path | None) -> tuple[str, ...]:
+    wanted = (
+        f"at most {MOST_STRINGS} strings of up to {MOST_CHARACTERS} characters, "
+        "each with a letter or a digit and without emoji"
+    )
+    try:
+        strings = _statements(value, folder)
+    except ValueError:
+        raise ValueError(wanted) from None
+    if len(strings) > MOST_STRINGS or not all(map(_is_readable, strings)):
+        raise ValueError(wanted)
+    return strings
+
+
+def _is_readable(text: str) -> bool:
+    """No reader reports a pictograph, so a string with one would pass without it."""
+    pictographs = (c for c in text if c >= _FIRST_PICTOGRAPH and unicodedata.category(c) == "So")
+    worded = re.search(r"[^\W_]|[$€£¥%&#@+]", unicodedata.normalize("NFKC", text))
+    return len(text) <= MOST_CHARACTERS and bool(worded) and not any(pictographs)
+
+
 def _per_judge(value: object, _: Path | None) -> dict[str, float]:
     wanted = "numbers from 0 up by judge, such as aesthetic=2,clip=0.5"
     if not isinstance(value, Mapping):
@@ -131,6 +158,25 @@ def _folder(value: object, folder: Path | None) -> Path:
     return _path(value.removeprefix("local-dir:") if isinstance(value, str) else value, folder)
 
 
+def _model_source(value: object, folder: Path | None) -> str | Path:
+    try:
+        path = _folder(value, folder)
+    except ValueError:
+        raise ValueError("a folder, or a name on the model hub such as owner/model") from None
+    # Unlike Path, os.path survives a name that is too long.
+    is_name = isinstance(value, str) and _HUB_NAME.fullmatch(value) and not os.path.exists(path)  # noqa: PTH110
+    return str(value) if is_name else path
+
+
+def _pictures(value: object, folder: Path | None) -> object:
+    """Anything that can be judged. It is read only when an image is checked against it."""
+    if isinstance(value, str | os.PathLike):
+        return _path(value, folder)
+    if isinstance(value, list | Iterator):  # A marker's generator must serve more than one call.
+        return [_pictures(each, folder) for each in value]
+    return value
+
+
 def _output(value: object, folder: Path | None) -> Path:
     path = _path(value, folder)
     if os.path.isdir(path):  # noqa: PTH112  Unlike Path, it survives a name that is too long.
@@ -154,5 +200,9 @@ STATEMENTS = Kind(_statements, "STATEMENT", "linelist")
 PER_JUDGE = Kind(_per_judge, "JUDGE=NUMBER,...", "linelist")
 FILE = Kind(_path, "FILE")
 FOLDER = Kind(_folder, "DIR")
+MODEL_SOURCE = Kind(_model_source, "NAME_OR_DIR")
+REFERENCES = Kind(_pictures, "PATH", "linelist")
+MASKS = Kind(_pictures, "PATH")
+LETTERING = Kind(_lettering, "STRING", "linelist")
 OUTPUT = Kind(_output, "FILE")
 REPORT = Kind(_report, "FILE")

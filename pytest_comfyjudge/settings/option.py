@@ -1,23 +1,25 @@
-"""One setting. Its keyword, marker, flag, variable and ini key all come from here."""
+"""One setting. Its keyword, marker, flag, variable and ini key all come from its declaration."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NoReturn, Self, TypeVar, cast, overload
 
 from .kinds import SWITCH, Kind
 
 T = TypeVar("T")
-Scope = Literal["call", "run", "pytest"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Option(Generic[T]):
-    name: str
+    """As an attribute of `Settings` it is this declaration, and of an instance its value."""
+
     default: T
     kind: Kind
+    topic: str
+    """Its heading in `--help`."""
     help: str
     _: KW_ONLY
-    scope: Scope = "call"
+    scope: Literal["call", "run", "pytest"] = "call"
     """A `run` setting is no keyword and no marker. A `pytest` one is not on our command line."""
     presets: Mapping[str, T] = field(default_factory=dict)
     """Its value under each preset but `default`."""
@@ -25,6 +27,20 @@ class Option(Generic[T]):
     """A test's own values join the suite's, which they must not switch off."""
     secret: bool = False
     """A bad value is not quoted back."""
+    name: str = field(init=False)
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+
+    @overload
+    def __get__(self, settings: None, _: type) -> Self: ...
+    @overload
+    def __get__(self, settings: object, _: type) -> T: ...
+    def __get__(self, settings: object, _: type) -> Self | T:
+        return self if settings is None else cast(T, vars(settings).get(self.name, self.default))
+
+    def __set__(self, settings: object, value: NoReturn) -> None:
+        raise AttributeError(f"settings are read-only; pass {self.name}= to the call")
 
     def argument(self) -> dict[str, Any]:
         """The keywords that declare its flag to argparse or to pytest."""
@@ -38,6 +54,10 @@ class Option(Generic[T]):
 
 def variable(name: str) -> str:
     return f"COMFYJUDGE_{name.upper()}"
+
+
+def ini_key(name: str) -> str:
+    return f"judge_{name}"
 
 
 def flag(name: str, prefix: str = "--judge-") -> str:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from ..core.errors import SettingError
 from .kinds import OUTPUT, REPORT, STDOUT
-from .table import Settings
+from .table import OPTIONS, Settings
 
 
 def refuse_overwrites(
     settings: Settings, inputs: Iterable[Path] = (), others: Mapping[str, Path] | None = None
 ) -> None:
     """`inputs` and `others` are the files read and written besides those that settings name."""
-    paths = {name: getattr(settings, name) for name in settings.options}
+    paths = {name: settings[option] for name, option in OPTIONS.items()}
     paths = {name: path for name, path in paths.items() if isinstance(path, Path)}
-    outputs = {n: paths.pop(n) for n in [*paths] if settings.options[n].kind in (OUTPUT, REPORT)}
+    outputs = {n: paths.pop(n) for n in [*paths] if OPTIONS[n].kind in (OUTPUT, REPORT)}
     writers: dict[object, str] = {}
     for name, path in {**outputs, **(others or {})}.items():
         if (file := _identity(path)) and writers.setdefault(file, name) != name:

@@ -1,121 +1,168 @@
-"""The settings in force. Those that belong to one judge are declared in that judge's file."""
+"""Every setting, and how the layers in which they are given add up."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from ..core.errors import SettingError
 from ..core.findings import ADVISORY, HARD
 from ..core.text import did_you_mean
-from . import kinds
-from .kinds import Kind
-from .option import Option, Scope, flag, variable
+from . import kinds, servers
+from .kinds import FILE, FOLDER, MODEL_SOURCE, SWITCH, choice, integer, names, number
+from .option import Option, flag, variable
+from .servers import Address, Header, PassRate
 
 T = TypeVar("T")
-_FINDINGS = kinds.names(*HARD, *ADVISORY)
+Names = Option[tuple[str, ...]]
+PerJudge = Option[Mapping[str, float]]
+Place = Option[Path | None]
+ModelSource = Option[str | Path | None]
+
+VOTE = "the vote"
+CHECKS = "checks"
+CRITIC = "the critic"
+MODELS = "models and the cache"
+COMFYUI = "ComfyUI"
+RESULTS = "gates and results"
+
+_FINDINGS = names(*HARD, *ADVISORY)
+_SECONDS = number(0.001, 604_800)
 
 
-def _option(default: Any, kind: Kind, help: str, scope: Scope = "call") -> Any:
-    return field(
-        default_factory=lambda: default, metadata={"kind": kind, "help": help, "scope": scope}
-    )
-
-
-@dataclass(frozen=True)
 class Settings:
-    """Every setting is an attribute. `settings[option]` reads one with its type."""
+    """The settings in force. Each is an attribute, and none can be assigned to."""
 
-    panel: tuple[str, ...] = _option(
-        (), kinds.names(), "the judges to ask: 'local' needs no key, 'screen' no model either"
+    panel = Names((), names(), VOTE, "the judges to ask, such as local, or screen for no model")
+    preset = Option("default", choice("default", "relaxed"), VOTE, "set all thresholds at once")
+    threshold = Option(
+        6.0, number(0, 10), VOTE, "the lowest good aesthetic score", presets={"relaxed": 5.0}
     )
-    skip_llm: bool = _option(False, kinds.SWITCH, "leave the critic out")
-    max_llm_calls: int | None = _option(
-        None, kinds.integer(0), "the most requests that the critic may send in the whole run"
+    clip_threshold = Option(
+        0.24, number(0, 1), VOTE, "the lowest good CLIP cosine", presets={"relaxed": 0.18}
     )
-    preset: str = _option(
-        "default", kinds.choice("default", "relaxed"), "set the default panel's thresholds at once"
+    quality_threshold = Option(
+        5.0, number(0, 10), VOTE, "the lowest good quality score", presets={"relaxed": 4.0}
     )
-    weights: Mapping[str, float] = _option(
-        {}, kinds.PER_JUDGE, "each judge's weight in the score; never changes a verdict"
+    match_threshold = Option(
+        0.4, number(0, 1), VOTE, "the lowest good match score", presets={"relaxed": 0.25}
     )
-    require: tuple[str, ...] = _option((), kinds.names(), "judges that must have voted")
-    veto: tuple[str, ...] = _option((), kinds.names(), "judges whose bad is final")
+    thresholds = PerJudge({}, kinds.PER_JUDGE, VOTE, "the lowest good scores of your own judges")
+    taste = Place(None, FILE, VOTE, "a file from `comfyjudge learn`, which then votes too")
+    taste_threshold = Option(0.5, number(0, 1), VOTE, "the lowest good taste score")
+    weights = PerJudge({}, kinds.PER_JUDGE, VOTE, "each judge's weight in the score, not the vote")
+    require = Names((), names(), VOTE, "judges that must have voted")
+    veto = Names((), names(), VOTE, "judges that must have voted, and whose bad is final")
+    allow = Names((), _FINDINGS, VOTE, "screen findings to permit")
+    forbid = Names((), _FINDINGS, VOTE, "advisory screen findings that block")
+    frames = Option(4, integer(1, 20), VOTE, "frames that the judges see of a clip")
+    crop = Option("center", choice("center", "whole"), VOTE, "what CLIP sees of the image")
 
-    allow: tuple[str, ...] = _option((), _FINDINGS, "screen findings to permit")
-    forbid: tuple[str, ...] = _option((), _FINDINGS, "advisory screen findings that block")
-    frames: int = _option(4, kinds.integer(1, 20), "frames that the judges see of a clip")
+    expect = Names(
+        (), kinds.STATEMENTS, CHECKS, "a statement that must be true; may be repeated", adds_up=True
+    )
+    text = Names(
+        (), kinds.LETTERING, CHECKS, "a string that must be legible; may be repeated", adds_up=True
+    )
+    reference = Option[object](
+        None, kinds.REFERENCES, CHECKS, "a picture or a folder to compare with; may be repeated"
+    )
+    keep = Option[str | None](
+        None, choice("look", "subject"), CHECKS, "what must stay as in the reference (look)"
+    )
+    mask = Option[object](None, kinds.MASKS, CHECKS, "white or transparent where the edit belongs")
+    look_tolerance = Option(1.0, number(0.1, 10), CHECKS, "multiplies the limits of keep=look")
+    mask_tolerance = Option(1.0, number(0.1, 10), CHECKS, "multiplies the limits outside a mask")
+    subject_threshold = Option(0.5, number(0, 1), CHECKS, "the lowest likeness for keep=subject")
 
-    device: str = _option("auto", kinds.choice("auto", "cpu", "cuda", "mps"), "where models run")
-    precision: str = _option(
-        "auto", kinds.choice("auto", "fp32"), "auto uses the hardware's fast number type"
+    skip_llm = Option(False, SWITCH, CRITIC, "leave the critic out")
+    max_llm_calls = Option[int | None](
+        None, integer(0), CRITIC, "the most requests in the whole run (default: 200 paid ones)"
     )
-    venv_python: Path | None = _option(
-        None, kinds.FILE, "run the models in this Python, which has torch"
+    model = Option("claude-opus-4-8", kinds.TEXT, CRITIC, "the critic's model")
+    llm_server = Option[str | None](
+        None, servers.CHAT, CRITIC, "ask this server, such as Ollama, and not Claude", secret=True
+    )
+    llm_timeout = Option(60.0, number(0.001, 86_400), CRITIC, "the total seconds for one image")
+    llm_concurrency = Option(4, integer(1, 64), CRITIC, "the most requests in flight for a batch")
+    llm_max_tokens = Option[int | None](
+        None, integer(1, 1_000_000), CRITIC, "the longest reply (default: 8192, or llm_server's)"
+    )
+    llm_image_size = Option(1568, integer(64, 8000), CRITIC, "the longest side of what is sent")
+
+    device = Option("auto", choice("auto", "cpu", "cuda", "mps"), MODELS, "where models run")
+    precision = Option("auto", choice("auto", "fp32"), MODELS, "auto uses the fast number type")
+    venv_python = Place(None, FILE, MODELS, "run the models in this Python, which has torch")
+    clip_model = Place(None, FOLDER, MODELS, "a CLIP model in open_clip's local-dir format")
+    aesthetic_head = Place(None, FILE, MODELS, "the aesthetic head's .pth file")
+    siglip_model = ModelSource(None, MODEL_SOURCE, MODELS, "a SigLIP model: a hub name or a folder")
+    quality_head = Place(None, FILE, MODELS, "a refitted quality head")
+    match_model = ModelSource(None, MODEL_SOURCE, MODELS, "an image-text-to-text model for match")
+    dino_model = ModelSource(None, MODEL_SOURCE, MODELS, "a DINOv2 model: a hub name or a folder")
+    cache_dir = Place(None, FOLDER, MODELS, "where the judges' results are kept")
+    cache_size = Option(4000.0, number(0.001, 1e6), MODELS, "the cache's bound in megabytes")
+    no_cache = Option(False, SWITCH, MODELS, "neither read nor write the cache")
+
+    server = Option[tuple[Address, ...]](
+        (), servers.ADDRESSES, COMFYUI, "its address; several spread xdist's workers", secret=True
+    )
+    comfyui_dir = Place(None, FOLDER, COMFYUI, "a checkout to start for the run", scope="run")
+    server_header = Option[tuple[Header, ...]](
+        (), servers.HEADERS, COMFYUI, "a header for its proxy; may be repeated", secret=True
+    )
+    server_timeout = Option(1800.0, _SECONDS, COMFYUI, "the seconds that a job may run")
+    queue_timeout = Option(3600.0, _SECONDS, COMFYUI, "the seconds that a job may wait to start")
+    seeds = Option[tuple[int, ...]](
+        (), servers.SEEDS, COMFYUI, "run with this many seeds, or those listed, such as 3,7,42"
+    )
+    pass_rate = Option[PassRate | None](
+        None, servers.PASS_RATE, COMFYUI, "how many seeds must be good, such as '7 of 8' (all)"
     )
 
-    report_only: bool = _option(False, kinds.SWITCH, "record bad verdicts without failing")
-    fail_under: float | None = _option(
-        None,
-        kinds.PERCENT,
-        "fail the run when a smaller share of the verdicts is good, or nothing was judged",
-        "run",
+    report_only = Option(False, SWITCH, RESULTS, "record bad verdicts without failing")
+    fail_under = Option[float | None](
+        None, kinds.PERCENT, RESULTS, "fail when fewer of the verdicts are good", scope="run"
     )
-
-    json: Path | None = _option(None, kinds.REPORT, "write the results as JSON; - is stdout", "run")
-    csv: Path | None = _option(None, kinds.REPORT, "write a row for each image; - is stdout", "run")
-    html: Path | None = _option(None, kinds.REPORT, "write the HTML report", "run")
-    no_junit_properties: bool = _option(
-        False, kinds.SWITCH, "keep properties off JUnit test cases", "pytest"
+    tolerance = PerJudge({}, kinds.PER_JUDGE, RESULTS, "how far each score may fall")
+    json = Place(None, kinds.REPORT, RESULTS, "write the results as JSON; - is stdout", scope="run")
+    csv = Place(None, kinds.REPORT, RESULTS, "write a row for each image; - is stdout", scope="run")
+    html = Place(None, kinds.REPORT, RESULTS, "write the HTML report", scope="run")
+    no_junit_properties = Option(
+        False, SWITCH, RESULTS, "keep properties off JUnit test cases", scope="pytest"
     )
-    failures_dir: Path | None = _option(
-        None, kinds.FOLDER, "where failing in-memory images are saved", "pytest"
+    failures_dir = Place(
+        None, FOLDER, RESULTS, "where failing in-memory images are saved", scope="pytest"
     )
-
-    baseline: Path | None = _option(
-        None, kinds.OUTPUT, "fail a test whose scores fall below this file's", "pytest"
+    baseline = Place(
+        None, kinds.OUTPUT, RESULTS, "fail where scores fall below this file's", scope="pytest"
     )
-    update_baseline: bool = _option(
-        False, kinds.SWITCH, "write this run's scores to the baseline", "pytest"
+    update_baseline = Option(
+        False, SWITCH, RESULTS, "write this run's scores to the baseline", scope="pytest"
     )
-    prune_baseline: bool = _option(
-        False, kinds.SWITCH, "while updating, also remove stale entries", "pytest"
+    prune_baseline = Option(
+        False, SWITCH, RESULTS, "while updating, also remove stale entries", scope="pytest"
     )
-    tolerance: Mapping[str, float] = _option(
-        {}, kinds.PER_JUDGE, "how far each score may fall below the baseline"
+    approve = Option(
+        False, SWITCH, RESULTS, "store what assert_looks_like is given as approved", scope="pytest"
     )
-    approve: bool = _option(
-        False, kinds.SWITCH, "store what assert_looks_like is given as approved", "pytest"
-    )
-
-    cache_dir: Path | None = _option(None, kinds.FOLDER, "where the judges' results are kept")
-    cache_size: float = _option(100.0, kinds.number(0.001, 1e6), "the cache's bound in megabytes")
-    no_cache: bool = _option(False, kinds.SWITCH, "neither read nor write the cache")
-
-    options: Mapping[str, Option[Any]] = field(default_factory=dict, repr=False, compare=False)
-    """Every setting that exists, by name."""
-    _declared: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """The values of those that are no fields here."""
-
-    @classmethod
-    def declaring(cls, more: Iterable[Option[Any]]) -> "Settings":
-        """The defaults of the settings above, and of `more`."""
-        plain, declared = cls(), {option.name: option for option in more}
-        own = {
-            each.name: Option(each.name, getattr(plain, each.name), **each.metadata)
-            for each in fields(cls)
-            if each.metadata
-        }
-        return cls(options=own | declared, _declared={n: o.default for n, o in declared.items()})
 
     def __getitem__(self, option: Option[T]) -> T:
-        return cast(T, getattr(self, option.name))
+        return option.__get__(self, Settings)
 
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return vars(self)["_declared"][name]
-        except KeyError:
-            raise AttributeError(name) from None
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and all(self[o] == other[o] for o in OPTIONS.values())
+
+    def __repr__(self) -> str:
+        shown = [name for name in vars(self) if not OPTIONS[name].secret]
+        return f"Settings({', '.join(f'{name}={vars(self)[name]!r}' for name in shown)})"
+
+    @property
+    def screen_only(self) -> bool:
+        return self.panel == ("screen",)
+
+    def without(self, *options: Option[Any]) -> "Settings":
+        """With these back at their defaults."""
+        return self._with({option.name: option.default for option in options})
 
     def updated(
         self,
@@ -131,13 +178,11 @@ class Settings:
         __tracebackhide__ = True
         parsed: dict[str, Any] = {}
         for name, value in given.items():
-            if name not in self.options:
-                raise SettingError(
-                    f"there is no setting {name!r}{did_you_mean(name, self.options)}"
-                )
+            if name not in OPTIONS:
+                raise SettingError(f"there is no setting {name!r}{did_you_mean(name, OPTIONS)}")
             if value is None:
                 continue
-            option = self.options[name]
+            option = OPTIONS[name]
             try:
                 parsed[name] = option.kind.parse(value, folder)
             except ValueError as wanted:
@@ -147,36 +192,46 @@ class Settings:
             if option.adds_up and parsed[name]:
                 parsed[name] = tuple(dict.fromkeys((*self[option], *parsed[name])))
         if preset := parsed.get("preset"):
-            tuned = [option for option in self.options.values() if option.presets]
+            tuned = [option for option in OPTIONS.values() if option.presets]
             parsed = {each.name: each.presets.get(preset, each.default) for each in tuned} | parsed
         if both := set(parsed.get("allow", ())) & set(parsed.get("forbid", ())):
             raise SettingError(f"allow and forbid both name {', '.join(sorted(both))}")
-        for name, other in (("allow", "forbid"), ("forbid", "allow")):
-            if name in parsed:  # The nearer layer has the last word on a finding.
-                parsed.setdefault(
-                    other, tuple(f for f in getattr(self, other) if f not in parsed[name])
-                )
-        declared = {name: parsed.pop(name, value) for name, value in self._declared.items()}
-        return replace(self, _declared=declared, **parsed)
+        # The nearer layer has the last word on a finding.
+        if "allow" in parsed:
+            parsed.setdefault("forbid", tuple(f for f in self.forbid if f not in parsed["allow"]))
+        elif "forbid" in parsed:
+            parsed["allow"] = tuple(f for f in self.allow if f not in parsed["forbid"])
+        return self._with(parsed)
 
     def with_environment(
         self, environ: Mapping[str, str], folder: Path | None = None
     ) -> "Settings":
         __tracebackhide__ = True
-        given = {name: environ.get(variable(name)) or None for name in self.options}
+        given = {name: environ.get(variable(name)) or None for name in OPTIONS}
         return self.updated(given, variable, folder)
 
     def with_keywords(self, keywords: Mapping[str, object]) -> "Settings":
         """The layer of a call or a marker, which may lower the run's cap and never raise it."""
         __tracebackhide__ = True
         for name, value in keywords.items():
-            if name in self.options and self.options[name].scope != "call" and value is not None:
+            if name in OPTIONS and OPTIONS[name].scope != "call" and value is not None:
                 raise SettingError(f"{name} applies to a whole run: pass {flag(name)} to pytest")
         settings = self.updated(keywords)
         if self.max_llm_calls is not None and (settings.max_llm_calls or 0) > self.max_llm_calls:
-            return replace(settings, max_llm_calls=self.max_llm_calls)
+            return settings._with({"max_llm_calls": self.max_llm_calls})
         return settings
 
-    @property
-    def screen_only(self) -> bool:
-        return self.panel == ("screen",)
+    def _with(self, values: Mapping[str, object]) -> "Settings":
+        changed = Settings()
+        vars(changed).update(vars(self), **values)
+        return changed
+
+
+OPTIONS: Mapping[str, Option[Any]] = {
+    name: option for name, option in vars(Settings).items() if isinstance(option, Option)
+}
+DEFAULTS = Settings()
+
+
+def from_environment() -> Settings:
+    return DEFAULTS.with_environment(os.environ)

@@ -17,7 +17,8 @@ from pytest_comfyjudge.calibration.search import Problem
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.core.errors import InputError
 from pytest_comfyjudge.core.vote import carries
-from pytest_comfyjudge.judges.registry import BUILT_IN, DEFAULTS
+from pytest_comfyjudge.judges.registry import BUILT_IN
+from pytest_comfyjudge.settings.table import DEFAULTS
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import picture
 from tests.support.report_records import by_blue, critique, record, scoring

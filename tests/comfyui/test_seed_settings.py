@@ -4,7 +4,7 @@ import pytest
 from pytest_comfyjudge import SettingError
 from pytest_comfyjudge.comfyui.pass_rate import SeedPlan
 from pytest_comfyjudge.comfyui.workflow import Workflow
-from pytest_comfyjudge.judges.registry import DEFAULTS
+from pytest_comfyjudge.settings.table import DEFAULTS
 from tests.support.fake_comfyui import text_to_image
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.core.vote import decide
-from pytest_comfyjudge.judges.registry import DEFAULTS
 from pytest_comfyjudge.judges.roster import Roster
+from pytest_comfyjudge.settings.table import DEFAULTS
 
 JUDGES = ("aesthetic", "clip", "llm")
 EVERY_COMBINATION = list(itertools.product(["good", "bad", "failed", "skipped"], repeat=3))

@@ -9,10 +9,10 @@ import torch
 from PIL import Image
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.judges.registry import from_environment
 from pytest_comfyjudge.models.clip import head as laion
 from pytest_comfyjudge.models.clip.backbone import Backbone, get_backbone
 from pytest_comfyjudge.models.clip.head import Head, get_head
+from pytest_comfyjudge.settings.table import from_environment
 from tests.support.tiny_clip import MODEL
 
 VECTORS = np.random.default_rng(0).normal(0, 768**-0.5, (5, 768)).astype(np.float32)

@@ -11,9 +11,9 @@ from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
 from pytest_comfyjudge.inputs import video_files
 from pytest_comfyjudge.inputs.sources import split
 from pytest_comfyjudge.inputs.video import Video
-from pytest_comfyjudge.judges.registry import DEFAULTS
 from pytest_comfyjudge.pipeline.cache import Cache
 from pytest_comfyjudge.pipeline.screening import screened
+from pytest_comfyjudge.settings.table import DEFAULTS
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.clips import pan, video, with_flash
 from tests.support.renders import with_tiles

@@ -16,10 +16,10 @@ from PIL import Image
 from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.inputs.rendered import Rendered
 from pytest_comfyjudge.inputs.video import Video
-from pytest_comfyjudge.judges.registry import DEFAULTS
 from pytest_comfyjudge.reports.html import render
 from pytest_comfyjudge.reports.html.cards import Row
 from pytest_comfyjudge.reports.html.histogram import histogram
+from pytest_comfyjudge.settings.table import DEFAULTS
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import picture
 from tests.support.report_records import Recording, by_blue, critique, record, scoring, statement

@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import pytest
-
 from pytest_comfyjudge.settings.model_source import MODEL_SOURCE
 
 

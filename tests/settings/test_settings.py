@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pytest_comfyjudge import SettingError
-from pytest_comfyjudge.judges.registry import DEFAULTS, OPTIONS
+from pytest_comfyjudge.settings.table import DEFAULTS, OPTIONS
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from pytest_comfyjudge.judges.registry import DEFAULTS
 from pytest_comfyjudge.reports.html import render
+from pytest_comfyjudge.settings.table import DEFAULTS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = [

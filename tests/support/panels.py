@@ -4,9 +4,9 @@ import numpy as np
 from PIL import Image
 
 from pytest_comfyjudge import Panel
-from pytest_comfyjudge.judges.registry import DEFAULTS
 from pytest_comfyjudge.pipeline.spending import Usage
 from pytest_comfyjudge.results.run import Run
+from pytest_comfyjudge.settings.table import DEFAULTS
 from pytest_comfyjudge.testing import ScriptedJudge
 
 

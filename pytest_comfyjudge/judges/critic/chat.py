@@ -8,10 +8,10 @@ import openai
 
 from ...core.errors import JudgeError
 from ...settings.table import Settings
-from .options import KEY_VARIABLE, MAX_TOKENS, MODEL
 from .protocol import Response, incomplete, tokens
 from .reply import Reply
 from .request import Request
+from .secrets import KEY_VARIABLE
 
 sdk = openai
 KEY_HINT = KEY_VARIABLE
@@ -35,14 +35,14 @@ def send(client: Any, request: Request, settings: Settings, schema: bool) -> Res
     strict = openai.pydantic_function_tool(Reply)["function"]["parameters"]
     shape = {"name": "review", "schema": strict, "strict": True}
     completion = client.chat.completions.create(
-        model=settings[MODEL],
+        model=settings.model,
         messages=[
             {"role": "system", "content": request.system},
             {"role": "user", "content": [_part(part) for part in request.parts]},
         ],
         temperature=0,
         # Unless asked for, no limit is sent: vLLM refuses one that its context cannot hold.
-        **({"max_tokens": settings[MAX_TOKENS]} if settings[MAX_TOKENS] else {}),
+        **({"max_tokens": settings.llm_max_tokens} if settings.llm_max_tokens else {}),
         **({"response_format": {"type": "json_schema", "json_schema": shape}} if schema else {}),
     )
     usage, choices = getattr(completion, "usage", None), getattr(completion, "choices", None)

@@ -16,7 +16,6 @@ from ...core.text import one_line
 from ...core.threads import background
 from ..contract import Batch
 from . import reply
-from .options import MODEL, TIMEOUT
 from .protocol import Api, Response
 from .request import Request
 from .secrets import Secrets
@@ -60,12 +59,12 @@ class Connection:
         self._api, self._client = api, client
         self._settings, self._budget, self._over = batch.settings, batch.budget, batch.over
         self._secrets = Secrets(client)
-        self._service = digest(str(client.base_url), self._settings[MODEL], self._secrets.values)
+        self._service = digest(str(client.base_url), self._settings.model, self._secrets.values)
         self._deadline = self._waited = 0.0
 
     def ask(self, request: Request, statements: Sequence[str]) -> dict[str, Any]:
         """A complete, valid reply, or JudgeError."""
-        self._deadline = time.monotonic() + self._settings[TIMEOUT]
+        self._deadline = time.monotonic() + self._settings.llm_timeout
         try:
             answer = self._read(self._persist(request), statements)
         except _Fault as fault:
@@ -100,10 +99,10 @@ class Connection:
             if isinstance(held, str):
                 raise JudgeError(held)
             self._waited += held
-            if self._waited > PATIENCE * self._settings[TIMEOUT]:
+            if self._waited > PATIENCE * self._settings.llm_timeout:
                 raise JudgeError(
                     f"HTTP 429: the rate limit holds this image back for over {PATIENCE} times "
-                    f"llm_timeout={self._settings[TIMEOUT]:g} s"
+                    f"llm_timeout={self._settings.llm_timeout:g} s"
                 )
             began = time.monotonic()
             _sleep(held + _jitter.uniform(0, min(held / 4, 2)), self._over)
@@ -142,7 +141,7 @@ class Connection:
             refuse_the_schema.add(self._service)
             return _AskAgain()
         if status in _REMEDIES:
-            remedy = _REMEDIES[status].format(api=self._api, model=self._settings[MODEL])
+            remedy = _REMEDIES[status].format(api=self._api, model=self._settings.model)
             return _Fault(f"{message}: {remedy}", final=True)
         if out_of_money:
             return _Fault(f"{message}: the spend limit is reached", final=True)
@@ -165,10 +164,10 @@ class Connection:
             answer = reply.parse(response.text, statements, self._secrets.hide)
         except JudgeError as error:
             raise _Fault(str(error)) from None
-        return answer | {"model": self._safe(response.model or self._settings[MODEL], 200)}
+        return answer | {"model": self._safe(response.model or self._settings.model, 200)}
 
     def _too_late(self) -> _Fault:
-        return _Fault(f"timed out: no reply within llm_timeout={self._settings[TIMEOUT]:g} s")
+        return _Fault(f"timed out: no reply within llm_timeout={self._settings.llm_timeout:g} s")
 
     def _safe(self, said: object, limit: int) -> str:
         return one_line(self._secrets.hide(str(said)), limit)

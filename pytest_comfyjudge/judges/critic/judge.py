@@ -15,7 +15,7 @@ from ...core.text import count, redact
 from ...core.threads import background
 from ...settings.table import Settings
 from ..contract import Batch, Detail, Pending, Scale, Voter
-from .options import CONCURRENCY, KEY_VARIABLE, MODEL, OPTIONS, SERVER, TIMEOUT
+from .secrets import KEY_VARIABLE
 
 if TYPE_CHECKING:
     from .protocol import Api
@@ -25,19 +25,18 @@ class Critic(Voter):
     name = "llm"
     group = "default"
     scale = Scale(digits=1)
-    options = OPTIONS
     remote = True
     answers_statements = True
 
     def state(self, settings: Settings) -> tuple[bool, str]:
-        server = settings[SERVER]
+        server = settings.llm_server
         with _api(None, server).connect(server) as client:
             address = str(client.base_url).rstrip("/")
         if server:
-            return True, f"{settings[MODEL]} at {address}, by chat completions; it was not tried"
+            return True, f"{settings.model} at {address}, by chat completions; it was not tried"
         if address.endswith("/v1"):
             return False, f"{address} ends in /v1, which the SDK adds itself; remove it"
-        return True, f"{settings[MODEL]} at {address}; credentials are set, and were not tried"
+        return True, f"{settings.model} at {address}; credentials are set, and were not tried"
 
     def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
         checks = detail["checks"]
@@ -54,7 +53,7 @@ class Critic(Voter):
         client = batch.client()
         fingerprint = request.fingerprint(case, batch.settings)
         # A local server answers to any model name, so its replies are filed under its address.
-        address = client.base_url if client else batch.settings[SERVER]
+        address = client.base_url if client else batch.settings.llm_server
         address = address or os.environ.get("ANTHROPIC_BASE_URL", "")
         frames = [(picture.digest, picture.index) for picture in case.pictures]
         given = [(label, picture.digest) for label, picture in request.references(case)]
@@ -72,13 +71,13 @@ class Critic(Voter):
 
         settings, client = batch.settings, batch.client()
         # The SDK is imported on the caller's thread: that takes seconds, no part of the deadline.
-        api = _api(client, settings[SERVER])
-        client = client or _default_client(api, settings[SERVER], _variables())
+        api = _api(client, settings.llm_server)
+        client = client or _default_client(api, settings.llm_server, _variables())
         connection = Connection(api, client, batch)
         in_flight = batch.shared(_in_flight)
 
         def ask() -> Any:
-            with in_flight, batch.cache.exclusive(key, settings[TIMEOUT]):
+            with in_flight, batch.cache.exclusive(key, settings.llm_timeout):
                 if batch.over.is_set():
                     raise JudgeError("the run was interrupted")
                 if answer := batch.recall(key):  # Another worker has just paid for it.
@@ -91,7 +90,7 @@ class Critic(Voter):
 
 
 def _in_flight(settings: Settings) -> threading.Semaphore:
-    return threading.Semaphore(settings[CONCURRENCY])
+    return threading.Semaphore(settings.llm_concurrency)
 
 
 def _api(client: Any, server: str | None) -> "Api":

@@ -8,7 +8,6 @@ import anthropic
 from ...core.errors import JudgeError
 from ...core.text import redact
 from ...settings.table import Settings
-from .options import MAX_TOKENS, MODEL
 from .protocol import Response, incomplete, tokens
 from .reply import Reply
 from .request import Request
@@ -37,8 +36,8 @@ def connect(server: str | None) -> anthropic.Anthropic:
 def send(client: Any, request: Request, settings: Settings, schema: bool) -> Response:
     shape = {"type": "json_schema", "schema": anthropic.transform_schema(Reply)}
     message = client.messages.create(
-        model=settings[MODEL],
-        max_tokens=settings[MAX_TOKENS] or USUAL_MAX_TOKENS,
+        model=settings.model,
+        max_tokens=settings.llm_max_tokens or USUAL_MAX_TOKENS,
         system=request.system,
         messages=[{"role": "user", "content": [_block(part) for part in request.parts]}],
         **({"output_config": {"format": shape}} if schema else {}),

@@ -11,7 +11,6 @@ from PIL import Image
 from ...core.case import Case, Picture
 from ...core.hashing import digest
 from ...settings.table import Settings
-from .options import IMAGE_SIZE, MODEL
 
 RUBRIC_VERSION = 1
 IMAGE_BYTES = 3_700_000
@@ -36,7 +35,7 @@ def rubric(part: str = "") -> str:
 
 
 def fingerprint(case: Case, settings: Settings) -> str:
-    return digest(settings[MODEL], _system(case), settings[IMAGE_SIZE], QUALITY)[:16]
+    return digest(settings.model, _system(case), settings.llm_image_size, QUALITY)[:16]
 
 
 def references(case: Case) -> list[tuple[str, Picture]]:
@@ -51,7 +50,7 @@ def build(case: Case, settings: Settings) -> Request:
     most_bytes = min(IMAGE_BYTES, REQUEST_BYTES // (len(given) + len(case.pictures)))
 
     def jpeg(picture: Picture) -> bytes:
-        return _jpeg(picture.pixels(), settings[IMAGE_SIZE], most_bytes)
+        return _jpeg(picture.pixels(), settings.llm_image_size, most_bytes)
 
     parts: list[str | bytes] = []
     for label, picture in given:

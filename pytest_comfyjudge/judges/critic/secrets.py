@@ -8,6 +8,8 @@ from typing import Any
 
 from ...core.text import redact
 
+KEY_VARIABLE = "COMFYJUDGE_LLM_KEY"
+"""The key for `llm_server`. It is no setting, so that no command line or ini file holds it."""
 _ATTRIBUTES = (
     "api_key",
     "auth_token",

@@ -3,16 +3,12 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core.case import Case, Picture
 from ...core.hashing import digest
 from ...core.opinion import Opinion
 from ...prompts.syntax import description, mostly_non_latin
-from ...settings import kinds
-from ...settings.model_source import MODEL_SOURCE
-from ...settings.option import Option
 from ...settings.table import Settings
 from ..contract import Abstain, Batch, Detail, Pending, Scale
 from ..scorer import Measurement, Scorer
@@ -25,17 +21,6 @@ if TYPE_CHECKING:
     from ...models.smolvlm import SmolVlm
     from .regression import Regression
 
-THRESHOLD = Option(
-    "match_threshold",
-    # People ask 0.5 of a plain sentence, and forgive a styled prompt down to 0.25.
-    0.4,
-    kinds.number(0, 1),
-    "the lowest good probability that the image shows the prompt",
-    presets={"relaxed": 0.25},
-)
-MODEL = Option[str | Path | None](
-    "match_model", None, MODEL_SOURCE, "a SmolVLM or Idefics3 model: a hub name or a folder"
-)
 VERSION = 2
 """Raise this when a prompt would get other questions, or their answers another score."""
 
@@ -43,8 +28,7 @@ VERSION = 2
 class Match(Scorer):
     name = "match"
     group = "local"
-    scale = Scale("score_0_1", top=1.0, threshold=THRESHOLD, tolerance=0.1)
-    options = (MODEL,)
+    scale = Scale("score_0_1", top=1.0, threshold=Settings.match_threshold, tolerance=0.1)
     needs_prompt = True
     answers_statements = True
     guard_band = 0.03
@@ -120,7 +104,7 @@ class Match(Scorer):
 def _model(settings: Settings) -> "SmolVlm":
     from ...models.smolvlm import SmolVlm
 
-    return SmolVlm.shared(settings[MODEL], settings.device, settings.venv_python)
+    return SmolVlm.shared(settings.match_model, settings.device, settings.venv_python)
 
 
 def _regression() -> "Regression":

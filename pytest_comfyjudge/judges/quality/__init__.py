@@ -1,38 +1,23 @@
 """The quality judge: the rating that people would give a generated image, from SigLIP."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...core.case import Picture
 from ...core.hashing import digest
-from ...settings import kinds
-from ...settings.option import Option
 from ...settings.table import Settings
 from ..contract import Batch, Detail, Model, Scale
 from ..scorer import Measurement, Scorer
-from ..siglip import MODEL, features, siglip
+from ..siglip import features, siglip
 
 if TYPE_CHECKING:
     from .head import Head
-
-THRESHOLD = Option(
-    "quality_threshold",
-    5.0,
-    kinds.number(0, 10),
-    "the lowest good quality score",
-    presets={"relaxed": 4.0},
-)
-HEAD = Option[Path | None](
-    "quality_head", None, kinds.FILE, "a refitted quality head, in place of the shipped one"
-)
 
 
 class Quality(Scorer):
     name = "quality"
     group = "local"
-    scale = Scale(threshold=THRESHOLD, tolerance=0.5)
-    options = (MODEL, HEAD)
+    scale = Scale(threshold=Settings.quality_threshold, tolerance=0.5)
 
     def models(self, settings: Settings) -> Sequence[Model]:
         return [siglip(settings)]
@@ -68,4 +53,4 @@ class Quality(Scorer):
 def _head(settings: Settings) -> "Head":
     from .head import SHIPPED, head_for
 
-    return head_for(siglip(settings), settings[HEAD] or SHIPPED)
+    return head_for(siglip(settings), settings.quality_head or SHIPPED)

@@ -9,7 +9,6 @@ from ...core.errors import SettingError
 from ...core.opinion import Opinion
 from ...settings.table import Settings
 from ..contract import Batch, Check, Detail, Model, Pending, Scale, Store
-from .options import DINO_MODEL, KEEP, LOOK_TOLERANCE, MASK, REFERENCE, SUBJECT_THRESHOLD
 from .original import Finder, Original
 
 if TYPE_CHECKING:
@@ -47,31 +46,30 @@ class Comparison(Check):
 
 class Reference(Comparison):
     name = "reference"
-    scale = Scale("score_0_1", top=1.0, threshold=SUBJECT_THRESHOLD)
-    options = (REFERENCE, KEEP, LOOK_TOLERANCE, DINO_MODEL)
+    scale = Scale("score_0_1", top=1.0, threshold=Settings.subject_threshold)
 
     def asked(self, settings: Settings) -> bool:
         # With a mask, the mask check holds the look of all that was not to be edited.
-        wanted = settings[KEEP] == "subject" or not is_masked(settings)
-        return wanted and settings[REFERENCE] is not None
+        wanted = settings.keep == "subject" or not is_masked(settings)
+        return wanted and settings.reference is not None
 
     def validate(self, settings: Settings) -> None:
-        for name, value in ((KEEP.name, settings[KEEP]), (MASK.name, settings[MASK])):
-            if value is not None and settings[REFERENCE] is None:
+        for name, value in (("keep", settings.keep), ("mask", settings.mask)):
+            if value is not None and settings.reference is None:
                 raise SettingError(f"{name} needs a reference to compare the image with")
 
     def models(self, settings: Settings) -> Sequence[Model]:
         return [_dino(settings)]
 
     def begin(self, case: Case, batch: Batch) -> Pending:
-        if batch.settings[KEEP] == "subject":
+        if batch.settings.keep == "subject":
             return lambda: [self._subject(each, originals(case), batch) for each in case.pictures]
         pairs = list(zip(case.pictures, originals(case), strict=True))
         return lambda: [self._look(picture, reference, batch) for picture, reference in pairs]
 
     def notes(self, case: Case, settings: Settings) -> dict[str, str]:
         ours, theirs = case.pictures[0].size, case.references[0].size
-        if settings[KEEP] == "subject" or ours == theirs:
+        if settings.keep == "subject" or ours == theirs:
             return {}
         return {"other size": "it is {}x{}, and the reference {}x{}".format(*ours, *theirs)}
 
@@ -85,7 +83,7 @@ class Reference(Comparison):
     def _subject(self, picture: Picture, references: Sequence[Original], batch: Batch) -> Opinion:
         from . import subject
 
-        model, threshold = _dino(batch.settings), batch.settings[SUBJECT_THRESHOLD]
+        model, threshold = _dino(batch.settings), batch.settings.subject_threshold
         ours, *theirs = (subject.view(p, model, batch.cache) for p in (picture, *references))
         each = subject.similarities(ours, theirs)
         score = round(min(max(sum(each) / len(each), 0.0), 1.0), 4)
@@ -112,7 +110,7 @@ class Reference(Comparison):
 
 def is_masked(settings: Settings) -> bool:
     """A marker's or a suite's mask is not for an approved picture, which is compared whole."""
-    return settings[MASK] is not None and not isinstance(settings[REFERENCE], Finder)
+    return settings.mask is not None and not isinstance(settings.reference, Finder)
 
 
 def originals(case: Case) -> Sequence[Original]:
@@ -124,10 +122,10 @@ def look_change(
 ) -> "Change | None":
     from .look import compare
 
-    return compare(picture, reference, settings[LOOK_TOLERANCE], _dino(settings), cache)
+    return compare(picture, reference, settings.look_tolerance, _dino(settings), cache)
 
 
 def _dino(settings: Settings) -> "Dino":
     from ...models.dino import Dino
 
-    return Dino.shared(settings[DINO_MODEL], settings.device, settings.venv_python)
+    return Dino.shared(settings.dino_model, settings.device, settings.venv_python)

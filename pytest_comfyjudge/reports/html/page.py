@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ...judges.registry import BUILT_IN, DEFAULTS
+from ...judges.registry import BUILT_IN
 from ...results.records import Record, judges_of
 from ...settings.option import flag
-from ...settings.table import Settings
+from ...settings.table import DEFAULTS, Settings
 from .cards import Card, Row, link
 from .document import document
 from .histogram import histogram

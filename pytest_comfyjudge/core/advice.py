@@ -1,0 +1,18 @@
+"""What to try about a bad image."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Advice:
+    problem: str
+    """A stable word that a program can act on, such as `burnt`, `unfinished` or `missing`."""
+    evidence: str
+    """What was seen."""
+    suggestion: str
+    """What to change."""
+    subject: str = ""
+    """The words of the prompt that it is about, if any, such as the thing that is missing."""
+
+    def __str__(self) -> str:
+        return f"{self.evidence}: {self.suggestion}"
