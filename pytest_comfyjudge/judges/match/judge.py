@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ...core.advice import Advice
 from ...core.case import Case, Picture
 from ...core.hashing import digest
 from ...core.opinion import Opinion
@@ -21,8 +22,14 @@ if TYPE_CHECKING:
     from ...models.smolvlm import SmolVlm
     from .regression import Regression
 
-VERSION = 2
+VERSION = 3
 """Raise this when a prompt would get other questions, or their answers another score."""
+PLAINLY_MISSING = 0.1
+"""A thing that is less likely than this to be there is missing for a fact."""
+
+
+class _NothingAsked(Abstain):
+    pass
 
 
 class Match(Scorer):
@@ -58,7 +65,7 @@ class Match(Scorer):
                 "the prompt is mostly in a non-Latin script, and the model was trained on English"
             )
         if not parts.content(text).parts:
-            raise Abstain("the prompt names nothing to look for, only style or what must be absent")
+            raise _NothingAsked("the prompt names nothing to look for, only style")
         return text
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
@@ -74,11 +81,29 @@ class Match(Scorer):
         score = _regression().score(odds, closeness, len(content.whole.split()))
         return Measurement(score, exact, details)
 
+    def is_sure(self, detail: Detail) -> bool:
+        return bool(min(detail["parts"].values()) < PLAINLY_MISSING)
+
+    def advice(self, detail: Detail) -> Sequence[Advice]:
+        seen = detail["parts"]
+        missing = sorted((part for part in seen if seen[part] < 0.5), key=seen.get)[:3]
+        return [
+            Advice(
+                "missing",
+                f'"{part}" is {seen[part]:.0%} likely to be there',
+                "try another seed, or name it earlier or with more weight",
+                part,
+            )
+            for part in missing or [detail["weakest"]]
+        ]
+
     def begin(self, case: Case, batch: Batch) -> Pending:
         try:
             votes = super().begin(case, batch)
         except Abstain as why:  # Statements can still be answered.
-            skipped = Opinion("skipped", reasons=[str(why)])
+            skipped = Opinion(
+                "skipped", reasons=[str(why)], details={"asked": not isinstance(why, _NothingAsked)}
+            )
             votes = [skipped for _ in case.pictures].copy
         asked = case.statements if batch.answerer == self.name else ()
 

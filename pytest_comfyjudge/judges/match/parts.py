@@ -50,9 +50,12 @@ _VERB = re.compile(r"\w{3,}(?:ing|ed)|(?:he|she|they|it|you) .*", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"([,;:|\n!?]++|\.(?!\d))")
 _COUNT_TAG = re.compile(r"\b(\d)\+?(girl|boy)", re.IGNORECASE)
 # A small model hears "no people" as "people", so what must be absent is not asked about.
+_LEADS_ON = "|".join(sorted(_JOINING - {"and", "or"}))
 _ABSENT = re.compile(
-    r"^(?:by|in the style of|remove|delete|erase|keep|preserve|maintain|avoid) .*"
-    r"|(?:^| )(?:with |and |but )?(?:no|not|without|don't|--\w+) .*",
+    r"^(?:by (?!the |an? )|in the style of |(?:remove|delete|erase|preserve|maintain|avoid) ).*"
+    r"|^keep (?:the|it|its|his|her|their|everything|all)\b.*|(?:^| )--\w+ .*"
+    r"|(?:^| )(?:with |and |but )?(?:no|not|without|don't) (?!\w+ signs?\b)"
+    rf".*?(?= (?:{_LEADS_ON}) |$)",
     re.IGNORECASE,
 )
 # What comes before the result that an edit instruction asks for.
