@@ -11,6 +11,7 @@ from .connection import Connection
 from .downloads import Downloads
 from .errors import InvalidWorkflowError
 from .job import Job
+from .node_types import NodeTypes
 from .outputs import Outputs
 from .uploads import upload_files
 from .workflow import GraphOrPath, Workflow
@@ -85,7 +86,8 @@ class ComfyUI:
             workflow.freshen_file_names(job.id[:8])
             upload_files(connection, workflow, self._folder())
             history = job.run(settings.server_timeout, settings.queue_timeout)
-            return Downloads(connection, workflow, history, job.seconds, prompt).outputs()
+            downloads = Downloads(connection, workflow, history, job.seconds, prompt)
+            return downloads.outputs(NodeTypes(connection.object_info))
 
     def _settings(self) -> Settings:
         return self._base

@@ -63,6 +63,10 @@ class Connection:
     def get(self, route: str, seconds: float, needs: Iterable[str] = ()) -> dict[str, Any]:
         return self.content(route, self.send("GET", route, seconds), needs)
 
+    def object_info(self) -> dict[str, Any]:
+        reply = self.send("GET", "/object_info", TRANSFER_SECONDS)
+        return {} if reply.status == 404 else self.content("/object_info", reply, ())
+
     def post(self, route: str, content: object, seconds: float = REPLY_SECONDS) -> Reply:
         return self.send("POST", route, seconds, data=json.dumps(content).encode())
 

@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..core.errors import WorkflowError
+from ..core.hashing import digest
 from ..core.suffixes import is_media_name
 from .connection import TRANSFER_SECONDS, Connection
 from .errors import TooLarge
+from .node_types import Json, NodeTypes
 from .outputs import Output, Outputs
 from .texts import prompt_behind
 from .workflow import Workflow
@@ -18,7 +21,7 @@ MAX_FILES = 2_000
 MAX_BYTES = 2_000_000_000
 """For the files of one run together, since they are held in memory."""
 
-_ALWAYS_SAVE = ("SaveImage", "SaveAnimatedPNG", "SaveAnimatedWEBP", "SaveVideo", "SaveWEBM")
+_NAMED_SAVERS = 5
 _STILLS = (".png", ".jpg", ".jpeg")
 
 
@@ -35,7 +38,7 @@ class Downloads:
         self,
         connection: Connection,
         workflow: Workflow,
-        history: Mapping[str, Any],
+        history: Json,
         seconds: float,
         prompt: str | None,
     ) -> None:
@@ -43,32 +46,33 @@ class Downloads:
         self._prompt, self._seconds, self._seed = prompt, round(seconds, 3), workflow.seed
         self._graph = workflow.graph()
         # The server lists nodes as they finish. A baseline needs one order in every run.
-        self._listed = sorted(dict.fromkeys(_files(history)), key=lambda f: _natural(f.node))
+        reports = list(_reports(history, workflow))
+        self._listed = sorted(dict.fromkeys(_files(reports)), key=lambda f: _natural(f.node))
+        self._speaking = {key for key, lists in reports if any(lists.values())}
         self._media = [file for file in self._listed if is_media_name(file.filename)]
         self._fetched: dict[_File, Output] = {}
         self._bytes = 0
 
-    def outputs(self) -> Outputs:
-        """The saved files. Previews stand in only where nothing is saved."""
-        if not self._media:
-            others = self._connection.quote(", ".join(file.filename for file in self._listed))
-            raise WorkflowError(
-                "the job succeeded with no files to judge"
-                + (f", only {others}" if others else "; it needs a node that saves a picture")
-            )
-        self._check_every_saver()
+    def outputs(self, types: NodeTypes) -> Outputs:
+        """The saved files. Previews stand in only where the graph has nothing that saves."""
+        self._refuse_losses(types)
         files = [file for file in self._media if file.type == "output"] or self._media
         images = self._fetch(files)
         return Outputs(images, self._seed, self._seconds, self._workflow.nodes, _pick=self._pick)
 
-    def _check_every_saver(self) -> None:
-        nodes, made = self._workflow.nodes, {file.node for file in self._media}
-        # Nodes that a graph adds as it runs have ids of their own, and may have saved for another.
-        if made <= nodes.keys():
-            for key, node in nodes.items():
-                if node.get("class_type") in _ALWAYS_SAVE and key not in made:
-                    label = self._workflow.label(key)
-                    raise WorkflowError(f"only some outputs ran: {label} saved no file")
+    def _refuse_losses(self, types: NodeTypes) -> None:
+        """A preview or a draft must never be judged in place of a file that is not there."""
+        silent = types.silent_savers(self._graph, {f.node for f in self._media}, self._speaking)
+        lost = ", ".join(map(self._workflow.label, islice(silent, _NAMED_SAVERS)))
+        lost = lost and f"{lost} saved no file that the server lists; use a node such as SaveImage"
+        if not self._media:
+            others = self._connection.quote(", ".join(file.filename for file in self._listed))
+            raise WorkflowError(
+                f"the job succeeded with no files to judge{others and f', only {others}'}; "
+                + (lost or "it needs a node that saves a picture")
+            )
+        if lost:
+            raise WorkflowError(f"an output is missing: {lost}")
 
     def _pick(self, name: str) -> tuple[Output, ...]:
         title = self._workflow.title
@@ -140,11 +144,17 @@ class Downloads:
             yield "-".join(filter(None, parts)) + "." + file.filename.rpartition(".")[2].lower()
 
 
-def _files(history: Mapping[str, Any]) -> Iterator[_File]:
-    """Core nodes list videos under `images`, and each pack has a key of its own."""
+def _reports(history: Json, workflow: Workflow) -> Iterator[tuple[str, Json]]:
+    """What each node reported. One that the graph added as it ran counts as the one that did."""
     for key, lists in (history.get("outputs") or {}).items():
         node = str((history.get("meta") or {}).get(key, {}).get("display_node") or key)
-        for entries in (lists or {}).values():
+        yield node if node in workflow.nodes else node.partition(".")[0], lists or {}
+
+
+def _files(reports: Iterable[tuple[str, Json]]) -> Iterator[_File]:
+    """Core nodes list videos under `images`, and each pack has a key of its own."""
+    for node, lists in reports:
+        for entries in lists.values():
             for entry in entries if isinstance(entries, list) else [entries]:
                 if not isinstance(entry, Mapping) or not isinstance(entry.get("filename"), str):
                     continue
@@ -161,4 +171,7 @@ def _natural(key: str) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"\W+", "_", text).strip("_")[:40]
+    """Fit for a file's name. What is cut off leaves a hash, so long names stay apart."""
+    plain = re.sub(r"\W+", "_", text).strip("_")
+    short = plain[:40].encode()[:80].decode(errors="ignore")
+    return plain if short == plain else f"{short}_{digest(text)[:6]}"

@@ -1,9 +1,11 @@
 """One job on the server: queueing it, waiting for it, and cancelling it."""
 
+import signal
+import threading
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 from ..core.errors import WorkflowError
@@ -20,6 +22,42 @@ _LISTED_ERRORS = 10
 History = dict[str, Any]
 Place = Literal["running", "pending"] | None
 
+_ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+_waiting: "set[Job]" = set()
+
+
+class _Terminated(BaseException):
+    """A signal that ends the process, with its number."""
+
+
+@contextmanager
+def cancelling_when_terminated() -> Iterator[None]:
+    """Lets SIGTERM and SIGHUP end the process only once its jobs are cancelled, in every thread.
+
+    A program's own handler is left alone, and only the main thread can set one.
+    """
+
+    def interrupt(number: int, _: object) -> None:
+        raise _Terminated(number)
+
+    in_main = threading.current_thread() is threading.main_thread()
+    taken = [each for each in _ENDINGS if in_main and signal.getsignal(each) is signal.SIG_DFL]
+    try:
+        try:
+            for each in taken:
+                signal.signal(each, interrupt)
+            yield
+        finally:
+            for each in taken:
+                signal.signal(each, signal.SIG_DFL)
+    except _Terminated as ending:
+        if not taken:
+            raise
+        for job in list(_waiting):
+            job.cancel()
+        signal.raise_signal(ending.args[0])
+        raise KeyboardInterrupt from None  # A container's first process outlives its own signal.
+
 
 class Job:
     def __init__(self, connection: Connection, workflow: Workflow) -> None:
@@ -32,13 +70,17 @@ class Job:
 
     def run(self, timeout: float, queue_timeout: float) -> History:
         """The history of a job that succeeded. Whatever else ends the wait cancels the job."""
-        try:
-            self._submit()
-            history = self._wait(timeout, queue_timeout)
-        except BaseException as error:
-            if self._may_be_queued and not self._cancel() and isinstance(error, WorkflowError):
-                error.add_note(f"Job {self.id} could not be cancelled, if the server has it.")
-            raise
+        with cancelling_when_terminated():
+            _waiting.add(self)
+            try:
+                self._submit()
+                history = self._wait(timeout, queue_timeout)
+            except BaseException as error:
+                if self._may_be_queued and not self.cancel() and isinstance(error, WorkflowError):
+                    error.add_note(f"Job {self.id} could not be cancelled, if the server has it.")
+                raise
+            finally:
+                _waiting.discard(self)
         self._check(history.get("status") or {})
         return history
 
@@ -111,7 +153,7 @@ class Job:
             return "running"
         return "pending" if any(job[1] == self.id for job in queue["queue_pending"]) else None
 
-    def _cancel(self) -> bool:
+    def cancel(self) -> bool:
         with suppress(WorkflowError):
             self._connection.post("/queue", {"delete": [self.id]}, CANCEL_SECONDS)
             place = self._place(CANCEL_SECONDS)

@@ -10,7 +10,7 @@ from typing import Any, overload
 from PIL import Image
 
 from ..core.errors import WorkflowError
-from ..core.files import write_atomically
+from ..core.files import write_atomically, write_new
 from ..core.text import count
 from ..inputs.rendered import Rendered
 
@@ -53,7 +53,8 @@ class Outputs(Sequence[Output]):
         return prompts.pop() if len(prompts) == 1 else None
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        return [image.save(Path(folder, image.name)) for image in self.images]
+        """Replaces nothing: a name that another picture has gets a number."""
+        return [write_new(Path(folder, image.name), image.data)[0] for image in self.images]
 
     @overload
     def __getitem__(self, which: int) -> Output: ...

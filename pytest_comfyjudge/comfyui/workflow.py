@@ -11,7 +11,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.text import one_line
 from ..inputs.messages import cause, file_label
-from ..prompts.comfyui.graph import Graph, Link, input_name, is_api_graph
+from ..prompts.comfyui.graph import Graph, input_name, is_api_graph
 from ..prompts.comfyui.values import Values
 from ..prompts.comfyui.workflow import is_workflow
 from ..prompts.syntax import check_prompt
@@ -67,7 +67,7 @@ class Workflow:
         if not isinstance(inputs, Mapping):
             raise self.refusal('inputs must be {"Title.input": value}; a prompt goes in prompt=')
         graph = self.graph()
-        live = list(graph.nodes.keys() - {link.node for link in graph.uses})
+        ends = graph.nodes.keys() - {link.node for link in graph.uses}
         if prompt is not None:
             self.set_prompt(prompt)
         if seed is not None:
@@ -75,11 +75,7 @@ class Workflow:
         self.set_inputs(inputs)
         if seed is not None and self._set_by_name.issuperset(self._seed_inputs()):
             raise self.refusal("inputs= sets every seed, which leaves none for seed= or seeds")
-        graph, reached = self.graph(), set(live)
-        for key in live:
-            links = graph[Link(key, 0)].links().values()
-            live += {link.node for link in links} - reached
-            reached.update(link.node for link in links)
+        reached = self.graph().behind(ends)
         for key, name in sorted(self._set_by_name):
             if key not in reached:
                 raise self.refusal(

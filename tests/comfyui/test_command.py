@@ -1,6 +1,9 @@
 """`comfyjudge run`."""
 
 import json
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -58,6 +61,40 @@ def test_inputs_uploads_and_saved_files(run, server):
     rows = json.loads(output.out)["results"]
     assert [(row["prompt"], row["origin"]["seed"]) for row in rows] == [("a cat", 5), ("a cat", 6)]
     assert [Path(row["image"]).read_bytes() for row in rows] == [png(picture(n)) for n in (5, 6)]
+
+
+def test_saving_replaces_no_picture(run, server):
+    names = [f"{'a long name ' * 4}{n}.json" for n in (1, 2)]
+    for name in names:
+        Path(name).write_text(json.dumps(text_to_image()))
+    assert run(*names, "--save-to=out")[0] == 0
+    first = {path: path.read_bytes() for path in Path("out").iterdir()}
+    assert len(first) == 2
+    server.draw = lambda seed: picture(99)
+    _, output = run(*names, "--save-to=out", "--json=-")
+    assert {path: path.read_bytes() for path in first} == first
+    rows = json.loads(output.out)["results"]
+    assert [Path(row["image"]).read_bytes() for row in rows] == [png(picture(99))] * 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["pytest_comfyjudge", "run", "--panel=screen", "a.workflow.json"],
+        ["pytest", "--judge-panel=screen", "a.workflow.json"],
+    ],
+    ids=["command", "pytest"],
+)
+def test_sigterm_cancels_the_job(run, server, command):
+    def terminate(handler):
+        child.terminate()
+        raw("{}")(handler)
+
+    Path("a.json").rename("a.workflow.json")
+    server.polls, server.faults["/history"] = 10**9, [terminate]
+    with subprocess.Popen([sys.executable, "-m", *command]) as child:
+        assert child.wait(300) == -signal.SIGTERM
+    assert server.interrupted == [body["prompt_id"] for body in server.sent("/prompt")]
 
 
 def test_a_failed_job_is_a_row_and_the_next_workflow_still_runs(run, server):

@@ -10,7 +10,7 @@ from PIL import Image
 from pytest_comfyjudge import Panel, WorkflowError
 from pytest_comfyjudge.comfyui import downloads, uploads
 from tests.support.fake_api import raw
-from tests.support.fake_comfyui import node, png, text_to_image
+from tests.support.fake_comfyui import described, node, png, text_to_image
 from tests.support.panels import picture
 
 INVERT = {
@@ -145,6 +145,45 @@ def test_a_success_without_its_files_is_an_error(client, server, outputs, cause)
     server.rewrite = lambda history: history.update(outputs=outputs)
     with pytest.raises(WorkflowError, match=cause):
         client.run(text_to_image())
+
+
+@pytest.mark.parametrize("kind", ["SaveImageWebsocket", "Image Save", "AcmeBucket"])
+@pytest.mark.parametrize("other", ["PreviewImage", "SaveImage"])
+@pytest.mark.parametrize("said", [{}, {"9": {"images": []}}, {"9": {"text": ["done"]}}])
+def test_a_draft_never_stands_in_for_a_saver_that_lists_no_file(client, server, kind, other, said):
+    server.types[kind] = described(True, result="IMAGE")
+    server.rewrite = lambda history: history["outputs"].update(said)
+    graph = text_to_image() | {
+        "7": node(other, images=["6", 0], filename_prefix="draft"),
+        "8": node("ImageInvert", image=["6", 0]),
+        "9": node(kind, result=["8", 0]),
+    }
+    with pytest.raises(WorkflowError, match=rf"node 9 \({kind}\) saved no file"):
+        client.run(graph)
+
+
+def test_other_output_nodes_are_not_taken_for_savers(client, server):
+    server.types |= {
+        "Tagger": described(True, image="IMAGE"),
+        "SaveLatent": described(True, samples="LATENT"),
+        "FreeMemory": described(True, source="*"),
+        "SaveToMemory": described(image="IMAGE"),
+    }
+    server.rewrite = lambda history: history["outputs"].update({"8": {"tags": ["fox"]}})
+    graph = text_to_image() | {
+        "8": node("Tagger", image=["6", 0]),
+        "9": node("SaveLatent", samples=["5", 0]),
+        "10": node("FreeMemory", source=["6", 0]),
+        "11": node("SaveToMemory", image=["6", 0]),
+    }
+    assert len(client.run(graph)) == 1
+
+
+@pytest.mark.parametrize("faults", [{}, {"/object_info": raw("", 404)}])
+def test_the_reported_saver_is_named_also_behind_a_narrow_proxy(client, server, data, faults):
+    server.types["Image Save"], server.faults = described(True, images="IMAGE"), faults
+    with pytest.raises(WorkflowError, match=r"node 7 \(Image Save\) saved no file"):
+        client.run(data / "reported" / "unlisted_saver.json", {"8.image": picture()})
 
 
 def test_the_files_of_a_run_have_a_limit_together(client, monkeypatch):

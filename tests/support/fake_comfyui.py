@@ -31,6 +31,25 @@ KNOWN = {
 }
 
 
+def described(output_node=False, **inputs):
+    """An entry of /object_info. Each input is a type, or a type with its options."""
+    required = {name: [kind] if isinstance(kind, str) else kind for name, kind in inputs.items()}
+    order = {"required": list(required)}
+    return {"input": {"required": required}, "input_order": order, "output_node": output_node}
+
+
+SEED = ["INT", {"default": 0, "min": 0, "max": 2**64 - 1, "control_after_generate": True}]
+TYPES = {kind: described(kind in SUFFIXES) for kind in KNOWN} | {
+    "SaveImage": described(True, images="IMAGE", filename_prefix=["STRING", {}]),
+    "LoadImage": described(image=[["example.png"], {"image_upload": True}]),
+    "KSampler": described(
+        seed=SEED,
+        steps=["INT", {"default": 20, "min": 1, "max": 10000}],
+        cfg=["FLOAT", {"default": 8.0, "min": 0.0, "max": 100.0}],
+    ),
+}
+
+
 def node(kind, title=None, **inputs):
     return {"class_type": kind, "inputs": inputs} | ({"_meta": {"title": title}} if title else {})
 
@@ -92,6 +111,8 @@ class FakeComfyUI(ThreadingHTTPServer):
         self.rewrite = lambda history: None
         self.draw = picture
         """From a seed to a picture."""
+        self.types = dict(TYPES)
+        """Its /object_info. An output node that a test adds here lists no file."""
         self._jobs, self._cache, self._counters = {}, {}, Counter()
         self._numbers = iter(range(10**6))
 
@@ -127,6 +148,8 @@ class FakeComfyUI(ThreadingHTTPServer):
                 return 200, {"queue_running": running, "queue_pending": pending}
             case "GET", ["history", job]:
                 return 200, {job: self.history[job]} if job in self.history else {}
+            case "GET", ["object_info"]:
+                return 200, self.types
             case "GET", ["view"]:
                 key = tuple(request.query.get(name) for name in ("type", "subfolder", "filename"))
                 return (200, self.files[key]) if key in self.files else (404, b"")
@@ -145,10 +168,10 @@ class FakeComfyUI(ThreadingHTTPServer):
         if not all(isinstance(entry, dict) for entry in graph.values()):
             return 500, b"500 Internal Server Error\n\nServer got itself in trouble"
         for key, entry in graph.items():
-            if entry["class_type"] not in KNOWN:
+            if entry["class_type"] not in self.types:
                 message = f"Cannot execute because node {entry['class_type']} does not exist."
                 return _refusal("invalid_prompt", message, f"Node ID '#{key}'")
-        outputs = [key for key in graph if graph[key]["class_type"] in SUFFIXES]
+        outputs = [key for key in graph if self.types[graph[key]["class_type"]]["output_node"]]
         if not outputs:
             return _refusal("prompt_no_outputs", "Prompt has no outputs")
         errors = {}
@@ -189,7 +212,7 @@ class FakeComfyUI(ThreadingHTTPServer):
         events = [event("execution_start", 0), event("execution_cached", 1, nodes=cached)]
         outputs, ran = {}, True
         try:
-            for key in reversed(wanted):
+            for key in (key for key in reversed(wanted) if graph[key]["class_type"] in SUFFIXES):
                 outputs[key] = self._cache.get(signatures[key]) or self._save(graph, key)
             events.append(event("execution_success", 1250))
         except _NodeFailed as failure:

@@ -69,6 +69,17 @@ class Graph:
                 uses.setdefault(link, []).append(name)
         return uses
 
+    def behind(self, keys: Iterable[str]) -> dict[str, Node]:
+        """These nodes and all that they depend on, the nearest first."""
+        found = {key: self[Link(key, 0)] for key in keys}
+        nodes = list(found.values())
+        for node in nodes:
+            for link in node.links().values():
+                if link.node not in found:
+                    found[link.node] = self[link]
+                    nodes.append(self[link])
+        return found
+
 
 class Walk(Generic[K, V]):
     """A memoised recursion on a stack of its own.

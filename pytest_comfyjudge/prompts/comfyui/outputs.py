@@ -54,13 +54,13 @@ def saved_prompt(graph: Graph, metadata: Metadata, location: Path | None) -> Pro
 def output_nodes(graph: Graph) -> list[Node]:
     """The nodes that a run is for: those that save, or else those that show a preview."""
     nodes = graph.nodes.values()
-    return [*filter(_is_saver, nodes)] or [*filter(_is_preview, nodes)] or _ends(graph)
+    return [*filter(is_saver, nodes)] or [*filter(_is_preview, nodes)] or _ends(graph)
 
 
 def _possible_outputs(
     graph: Graph, values: Values, metadata: Metadata, location: Path | None
 ) -> list[Node]:
-    nodes = [n for n in graph.nodes.values() if _is_saver(n) or _is_preview(n)] or _ends(graph)
+    nodes = [n for n in graph.nodes.values() if is_saver(n) or _is_preview(n)] or _ends(graph)
     sizes = Sizes(graph, values)
     counted = _COUNTED_NAME.fullmatch(location.stem) if location else None
     prefix = counted[1] if counted else None
@@ -73,7 +73,7 @@ def _possible_outputs(
 
     keep(lambda node: written in _WRITES.get(node.kind, {written}))
     # Previews go to a folder of their own, so one counts only if the name or the size says so.
-    likely = _is_preview if temporary else _is_saver
+    likely = _is_preview if temporary else is_saver
     keep(lambda node: likely(node) or sizes.of(node) == metadata.size)
     keep(lambda node: sizes.of(node) in (None, metadata.size))
     keep(likely)
@@ -88,7 +88,7 @@ def _prefix(values: Values, node: Node) -> str | None:
     return re.split(r"[/\\]", prefix)[-1] if isinstance(prefix, str) and "%" not in prefix else None
 
 
-def _is_saver(node: Node) -> bool:
+def is_saver(node: Node) -> bool:
     saves = _SAVER.search(node.kind) or "filename_prefix" in node.inputs
     return bool(saves and not _NOT_A_PICTURE.search(node.kind) and node.links(PICTURE))
 
