@@ -70,6 +70,16 @@ def test_a_failure_gives_the_limit_and_names_the_fault(panel, head_with):
         panel.assert_good_image(RED, quality_head=head_with(bias=np.array([7, 3])))
 
 
+@pytest.mark.parametrize(
+    ("fault", "problem"),
+    [("burnt", "burnt"), ("smeared", "unfinished"), ("half-denoised", "unfinished")],
+)
+def test_each_fault_says_what_to_try(panel, head_with, fault, problem):
+    verdict = panel(RED, quality_head=head_with(faults=(fault,), bias=np.array([7, 3])))
+    assert [each.problem for each in verdict.advice] == [problem]
+    assert fault in verdict.advice[0].evidence
+
+
 def test_a_batch_goes_together_and_the_cache_follows_the_head(
     panel, head_with, monkeypatch, tmp_path
 ):

@@ -1,0 +1,67 @@
+"""The quality judge: the rating that people would give a generated image, from SigLIP."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ...core.advice import Advice
+from ...core.case import Picture
+from ...core.hashing import digest
+from ...settings.table import Settings
+from ..contract import Batch, Detail, Model, Scale
+from ..scorer import Measurement, Scorer
+from ..siglip import features, siglip
+from .faults import FAULTS
+
+if TYPE_CHECKING:
+    from .head import Head
+
+
+class Quality(Scorer):
+    name = "quality"
+    group = "local"
+    scale = Scale(threshold=Settings.quality_threshold, tolerance=0.5)
+
+    def models(self, settings: Settings) -> Sequence[Model]:
+        return [siglip(settings)]
+
+    def state(self, settings: Settings) -> tuple[bool, str]:
+        ready, text = super().state(settings)
+        if ready:
+            _head(settings)
+        return ready, text
+
+    def model_name(self, settings: Settings) -> str:
+        return siglip(settings).name
+
+    def notices(self, settings: Settings) -> Sequence[str]:
+        return siglip(settings).notices
+
+    def fingerprint(self, settings: Settings) -> str:
+        return digest(siglip(settings).fingerprint(), _head(settings).fingerprint)[:16]
+
+    def announce(self, picture: Picture, batch: Batch) -> None:
+        batch.shared(features).want(picture)
+
+    def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
+        found, _ = batch.shared(features).of(picture, exact)
+        score, fault = _head(batch.settings).score(found)
+        return Measurement(score, details={"fault": fault} if fault else {})
+
+    def advice(self, detail: Detail) -> Sequence[Advice]:
+        if "fault" in detail:
+            return [FAULTS[detail["fault"]]]
+        evidence = "people would rate it as poorly made"
+        return [Advice(self.name, evidence, "try another seed, or a stronger model")]
+
+    def is_sure(self, detail: Detail) -> bool:
+        return "fault" in detail
+
+    def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
+        if "fault" in detail and detail["score_0_10"] < detail["threshold"]:
+            yield "looks", detail["fault"]
+
+
+def _head(settings: Settings) -> "Head":
+    from .head import SHIPPED, head_for
+
+    return head_for(siglip(settings), settings.quality_head or SHIPPED)
