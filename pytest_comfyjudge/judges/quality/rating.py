@@ -51,7 +51,7 @@ class Quality(Scorer):
         if "fault" in detail:
             return [FAULTS[detail["fault"]]]
         evidence = "people would rate it as poorly made"
-        return [Advice(self.name, evidence, "try another seed, or a stronger model")]
+        return [Advice("low_quality", evidence, "try another seed, or a stronger model")]
 
     def is_sure(self, detail: Detail) -> bool:
         return "fault" in detail
