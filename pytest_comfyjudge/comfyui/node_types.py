@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from ..prompts.comfyui.graph import Graph, Link, Node, input_name
-from ..prompts.comfyui.outputs import is_saver
+from ..prompts.comfyui.savers import is_saver
 
 Json = Mapping[str, Any]
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from ..core.errors import InputError
 from ..prompts.comfyui.graph import Graph, Link, Node
-from ..prompts.comfyui.outputs import output_nodes
 from ..prompts.comfyui.passes import Passes, picture_links
+from ..prompts.comfyui.savers import output_nodes
 from ..prompts.comfyui.values import Values
-from ..prompts.found import Unreadable
+from ..prompts.reading import Unreadable
 
 _BY_NAME = 'set the text by name, as in inputs={"Title.text": ...}'
 

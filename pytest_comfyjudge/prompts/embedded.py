@@ -1,35 +1,30 @@
-"""The prompt that made a file, from its metadata or from a text file beside it."""
+"""The prompt and the seed that made a file, from its metadata or from a text file beside it."""
 
+import json
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
 from ..inputs.messages import file_label, shorten
 from ..inputs.metadata import Metadata
 from ..inputs.sources import Source, split
-from . import sidecar
-from .comfyui.stored import read_graph, read_workflow
-from .fields import Fields
-from .found import EmbeddedPrompt, Undecided, Unreadable
+from .comfyui.graph import is_api_graph
+from .comfyui.savers import read_graph, read_workflow
+from .parameters import sidecar
+from .reading import EmbeddedPrompt, Fields, Undecided, Unreadable
 from .syntax import check_prompt
-from .tools import (
-    a1111,
-    civitai,
-    draw_things,
-    invokeai,
-    json_parameters,
-    midjourney,
-    novelai,
-    script,
-)
+from .tools import READERS
 
-__all__ = ["EmbeddedPrompt", "embedded_prompt", "find_prompt", "read_prompt"]
+__all__ = ["EmbeddedPrompt", "embedded_prompt", "find_prompt", "read_prompt", "with_seed"]
 
 _LISTED_CANDIDATES = 5
-# A format that shows which tool wrote it comes before the general ones that would also fit it.
-_TOOLS = (civitai, novelai, draw_things, script, a1111, json_parameters, invokeai, midjourney)
+_SEED_SETTING = re.compile(r"(?:^|, )Seed: (\d{1,20})(?=,|\s*$)", re.MULTILINE)
+_DIGITS = re.compile(r"[0-9]{1,20}")
+_INPUTS = ("seed", "noise_seed")
 
 
 def read_prompt(path: "str | os.PathLike[str]") -> EmbeddedPrompt:
@@ -78,9 +73,9 @@ def _readers(
 ) -> Iterator[Callable[[], EmbeddedPrompt | None]]:
     fields = Fields(metadata.texts)
     yield partial(read_graph, fields, metadata, location)
-    yield from (partial(tool.read, fields) for tool in _TOOLS)
+    yield from (partial(reader, fields) for reader in READERS)
     if location:
-        yield partial(sidecar.read, location)
+        yield partial(sidecar, location)
     yield partial(read_workflow, fields, metadata, location)
 
 
@@ -91,3 +86,50 @@ def _excerpts(texts: tuple[str, ...]) -> list[str]:
     shared = shared if len(texts) > 1 else 0
     start = texts[0].rfind(" ", 0, shared - 10) + 1 if shared > 30 else 0
     return [("..." if start else "") + shorten(text[start:]) for text in texts]
+
+
+def with_seed(origin: Mapping[str, Any], source: Source) -> Mapping[str, Any]:
+    """With the file's own seed, unless one is known."""
+    try:
+        metadata = None if "seed" in origin else source.metadata()
+    except InputError:  # Damaged metadata does not keep an image with a prompt from being judged.
+        return origin
+    seed = find_seed(metadata) if metadata else None
+    return origin if seed is None else {**origin, "seed": seed}
+
+
+def find_seed(metadata: Metadata) -> int | str | None:
+    """The seeds of a graph that has several are joined by `+`, since all of them made it."""
+    for key in ("prompt", "parameters", "invokeai_metadata", "comment"):
+        found = _seeds_in(metadata.texts.get(key, ""))
+        if seeds := sorted({int(each) for each in found if _DIGITS.fullmatch(str(each))}):
+            return seeds[0] if len(seeds) == 1 else "+".join(map(str, seeds))
+    return None
+
+
+def _seeds_in(text: str) -> list[Any]:
+    if not text.lstrip().startswith("{"):
+        return _SEED_SETTING.findall(text)[-1:]
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        return _SEED_SETTING.findall(text)[-1:]  # A prompt may begin with a brace.
+    if is_api_graph(data):
+        return list(_in_graph(data))
+    inner = data.get("sui_image_params")
+    return [(inner if isinstance(inner, dict) else data).get("seed")]
+
+
+def _in_graph(graph: Mapping[str, Any]) -> Iterator[Any]:
+    def inputs(node: object) -> dict[str, Any]:
+        found = node.get("inputs") if isinstance(node, dict) else None
+        return found if isinstance(found, dict) else {}
+
+    for given in map(inputs, graph.values()):
+        if given.get("add_noise") in ("disable", False):  # As in a refiner, whose seed is idle.
+            continue
+        for value in map(given.get, _INPUTS):
+            if isinstance(value, list) and value:  # A link to another node.
+                yield inputs(graph.get(str(value[0]))).get("value")
+            else:
+                yield value

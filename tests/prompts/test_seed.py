@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_comfyjudge.inputs.metadata import Metadata
-from pytest_comfyjudge.prompts.seed import find_seed
+from pytest_comfyjudge.prompts.embedded import find_seed
 
 
 def graph(*nodes):

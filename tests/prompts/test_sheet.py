@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from pytest_comfyjudge.core.errors import InputError
-from pytest_comfyjudge.prompts import sheet
-from pytest_comfyjudge.prompts.sheet import read_sheet
+from pytest_comfyjudge.prompts import prompt_sheet as sheet
+from pytest_comfyjudge.prompts.prompt_sheet import read_sheet
 
 CLEAN = 'file_name,prompt,seed\na.png,"a lion, ""roaring""\non rocks",7\nb.png,=a café,\n'
 ROWS = [("a.png", 'a lion, "roaring"\non rocks', 7), ("b.png", "=a café", None)]

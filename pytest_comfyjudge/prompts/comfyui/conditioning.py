@@ -4,7 +4,7 @@ import re
 from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
-from ..found import Undecided, Unreadable
+from ..reading import Undecided, Unreadable
 from .graph import Graph, Link, Node, Walk
 from .values import Lost, Values, is_template, made_at_run_time
 

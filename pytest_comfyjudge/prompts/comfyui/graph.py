@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ...inputs.messages import shorten
-from ..found import Unreadable
+from ..reading import Unreadable
 
 K = TypeVar("K")
 V = TypeVar("V")

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..found import Undecided, Unreadable
+from ..reading import Undecided, Unreadable
 from .conditioning import NEITHER, PICTURE, Conditioning, Texts, carries_conditioning, merge
 from .graph import Graph, Link, Node, Walk
 from .values import Values

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.limits import MAX_PROMPT_CHARACTERS
 from ...inputs.quiet import no_warnings
-from ..found import Unreadable
+from ..reading import Unreadable
 
 if TYPE_CHECKING:
     import regex

@@ -8,7 +8,7 @@ import re
 from collections.abc import Generator
 from typing import NamedTuple
 
-from ..found import Undecided, Unreadable
+from ..reading import Undecided, Unreadable
 from .graph import Graph, Link, Node, Walk
 from .strings import KINDS, Strings, check_length
 

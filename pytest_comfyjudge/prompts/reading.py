@@ -1,13 +1,15 @@
-"""A file's texts by name, including those that a tool packed into JSON or XMP."""
+"""What a reader of prompts is given, a file's texts by name, and what it gives back."""
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
 from ..inputs.metadata import KEYS
+from .syntax import is_blank
 
 Json = Mapping[str, Any]
 
@@ -20,8 +22,47 @@ _XMP_NAMES = {
 }
 
 
+@dataclass(frozen=True)
+class EmbeddedPrompt:
+    """A file's prompt. The texts are as they were typed, weights and tags included."""
+
+    positive: tuple[str, ...]
+    """Several when regions, characters, or a base model and a refiner each had their own."""
+    negative: tuple[str, ...]
+    source: str
+    """Where it was found, such as `ComfyUI graph`, `A1111 parameters` or `lion.txt`."""
+
+    @property
+    def text(self) -> str:
+        """The positive texts, one after another, as the judges get them."""
+        return "\n".join(text.strip() for text in self.positive)
+
+
+class Unreadable(Exception):
+    """Why the file does not tell its prompt."""
+
+
+class Undecided(Unreadable):
+    def __init__(self, reason: str, candidates: Iterable[str]) -> None:
+        super().__init__(reason)
+        self.candidates = tuple(dict.fromkeys(text for text in candidates if text.strip()))
+
+
+def found(
+    positive: Iterable[object], negative: Iterable[object], source: str
+) -> EmbeddedPrompt | None:
+    """The prompt made of those values that are text; None if no positive one shows anything."""
+    texts = tuple(text for text in positive if isinstance(text, str) and not is_blank(text))
+    if not texts:
+        return None
+    return EmbeddedPrompt(texts, tuple(text for text in negative if isinstance(text, str)), source)
+
+
 class Fields:
-    """A name may have several values. The outermost comes first."""
+    """A file's texts by name, including those that a tool packed into JSON or XMP.
+
+    A name may have several values. The outermost comes first.
+    """
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._texts: dict[str, list[str]] = defaultdict(list)

@@ -1,22 +1,24 @@
-"""The parameters text of A1111, as Forge, SD.Next, stable-diffusion.cpp and others write it too.
+"""Settings written as text, in a file's metadata or in a caption beside it.
 
-The prompt, then `Negative prompt:` and its text, then a line of `key: value` settings.
+A1111's form is the prompt, then `Negative prompt:` and its text, then a line of `key: value` pairs.
 """
 
 import json
+import os
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from ...core.limits import MAX_PROMPT_CHARACTERS
-from ..fields import CONTAINERS, Fields
-from ..found import EmbeddedPrompt, Unreadable, found
-from .draw_things import is_description
+from ..core.errors import InputError
+from ..core.limits import MAX_PROMPT_CHARACTERS
+from ..inputs.messages import cause, file_label
+from .reading import CONTAINERS, EmbeddedPrompt, Fields, Unreadable, found
 
 # Room for a prompt, a negative prompt and settings, at four bytes a character.
 MAX_LENGTH = 10 * MAX_PROMPT_CHARACTERS
 
-LABEL = re.compile(r"\A\s*+(?:positive )?prompt:\s*+", re.IGNORECASE)
+_LABEL = re.compile(r"\A\s*+(?:positive )?prompt:\s*+", re.IGNORECASE)
 _NEGATIVE = re.compile(r"^[ \t]*+Negative [Pp]rompt:", re.MULTILINE)
 _SHORT_NEGATIVE = re.compile(r"^Negative:", re.MULTILINE)
 _INLINE_NEGATIVE = re.compile(r"\bNegative [Pp]rompt:")
@@ -30,6 +32,7 @@ _THREE_PAIRS = re.compile(f"(?:{_PAIR}){{3}}")
 _KNOWN_PAIR = re.compile(rf"(?:^|[,|] ){_KNOWN}", re.IGNORECASE)
 _FIRST_PAIR = re.compile(r"\s*+(?:Parameters: )?(?:Steps: \d++\s*+(?:[,|]|$)|App: SD\.Next)")
 _INLINE_SETTINGS = re.compile(r"\bSteps: \d++(?: \||,) ?\w[\w ]{0,30}+: ")
+_DRAW_THINGS = re.compile(r"^Steps: \d+, Sampler: [^,\n]*+, (?:Text )?Guidance(?: Scale)?: ", re.M)
 
 
 class Parameters(NamedTuple):
@@ -42,26 +45,27 @@ class Parameters(NamedTuple):
         return found([self.positive], [self.negative], source)
 
 
-def read(fields: Fields) -> EmbeddedPrompt | None:
+def a1111(fields: Fields) -> EmbeddedPrompt | None:
+    """Also as Forge, SD.Next and stable-diffusion.cpp write it."""
     for key in (*CONTAINERS, "description"):
         for text in fields.texts(key):
             if isinstance(fields.json(text), dict) or _JSON_LINE.fullmatch(text):
                 continue
-            parameters = parse(_unquoted(text))
+            parameters = parse_parameters(_unquoted(text))
             # A comment may be anything.
             expected = key == "parameters" and not text.lstrip().startswith("{")
             # ComfyUI's Image Saver writes `unknown` when no prompt is wired to it.
-            usable = parameters.positive != "unknown" and not is_description(text)
+            usable = parameters.positive != "unknown" and not _is_from_draw_things(text)
             prompt = parameters.prompt("A1111 parameters")
             if prompt and usable and (parameters.marked or expected):
                 return prompt
     return None
 
 
-def parse(text: str) -> Parameters:
+def parse_parameters(text: str) -> Parameters:
     if len(text) > MAX_LENGTH:
         raise Unreadable(f"its text is past the limit of {MAX_PROMPT_CHARACTERS:,} characters")
-    text, labels = LABEL.subn("", text.replace("\r\n", "\n").strip())
+    text, labels = _LABEL.subn("", text.replace("\r\n", "\n").strip())
     lines = text.split("\n")
     end, own_line = len(text), False
     # Extensions add lines after the settings, so they are not always last.
@@ -102,3 +106,48 @@ def _unquoted(text: str) -> str:
         with suppress(ValueError):
             return str(json.loads(text))
     return text
+
+
+def draw_things(fields: Fields) -> EmbeddedPrompt | None:
+    """XMP with settings as JSON in its comment, and as text in its description."""
+    for data in fields.objects("comment"):
+        if "c" in data and ("uc" in data or "sampler" in data):
+            return found([data["c"]], [data.get("uc")], "Draw Things")
+    for text in fields.texts("description"):
+        if settings := _DRAW_THINGS.search(text):
+            positive, *negative = text[: settings.start()].rstrip().split("\n-")
+            if len(negative) > 1:
+                raise Unreadable("several lines of its description could start the negative prompt")
+            return found([positive], negative, "Draw Things")
+    return None
+
+
+def _is_from_draw_things(text: str) -> bool:
+    """It looks like A1111's text, but only a hyphen marks the negative prompt."""
+    return "\n-" in text and "Negative prompt:" not in text and bool(_DRAW_THINGS.search(text))
+
+
+def sidecar(image: Path) -> EmbeddedPrompt | None:
+    """The caption in a text file beside the image."""
+    names = (image.stem + ".txt", image.stem + ".TXT", image.name + ".txt")
+    # Unlike Path.is_file, this never raises.
+    file = next(filter(os.path.isfile, map(image.with_name, names)), None)
+    if file is None:
+        return None
+    name = file_label(file.name)
+    try:
+        if file.stat().st_size > MAX_LENGTH:
+            raise InputError(
+                f"{name} is too long: the limit is {MAX_PROMPT_CHARACTERS:,} characters"
+            )
+        text = file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{name} cannot be read ({cause(error)})") from None
+    if "\0" in text:
+        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8")
+    # A1111 can write its whole parameters text beside the image.
+    if prompt := parse_parameters(text).prompt(file.name):
+        return prompt
+    raise Unreadable(f"{name} holds no prompt")

@@ -1,1 +1,0 @@
-"""A module for each tool's way of storing its prompt. `read` gives None for another tool's file."""
