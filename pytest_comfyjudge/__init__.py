@@ -17,6 +17,7 @@ from .api import (
     score_aesthetic,
     score_clip_alignment,
 )
+from .core.advice import Advice
 from .core.errors import (
     AmbiguousPrompt,
     BadImage,
@@ -28,6 +29,9 @@ from .core.errors import (
 )
 from .core.opinion import Judge, Opinion
 from .core.verdict import Verdict
+from .improvement import Changed, Improvement, NothingLeftToTry
+from .judges.contract import Scale, Voter
+from .judges.scorer import Measurement, Scorer
 
 if TYPE_CHECKING:
     from .comfyui.client import ComfyUI
@@ -38,20 +42,28 @@ if TYPE_CHECKING:
     from .results.comparison import Comparison
 
 __all__ = [
+    "Advice",
     "AmbiguousPrompt",
     "BadImage",
+    "Changed",
     "ComfyUI",
     "Comparison",
     "CouldNotJudge",
     "EmbeddedPrompt",
+    "Improvement",
     "InputError",
     "Judge",
+    "Measurement",
+    "NothingLeftToTry",
     "Opinion",
     "Panel",
     "PromptNotFound",
+    "Scale",
+    "Scorer",
     "SettingError",
     "Verdict",
     "Video",
+    "Voter",
     "WorkflowError",
     "assert_good_image",
     "assert_looks_like",

@@ -1,24 +1,19 @@
 """The importable assertions, and the specification's dict functions."""
 
 import os
-from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from .core.errors import SettingError
 from .core.findings import HARD
 from .core.verdict import Verdict
-from .pipeline import session
-from .pipeline.spending import Spending
-from .settings.table import from_environment
+from .pipeline.ledger import WHOLE_RUN
+from .run import Run, running
 
 if TYPE_CHECKING:
-    from .panel import Panel, Prompts
+    from .panel import Panel
+    from .pipeline.jobs import Prompts
 
-RETRY_A_STOPPED_CRITIC_AFTER = 300.0
-"""Outside pytest these functions may serve a process that runs for days."""
-looks_like: dict[session.Session | None, Callable[..., Verdict]] = {}
-"""Each pytest session's `assert_looks_like`, which the plugin puts here."""
+_process = Run(WHOLE_RUN)
+"""Outside pytest, all calls of these functions are one run."""
 
 
 def assert_good_image(
@@ -29,9 +24,7 @@ def assert_good_image(
     With no prompt, the one embedded in the file is used.
     """
     __tracebackhide__ = True
-    running = session.current()
-    panel: Panel = running.panel() if running else _quiet_panel(None)
-    return panel.assert_good_image(img, prompt, name=name, **settings)
+    return _recording_panel().assert_good_image(img, prompt, name=name, **settings)
 
 
 def assert_looks_like(img: object, name: str | None = None, **settings: Any) -> Verdict:
@@ -40,12 +33,7 @@ def assert_looks_like(img: object, name: str | None = None, **settings: Any) -> 
     `--judge-approve` stores that picture. `name` tells a test's pictures apart.
     """
     __tracebackhide__ = True
-    if not (check := looks_like.get(session.current())):
-        raise SettingError(
-            "assert_looks_like needs a running pytest test; "
-            'elsewhere use assert_good_image(img, reference=path, panel="screen")'
-        )
-    return check(img, name, **settings)
+    return _recording_panel().assert_looks_like(img, name, **settings)
 
 
 def judge_image(
@@ -65,7 +53,7 @@ def judge_image(
     `server` is accepted and unused: nothing here needs a ComfyUI server.
     """
     __tracebackhide__ = True
-    return _quiet_panel(settings.pop("client", None))(
+    return quiet_panel(settings.pop("client", None))(
         image_path,
         prompt,
         weights=weights,
@@ -106,7 +94,12 @@ def _one_judge(
     __tracebackhide__ = True
     # These functions measure and give no verdict, so a blank image gets its score like any other.
     # The critic is the exception: a broken image is not worth paying for.
-    alone: dict[str, Any] = {"panel": judge, "allow": None if judge == "llm" else HARD}
+    alone: dict[str, Any] = {
+        "panel": judge,
+        "require": (),
+        "veto": (),
+        "allow": None if judge == "llm" else HARD,
+    }
     result = judge_image(image, prompt, **(alone | settings))
     detail: dict[str, Any] = result["details"][judge]
     if judge == "llm" and result["ok"] and result["votes"][judge] == "skipped":
@@ -114,19 +107,14 @@ def _one_judge(
     return detail
 
 
-@cache
-def _process_spending() -> Spending:
-    return Spending(RETRY_A_STOPPED_CRITIC_AFTER)
+def quiet_panel(client: Any = None) -> "Panel":
+    """A panel that adds no rows. Under pytest it obeys the run's settings and its cap."""
+    from .panel import Panel
+
+    return Panel(client=client, run=_process)
 
 
-def _quiet_panel(client: Any) -> "Panel":
-    """A panel that records nothing. Under pytest it obeys the run's settings and its cap."""
-    from .panel import RunPanel
+def _recording_panel() -> "Panel":
+    from .panel import Panel
 
-    running = session.current()
-    if running:
-        quiet: Panel = running.panel().quiet(client)
-        return quiet
-    if parent := session.parent():
-        return RunPanel(parent.settings, parent, client=client)
-    return RunPanel(from_environment, _process_spending(), client=client)
+    return Panel(run=running[-1] if running else _process)

@@ -4,45 +4,46 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from inspect import isfunction
-from pathlib import Path
 from typing import Any
 
 from .core import vote
-from .core.case import Case
-from .core.errors import InputError, SettingError
+from .core.errors import SettingError
 from .core.opinion import Judge
-from .core.verdict import Verdict
-from .judges.contract import Budget
+from .core.verdict import Verdict, standing
+from .improvement import MOST_TRIES, Changed, Improvement, NothingLeftToTry, Try
+from .judges.contract import Voter
 from .judges.roster import Roster
-from .pipeline import session
 from .pipeline.cache import Cache
-from .pipeline.cases import batches
-from .pipeline.jobs import Job, plan
+from .pipeline.jobs import Job, Prompts, plan
 from .pipeline.judging import Judging
-from .pipeline.spending import Spending, Within
 from .reports.failure import failure
 from .results.records import Record
-from .results.result import Result, ranking
-from .settings.table import DEFAULTS, Settings, from_environment
-
-Prompts = str | Sequence[str | None] | None
+from .run import Run
+from .settings.table import DEFAULTS, OPTIONS, Settings
 
 
 class Panel:
-    """The judges, outside pytest. Settings are the keywords, then `COMFYJUDGE_` variables.
+    """The judges. Its settings are its keywords, over those of its run.
 
-    `judges` join the built-in ones. `client` is an SDK client for the critic.
+    `judges` join the built-in ones. `client` is an SDK client for the critic. With no `run` it
+    obeys the pytest run that it is used in, or else the project's settings, and adds no rows.
     """
 
-    def __init__(self, judges: Iterable[Judge] = (), *, client: Any = None, **settings: Any):
-        self._roster = Roster(judges)
+    def __init__(
+        self,
+        judges: Iterable[Judge | Voter] = (),
+        *,
+        client: Any = None,
+        run: Run | None = None,
+        **settings: Any,
+    ) -> None:
+        self._run, self._own = run or Run(), Roster(judges)
         # It may also be a function, which is asked for one when the critic first needs it.
-        self._client: Callable[[], Any] = cache(client) if isfunction(client) else lambda: client
-        self._spending = Spending()
-        self._base = self._defaults().with_keywords(settings)
-        self._roster.validate_names(self._base)
-        own_critic = any(judge.remote for judge in self._roster.custom.values())
-        self._follows_skip_llm = "skip_llm" not in settings and not own_critic
+        self._client = cache(client) if isfunction(client) else client and (lambda: client)
+        parsed = DEFAULTS.with_keywords(settings)  # Now, since a test may change directory.
+        self._keywords = {n: parsed[OPTIONS[n]] for n in settings if settings[n] is not None}
+        if run is None:
+            self.roster.validate_names(self.settings)
 
     def __call__(
         self, img: object, prompt: Prompts = None, *, name: str | None = None, **settings: Any
@@ -56,136 +57,146 @@ class Panel:
     ) -> list[Verdict]:
         """A verdict for each item, in order. There is one prompt for all, or one each."""
         __tracebackhide__ = True
-        chosen = self._settings(settings)
-        results = self._judge(images, prompts, name, chosen)
-        self._publish(results, chosen, name)
-        return [result.verdict for result in results]
+        chosen, jobs = self.settings_for(settings), plan(images, prompts, name)
+        return _verdicts(self._file(list(self.records(jobs, chosen)), jobs, chosen, name), jobs)
 
     def rank(
         self, images: object, prompt: Prompts = None, *, name: str | None = None, **settings: Any
     ) -> list[Verdict]:
         """Best first: good before bad, then by score. Each keeps its `index` and `image`."""
         __tracebackhide__ = True
-        chosen = self._settings(settings)
-        results = ranking(self._judge(images, prompt, name, chosen))
-        for other in results[1:]:  # Losers do not count. An unjudged image has not lost.
-            other.note(counted=not other.verdict.ok)
-        self._publish(results, chosen, name)
-        return [result.verdict for result in results]
+        chosen, jobs = self.settings_for(settings), plan(images, prompt, name)
+        best, *others = sorted(self.records(jobs, chosen), key=standing)
+        # Losers do not count. An unjudged image has not lost.
+        ranked = [best, *(replace(other, counted=not other.ok) for other in others)]
+        return _verdicts(self._file(ranked, jobs, chosen, name), jobs)
 
     def assert_good_image(
         self, img: object, prompt: Prompts = None, *, name: str | None = None, **settings: Any
     ) -> Verdict:
         """Raise BadImage unless it is good, and CouldNotJudge when there is no verdict."""
         __tracebackhide__ = True
-        chosen = self._settings(settings)
-        results = self._judge(img, prompt, name, chosen)
-        self._publish(results, chosen, name, asserted=True)
-        verdict = vote.of_batch([result.verdict for result in results])
-        if error := failure([result.record for result in results], chosen, verdict):
+        chosen, jobs = self.settings_for(settings), plan(img, prompt, name)
+        records = self._file(list(self.records(jobs, chosen)), jobs, chosen, name, asserted=True)
+        verdict = vote.of_batch(_verdicts(records, jobs))
+        if error := failure(records, chosen, verdict):
             raise error
         return verdict
+
+    def assert_looks_like(self, img: object, name: str | None = None, **settings: Any) -> Verdict:
+        """Raise BadImage unless the image looks like the running test's approved picture."""
+        __tracebackhide__ = True
+        for setting in settings.keys() & {"reference", "keep", "mask"}:
+            raise SettingError(f"assert_looks_like takes no {setting}; assert_good_image does")
+        if not isinstance(name, str | None):
+            raise SettingError(f"name must be a string, not {name!r:.200}")
+        # What a suite demands of its voters cannot be met here, where none is asked.
+        settings = {"panel": "screen", "require": (), "veto": (), "expect": ()} | settings
+        approved, good = self._run.approved(name, self.settings.with_keywords(settings)), False
+        try:
+            verdict = self.assert_good_image(
+                img, name=name, reference=approved, keep="look", **settings
+            )
+            good = bool(verdict)
+            return verdict
+        finally:
+            self._run.reviewed(approved, good)
+
+    def improve(
+        self,
+        generate: Callable[[Verdict | None], object],
+        prompt: Prompts = None,
+        tries: int = 4,
+        *,
+        name: str | None = None,
+        **settings: Any,
+    ) -> Improvement:
+        """Judge what `generate` makes of the last verdict, until that is good or there is none.
+
+        Only the best try counts for `fail_under` and the baseline.
+        """
+        __tracebackhide__ = True
+        if type(tries) is not int or not 1 <= tries <= MOST_TRIES:
+            raise SettingError(
+                f"tries must be a whole number from 1 to {MOST_TRIES}, not {tries!r}"
+            )
+        chosen = self.settings_for(settings)
+        made: list[Try] = []
+        judged: list[tuple[list[Record], list[Job]]] = []
+        try:
+            while len(made) < tries and (not made or (made[-1].verdict.ok and not made[-1])):
+                image = generate(made[-1].verdict if made else None)
+                new = image if isinstance(image, Changed) else Changed(image, {})
+                jobs = plan(new.image, prompt, name)
+                for job in jobs:
+                    job.source.pin()  # The next try may fill the same buffer.
+                judged.append((list(self.records(jobs, chosen)), jobs))
+                made.append(Try(vote.of_batch(_verdicts(*judged[-1])), new.changes, new.graph))
+        except NothingLeftToTry:
+            if not made:
+                raise
+        finally:
+            kept = Improvement(made).kept if made else None
+            for place, (records, jobs) in enumerate(judged):
+                note = f"try {place + 1}" + f": {made[place].changed}" * bool(made[place].changes)
+                noted = [replace(r, counted=place == kept, notes=(*r.notes, note)) for r in records]
+                self._file(noted, jobs, chosen, name)
+        return Improvement(made)
 
     @property
     def settings(self) -> Settings:
         """The settings in force, below a call's own keywords."""
-        running, parent = session.current(), session.parent()
-        skipped = (running and running.settings().skip_llm) or (parent and parent.terms().skip_llm)
-        if skipped and self._follows_skip_llm:
-            return self._base.updated({"skip_llm": True})
-        return self._base
+        settings = self._run.settings()
+        if any(judge.remote for judge in self._own.custom.values()):
+            settings = settings.without(Settings.skip_llm)  # That is meant for the run's critic.
+        return settings.with_keywords(self._keywords)
 
-    def _budget(self) -> Budget:
-        """A panel that a test builds for itself still spends the pytest run's money."""
-        running, parent = session.current(), session.parent()
-        cap = running.settings().max_llm_calls if running else None
-        run = parent or (running and running.budget)
-        return Within(self._spending, run, cap) if run else self._spending
+    @property
+    def roster(self) -> Roster:
+        """Its judges. A client of its own brings the built-in critic back."""
+        inherited = Roster(self._run.judges()).custom
+        kept = {n: j for n, j in inherited.items() if not (j.remote and self._client)}
+        return Roster((kept | self._own.custom).values())
 
-    def _defaults(self) -> Settings:
-        return from_environment()
-
-    def _default_cache_dir(self) -> Path | None:
-        return None
-
-    def _publish(
-        self, results: list[Result], settings: Settings, name: str | None, asserted: bool = False
-    ) -> None:
-        """Outside pytest, results go nowhere but to the caller."""
-
-    def _settings(self, keywords: Mapping[str, object]) -> Settings:
+    def settings_for(self, keywords: Mapping[str, object]) -> Settings:
+        """Those of one call. Raises SettingError."""
         __tracebackhide__ = True
         try:
             settings = self.settings.with_keywords(keywords)
-            self._roster.validate(settings)
+            self.roster.validate(settings)
         except SettingError as error:
             raise error.with_traceback(None) from None
         return settings
 
-    def _judge(
-        self, images: object, prompts: Prompts, name: str | None, settings: Settings
-    ) -> list[Result]:
-        try:
-            jobs = plan(images, prompts, name)
-        except InputError as error:
-            case = Case(name or "image", problem=str(error))
-            (verdict,) = self._judging(settings).verdicts([case])
-            return [Result(replace(verdict, image=images), Record.of(verdict))]
-        return list(self._results(jobs, settings))
+    def records(self, jobs: Sequence[Job], settings: Settings) -> Iterator[Record]:
+        """Judge each job in turn, and file nothing."""
+        judging = self.judging(settings)
+        judging.check_the_bill(jobs)
+        for index, (case, verdict) in enumerate(judging.verdicts(jobs)):
+            yield Record.of(verdict, index, case, jobs[index].source, settings)
 
-    def _results(self, jobs: Sequence[Job], settings: Settings) -> Iterator[Result]:
-        judging, numbered = self._judging(settings), enumerate(jobs)
-        for cases in batches(jobs, settings, self._cache(settings), judging.needs_prompt):
-            for verdict, case in zip(judging.verdicts(cases), cases, strict=True):
-                index, job = next(numbered)
-                placed = replace(verdict, index=index, image=job.source.original)
-                yield Result.of(placed, case, job.source, settings)
-
-    def _judging(self, settings: Settings) -> Judging:
-        return Judging(self._roster, settings, self._cache(settings), self._budget(), self._client)
-
-    def _cache(self, settings: Settings) -> Cache:
-        off = settings.no_cache or (settings.screen_only and not self._roster.checks(settings))
-        return Cache(
-            None if off else settings.cache_dir or self._default_cache_dir(), settings.cache_size
+    def judging(self, settings: Settings) -> Judging:
+        roster = self.roster
+        off = settings.no_cache or (settings.screen_only and not roster.checks(settings))
+        folder = None if off else settings.cache_dir or self._run.cache_dir()
+        return Judging(
+            roster,
+            settings,
+            Cache(folder, settings.cache_size),
+            self._run.allowance(settings),
+            self._client or self._run.client,
         )
 
-
-class RunPanel(Panel):
-    """A panel whose settings and spending belong to something larger, such as a pytest run."""
-
-    def __init__(
+    def _file(
         self,
-        layers: Callable[[], Settings],
-        budget: Budget,
-        judges: Iterable[Judge] = (),
-        client: Any = None,
-    ) -> None:
-        super().__init__(judges, client=client)
-        self._layers, self._run_budget = layers, budget
+        records: list[Record],
+        jobs: Sequence[Job],
+        settings: Settings,
+        name: str | None,
+        asserted: bool = False,
+    ) -> list[Record]:
+        return self._run.file(records, [job.source for job in jobs], settings, name, asserted)
 
-    def quiet(self, client: Any) -> Panel:
-        """The same judges, settings and cap, recording nothing. A `client` brings the critic."""
-        panel = RunPanel(self._layers, self._run_budget, client=client)
-        if client:
-            panel._roster = Roster(j.judge for j in self._roster.custom.values() if not j.remote)
-        else:
-            panel._roster, panel._client = self._roster, self._client
-        return panel
 
-    def _budget(self) -> Budget:
-        running, parent = session.current(), session.parent()
-        if not parent:
-            return self._run_budget
-        # What a fork inherits of the run's budget is a copy, or a channel that is not its own.
-        if self._run_budget in (parent, running and running.budget):
-            return parent
-        return Within(self._run_budget, parent, None)
-
-    def _defaults(self) -> Settings:
-        return DEFAULTS
-
-    @property
-    def settings(self) -> Settings:
-        parent = session.parent()
-        return parent.limited(self._layers()) if parent else self._layers()
+def _verdicts(records: Iterable[Record], jobs: Sequence[Job]) -> list[Verdict]:
+    return [record.as_verdict(jobs[record.index].source.original) for record in records]

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pytest_comfyjudge import run
+from pytest_comfyjudge.pipeline.ledger import WHOLE_RUN
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
@@ -27,7 +30,9 @@ def isolated(request, monkeypatch, tmp_path_factory):
     # Most of a child pytest's time would go on compiling the same modules again.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     # The code under test must not report to the very run that is testing it.
-    monkeypatch.setattr("pytest_comfyjudge.pipeline.session.running", [])
+    outer, run.running[:] = run.running[:], []
+    request.addfinalizer(lambda: run.running.extend(outer))
+    monkeypatch.setattr("pytest_comfyjudge.api._process", run.Run(WHOLE_RUN))
     monkeypatch.setattr("pytest_comfyjudge.core.capture.suspenders", [])
     # Nothing listens on this loopback port, so a test that forgets its server reaches no API.
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")

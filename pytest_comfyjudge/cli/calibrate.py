@@ -6,19 +6,19 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..core.errors import InputError, SettingError
-from ..core.text import one_line
+from ..core.text import inert, one_line
 from ..judges.registry import BUILT_IN
 from ..judges.roster import Roster
+from ..pipeline.jobs import find_jobs
 from ..reports.failure import headline
 from ..reports.outputs import write_files
 from ..reports.summary import remarks
 from ..results.records import Record
-from ..results.run import Line
+from ..results.tally import Line
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
-from .check import MOST_EXPLAINED
-from .console import JUDGING, Commands, Exit, show, stream
-from .sweep import Sweep, find_jobs
+from .console import JUDGING, Commands, Exit, say, show
+from .sweep import MOST_EXPLAINED, Command
 
 
 def declare(commands: Commands) -> None:
@@ -49,7 +49,7 @@ def calibrate(arguments: Namespace, settings: Settings) -> Exit:
     result = calibration.calibrate(labelled, thresholds, [*Roster().rules(settings).veto])
     text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
     written = write_files(settings, {"json": lambda: text})
-    print(result.text(), file=stream(settings))
+    say(result.text(), settings)
     for line in written:
         if line.tone == "bad":
             raise InputError(line.text)
@@ -60,13 +60,14 @@ def _score_folders(
     arguments: Namespace, settings: Settings
 ) -> tuple[list[Record], list[Record]] | None:
     """The records of both folders, or None when one of them gave no verdict at all."""
-    sweep = Sweep(settings)
+    command = Command(settings)
     liked, disliked = (
         find_jobs([each], arguments.prompt) for each in (arguments.good, arguments.bad)
     )
-    run = sweep.run_of(sweep.over(liked + disliked))
+    command.judge(liked + disliked)
+    run = command.tally()
     for record in [record for record in run.records if not record.ok][:MOST_EXPLAINED]:
-        print(f"Left out: {headline(record)}", file=sys.stderr)
+        print(inert(f"Left out: {headline(record)}"), file=sys.stderr)
     lines = [line for line in remarks(run) if line.tone != "warning"]
     show((Line(one_line(line.text), line.tone) for line in lines), settings)
     sides = run.records[: len(liked)], run.records[len(liked) :]

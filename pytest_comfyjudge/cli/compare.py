@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from ..core.errors import CouldNotJudge
 from ..pipeline.jobs import Job
-from ..reports.outputs import write_files
-from ..results.result import Result
-from ..results.run import Line
+from ..reports.outputs import disown_earlier_files, write_files
+from ..results.records import Record
+from ..results.tally import Line
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
-from .console import JUDGING, Commands, Exit, show, stream
+from .console import JUDGING, Commands, Exit, complain, say, show
 from .progress import listing
-from .sweep import Sweep, declare_prompts
+from .sweep import Command, declare_prompts
 
 if TYPE_CHECKING:
     from ..results.comparison import Comparison
@@ -37,10 +36,8 @@ def compare(arguments: Namespace, settings: Settings) -> Exit:
     try:
         found = _comparison(arguments, settings)
     except CouldNotJudge as error:
-        print(f"comfyjudge: {error}", file=sys.stderr)
-        # Or an earlier run's file would speak for this one.
-        unclear = {"format": 1, "outcome": "unclear", "reason": str(error)}
-        write_files(settings, {"json": lambda: json.dumps(unclear, indent=2) + "\n"})
+        complain(str(error))
+        disown_earlier_files(settings, str(error))
         return Exit.COULD_NOT_JUDGE
     from ..reports.comparison import comparison_csv, comparison_html
 
@@ -50,7 +47,7 @@ def compare(arguments: Namespace, settings: Settings) -> Exit:
         "html": lambda: comparison_html(found, [Path(old).parent, Path(new).parent], settings.html),
     }
     written = write_files(settings, makers)
-    print(found.text(arguments.verbose), file=stream(settings))
+    say(found.text(arguments.verbose), settings)
     show([Line(""), *written] if written else [], settings)
     if any(line.tone == "bad" for line in written):
         return Exit.USAGE
@@ -60,12 +57,12 @@ def compare(arguments: Namespace, settings: Settings) -> Exit:
 
 
 def _comparison(arguments: Namespace, settings: Settings) -> "Comparison":
-    def judge(jobs: list[Job]) -> list[Result]:
+    def judge(jobs: list[Job]) -> list[Record]:
         files = [Path(job.name) for job in jobs]
         refuse_overwrites(settings, [*files, *(file.with_suffix(".txt") for file in files)])
         looking.close()
         # The page shows few of the pictures, and reads those again.
-        return Sweep(settings.without(Settings.html)).over(jobs)
+        return Command(settings.without(Settings.html)).judge(jobs)
 
     old, new = arguments.old, arguments.new
     with ExitStack() as looking:

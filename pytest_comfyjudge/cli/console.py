@@ -6,12 +6,14 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
 from enum import IntEnum
+from functools import cache
 from typing import TextIO
 
-from ..results.run import Line
+from ..core.text import inert, one_line
+from ..results.tally import Line
 from ..settings.kinds import STDOUT
 from ..settings.option import flag
-from ..settings.table import COMFYUI, OPTIONS, Settings
+from ..settings.table import COMFYUI, FIRST, OPTIONS, Settings
 
 _COLOURS = {"good": "32", "warning": "33", "bad": "1;31"}
 SERVING = [name for name, option in OPTIONS.items() if option.topic == COMFYUI]
@@ -44,12 +46,18 @@ class Commands:
         settings: Iterable[str] = (),
     ) -> ArgumentParser:
         """A command named after its function, with a flag for each of `settings`."""
+        name = action.__name__.replace("_", "-")
         command: ArgumentParser = self._commands.add_parser(
-            action.__name__, help=purpose, description=purpose, allow_abbrev=False
+            name,
+            usage="%(prog)s [options] ...",
+            help=purpose,
+            description=purpose,
+            allow_abbrev=False,
         )
         command.set_defaults(action=action)
-        group = command.add_argument_group("settings")
-        for name in settings:
+        heading = cache(command.add_argument_group)
+        for name in sorted(settings, key=lambda name: name not in FIRST):
+            group = heading("main settings" if name in FIRST else OPTIONS[name].topic)
             group.add_argument(flag(name, "--"), **OPTIONS[name].argument())
         return command
 
@@ -63,9 +71,16 @@ def stream(settings: Settings) -> TextIO:
     return sys.stderr if STDOUT in (settings.json, settings.csv, settings.html) else sys.stdout
 
 
+def say(text: str, settings: Settings) -> None:
+    print(inert(text), file=stream(settings))
+
+
+def complain(text: str) -> None:
+    print(inert(f"comfyjudge: {one_line(text)}"), file=sys.stderr)
+
+
 def show(lines: Iterable[Line], settings: Settings) -> None:
-    file = stream(settings)
-    coloured = file.isatty() and not os.environ.get("NO_COLOR")
+    coloured = stream(settings).isatty() and not os.environ.get("NO_COLOR")
     for text, tone in lines:
         colour = coloured and _COLOURS.get(tone)
-        print(f"\x1b[{colour}m{text}\x1b[0m" if colour else text, file=file)
+        say(f"\x1b[{colour}m{text}\x1b[0m" if colour else text, settings)

@@ -8,10 +8,10 @@ from ..core.text import did_you_mean, one_line, redact
 from ..judges.contract import BaseJudge, Voter
 from ..judges.registry import BUILT_IN
 from ..judges.roster import Roster
-from ..results.run import Line
+from ..results.tally import Line
 from ..settings.table import Settings
 from .console import JUDGING, Commands, Exit, show
-from .sweep import default_cache_dir
+from .sweep import Command
 
 State = Callable[[BaseJudge, Settings], tuple[bool, str]]
 
@@ -48,7 +48,7 @@ def doctor(arguments: Namespace, settings: Settings) -> Exit:
                 [_line(name, "off", "skip_llm" if unasked.get(name) == "skip_llm" else why)],
                 settings,
             )
-    cache = "off" if settings.no_cache else settings.cache_dir or default_cache_dir()
+    cache = "off" if settings.no_cache else settings.cache_dir or Command(settings).cache_dir()
     show([_line("cache", "", str(cache))], settings)
     return Exit.GOOD if all(ready) else Exit.COULD_NOT_JUDGE
 

@@ -6,14 +6,12 @@ from pathlib import Path
 
 from ..core.errors import InputError, SettingError
 from ..core.text import count, nearby
-from ..reports.table import MOST_ROWS
+from ..core.verdict import standing
 from ..results.picks import copy_into, pick
-from ..results.result import ranking
-from ..results.run import Line
+from ..results.tally import Line
 from ..settings.table import Settings
-from .check import report
 from .console import JUDGING, REPORTING, Commands, Exit
-from .sweep import Sweep, declare_prompts, find_jobs, named
+from .sweep import Command, declare_prompts
 
 
 def declare(commands: Commands) -> None:
@@ -28,16 +26,18 @@ def declare(commands: Commands) -> None:
 
 def rank(arguments: Namespace, settings: Settings) -> Exit:
     top, folder = arguments.top, _destination(arguments)
-    jobs = find_jobs(arguments.paths, arguments.prompt)
-    sweep = Sweep(settings)
+    sweep = Command(settings, arguments.verbose)
+    jobs = sweep.jobs(arguments)
     # An earlier run's copies are no candidates, unless they are all there is.
     fresh = [job for job in jobs if not folder or Path(job.name).parent.resolve() != folder]
     if folder and 0 < len(fresh) < len(jobs):
         copies = f"{count(len(jobs) - len(fresh), 'image')} already in {nearby(folder)}"
         sweep.remarks.append(Line(f"Not ranked: {copies}, where the picks go", "warning"))
         jobs = fresh
-    results = ranking(sweep.over(sweep.prompted(jobs, arguments.prompts, arguments.verbose)))
-    run = sweep.run_of(results, ranked=True)
+    sweep.judge(jobs)
+    run = sweep.tally()
+    run.records.sort(key=standing)
+    run.ranked = True
 
     if len(panels := dict.fromkeys(" and ".join(r.voters) for r in run.records if r.voters)) > 1:
         why = f"Scores from different judges are ranked apart: {'; '.join(panels)}"
@@ -50,9 +50,7 @@ def rank(arguments: Namespace, settings: Settings) -> Exit:
     if top:
         picks, twins = pick(run.records, top, arguments.per_prompt, arguments.distinct)
         run.listed = None if arguments.verbose else picks
-        run.remarks += named(
-            f"Left out {count(len(twins), 'near duplicate')}", twins, arguments.verbose
-        )
+        sweep.warn(f"Left out {count(len(twins), 'near duplicate')}", twins)
         if bad := sum(not record for record in picks):
             run.remarks.append(Line(f"Bad verdicts among the picks: {bad:,}", "warning"))
         if folder:
@@ -62,7 +60,7 @@ def rank(arguments: Namespace, settings: Settings) -> Exit:
                 raise InputError(f"cannot copy to {folder}: {error.strerror}") from None
             there = f" ({len(picks) - copied:,} more were there already)" * (copied < len(picks))
             run.remarks.append(Line(f"Copied {count(copied, 'image')} to {nearby(folder)}{there}"))
-    return report(run, None if arguments.verbose or top else MOST_ROWS, bad=not run.records[0])
+    return sweep.report(run, bad=not run.records[0])
 
 
 def _destination(arguments: Namespace) -> Path | None:

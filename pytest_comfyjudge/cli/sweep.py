@@ -1,104 +1,109 @@
-"""Judging files and folders."""
+"""A command's run: judging files and folders, and how it ends."""
 
-import os
-from argparse import ArgumentParser
-from collections.abc import Iterable, Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from ..core.errors import InputError
-from ..core.text import count, one_line
-from ..inputs.sources import find_images, split
-from ..panel import RunPanel
-from ..pipeline.jobs import Job
-from ..pipeline.spending import Spending
-from ..prompts.sheet import read_sheet
-from ..prompts.syntax import check_prompt
-from ..results.result import Result
-from ..results.run import Line, Run
+from ..core.text import listed, one_line
+from ..inputs.sources import Source
+from ..panel import Panel
+from ..pipeline.jobs import Job, find_jobs, with_sheet
+from ..reports.failure import describe
+from ..reports.outputs import write_outputs
+from ..reports.summary import summary
+from ..results.records import Record
+from ..results.tally import Line, Tally
+from ..run import Run
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
+from .console import Exit, say, show, width
 from .progress import listing, with_progress
 
-MOST_NAMED = 10
-
-
-def default_cache_dir() -> Path:
-    return user_cache_path("comfyjudge", appauthor=False)
+MOST_EXPLAINED = 5
 
 
 def declare_prompts(command: ArgumentParser) -> None:
     given = command.add_mutually_exclusive_group()
     given.add_argument("--prompt", metavar="TEXT", help="default: the one in or beside each file")
     given.add_argument(
-        "--prompts",
-        metavar="FILE",
-        type=Path,
-        help="a CSV or JSON Lines file with each one's prompt",
+        "--prompts", metavar="FILE", type=Path, help="a CSV or JSON Lines file of prompts"
     )
     command.add_argument("-v", "--verbose", action="store_true", help="list every image")
 
 
-def find_jobs(paths: Iterable[str], prompt: str | None) -> list[Job]:
-    """Each file once. Raises InputError for an unusable prompt or a folder with no image."""
-    with listing():
-        return _jobs(paths, prompt)
-
-
-def _jobs(paths: Iterable[str], prompt: str | None) -> list[Job]:
-    prompt = prompt if prompt is None else check_prompt(prompt)
-    jobs: dict[str, Job] = {}
-    for given in paths:
-        if not given.strip():
-            raise InputError("a path is empty; is a variable unset?")
-        folder = os.path.isdir(given)  # noqa: PTH112  Unlike Path, it survives too long a name.
-        files = [str(file) for file in find_images(Path(given))] if folder else [given]
-        if not files:
-            raise InputError(f"{given} holds no images")
-        for file, source in zip(files, split(files), strict=True):
-            jobs[str(Path(file).absolute())] = Job(source, file, prompt, prompt_optional=folder)
-    return list(jobs.values())
-
-
-def named(what: str, names: Sequence[str], verbose: bool) -> list[Line]:
-    """A warning that lists things, if there are any."""
-    shown = names if verbose else names[:MOST_NAMED]
-    more = f", and {len(names) - len(shown):,} more (-v lists all)" * (len(shown) < len(names))
-    return [Line(one_line(f"{what}: {', '.join(shown)}{more}"), "warning")] if names else []
-
-
-class Sweep(RunPanel):
-    def __init__(self, settings: Settings) -> None:
-        self.spending = Spending()
+class Command(Run):
+    def __init__(self, settings: Settings, verbose: bool = False) -> None:
+        super().__init__()
+        self._settings, self.verbose = settings, verbose
+        self.panel = Panel(run=self)
+        self.records: list[Record] = []
+        """Those that `panel` has filed, and `judge` has made."""
         self.remarks: list[Line] = []
-        super().__init__(lambda: settings, self.spending)
 
-    def _default_cache_dir(self) -> Path:
-        return default_cache_dir()
+    def settings(self) -> Settings:
+        return self._settings
 
-    def prompted(self, jobs: list[Job], sheet: Path | None, verbose: bool) -> list[Job]:
-        """With the prompts of `--prompts`. What finds no partner gets a remark."""
-        if sheet is None:
+    def cache_dir(self) -> Path:
+        return user_cache_path("comfyjudge", appauthor=False)
+
+    def file(
+        self,
+        records: list[Record],
+        sources: Sequence[Source],
+        settings: Settings,
+        name: str | None,
+        asserted: bool,
+    ) -> list[Record]:
+        self.records += records
+        return records
+
+    def jobs(self, arguments: Namespace) -> list[Job]:
+        """For `paths`, with the prompts of `declare_prompts`."""
+        with listing():
+            jobs = find_jobs(arguments.paths, arguments.prompt)
+        if arguments.prompts is None:
             return jobs
-        refuse_overwrites(self.settings, [sheet])
-        pairing = read_sheet(sheet).pair([Path(job.name) for job in jobs])
-        rows = [f"{row.name} (line {row.line})" for row in pairing.unpaired_rows]
-        files = [str(path) for path in pairing.unpaired_images]
-        self.remarks += named(
-            f"{count(len(rows), 'row')} of {sheet.name} with no image", rows, verbose
-        )
-        self.remarks += named(
-            f"{count(len(files), 'image')} with no row in {sheet.name}", files, verbose
-        )
-        found = ((job, pairing.rows.get(Path(job.name))) for job in jobs)
-        return [job.with_row(row, sheet.name) if row else job for job, row in found]
+        refuse_overwrites(self._settings, [arguments.prompts])
+        (jobs,), strays = with_sheet([jobs], arguments.prompts)
+        for title, names in strays.items():
+            self.warn(title, names)
+        return jobs
 
-    def over(self, jobs: Sequence[Job]) -> list[Result]:
+    def judge(self, jobs: Sequence[Job]) -> list[Record]:
+        self.protect(jobs)
+        records = list(with_progress(self.panel.records(jobs, self._settings), len(jobs)))
+        self.records += records
+        return records
+
+    def protect(self, jobs: Sequence[Job]) -> None:
+        """Refuse a report that would overwrite one of these, or the prompt beside it."""
         files = [job.source.path for job in jobs if job.source.path and job.source.path.name]
-        refuse_overwrites(self.settings, [*files, *(file.with_suffix(".txt") for file in files)])
-        return list(with_progress(self._results(jobs, self.settings), len(jobs)))
+        refuse_overwrites(self._settings, [*files, *(file.with_suffix(".txt") for file in files)])
 
-    def run_of(self, results: Iterable[Result], *, ranked: bool = False) -> Run:
-        records = [result.record for result in results]
-        return Run(records, self.spending.usage, self.settings, "--", [*self.remarks], ranked)
+    def warn(self, title: str, names: Sequence[str]) -> None:
+        if names:
+            text = listed(title, names, None) if self.verbose else listed(title, names)
+            self.remarks.append(Line(one_line(text), "warning"))
+
+    def tally(self) -> Tally:
+        return Tally(self.records, self.ledger.usage, self._settings, "--", self.remarks)
+
+    def report(self, tally: Tally, *, bad: bool) -> Exit:
+        """Write the files, then the text, so that a closed pipe costs no file."""
+        written = write_outputs(tally)
+        if not tally.ranked:
+            # Where failed judges left no verdict, the summary gives their cause, once.
+            failing = [r for r in tally.records if r.counted and r.failing]
+            explained = [record for record in failing if record.ok or not record.failures]
+            for record in explained[: None if self.verbose else MOST_EXPLAINED]:
+                say(describe(record) + "\n", self._settings)
+        show(summary(tally, width(), self.verbose), self._settings)
+        if not written:
+            return Exit.USAGE
+        if tally.totals["could_not_judge"]:
+            return Exit.COULD_NOT_JUDGE
+        if tally.gate:
+            return Exit.BAD if tally.gate_failed else Exit.GOOD
+        return Exit.BAD if bad and not self._settings.report_only else Exit.GOOD

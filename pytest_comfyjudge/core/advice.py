@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+VAGUE = ("low_quality", "unattractive", "off_prompt")
+"""The problems that name no cause. Advice on them comes last."""
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -15,4 +18,4 @@ class Advice:
     """The words of the prompt that it is about, if any, such as the thing that is missing."""
 
     def __str__(self) -> str:
-        return f"{self.evidence}: {self.suggestion}"
+        return f"{self.problem.replace('_', ' ')}: {self.suggestion}"

@@ -59,3 +59,11 @@ class WorkflowError(Exception):
 
 class JudgeError(Exception):
     """A judge cannot work. The message is one line with the cause and the remedy."""
+
+
+class NoKey(JudgeError):
+    """The critic has no credentials, which on the default panel is nothing wrong."""
+
+
+class WouldOverwrite(SettingError):
+    """An output's path is that of an input, or of another output."""

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> None:
+def write_atomically(
+    path: Path, content: bytes, *, durable: bool = False, private: bool = False
+) -> None:
     """`durable` waits for the disk, for a file that cannot be made again."""
-    with _partial(path, content, durable) as partial:
+    with _partial(path, content, durable, 0o600 if private else 0o666) as partial:
         with contextlib.suppress(OSError):
             shutil.copymode(path, partial)
         partial.replace(path)
@@ -44,10 +46,11 @@ def _holds(path: Path, content: bytes) -> bool:
 
 
 @contextlib.contextmanager
-def _partial(path: Path, content: bytes, durable: bool) -> Iterator[Path]:
+def _partial(path: Path, content: bytes, durable: bool, mode: int = 0o666) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name[:80]}.{uuid.uuid4().hex}.partial")
     try:
+        partial.touch(mode, exist_ok=False)
         with partial.open("wb") as file:
             file.write(content)
             if durable:

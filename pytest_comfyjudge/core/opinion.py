@@ -49,12 +49,18 @@ class Opinion:
     def voted(self) -> bool:
         return self.vote in ("good", "bad")
 
+    @property
+    def moot(self) -> bool:
+        """It did not vote because it had no question to answer, so nothing was lost."""
+        return not self.voted and bool(self.details.get("moot"))
+
 
 @runtime_checkable
 class Judge(Protocol):
     """A judge of your own. Whatever it raises becomes a failed vote.
 
-    Two attributes are optional. `needs_prompt = True` keeps it from being asked without a prompt.
+    This is the simplest form of a `Voter`, and may have any of its attributes, such as
+    `needs_prompt`, `threshold` and `models`. With a `threshold` it may return a bare score.
     `fingerprint`, a string that changes whenever its answers might, turns on the cache for it.
     """
 
@@ -62,4 +68,4 @@ class Judge(Protocol):
     def name(self) -> str:
         """Lower case. The name of a built-in judge takes that judge's place."""
 
-    def judge(self, image: "Image.Image", prompt: str | None) -> Opinion: ...
+    def judge(self, image: "Image.Image", prompt: str | None) -> Opinion | float: ...

@@ -43,6 +43,8 @@ class Verdict:
     """The judges that are the user's own."""
     origin: dict[str, Any] = field(default_factory=dict)
     """For a workflow's output: the workflow, the seed and the run time."""
+    stand_ins: tuple[str, ...] = ()
+    """The voters that stood in for the critic, with one vote between them."""
     advice: list[Advice] = field(default_factory=list)
     """What to try, the most useful first. Empty when it is good."""
 
@@ -60,3 +62,24 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         return {key: copy.deepcopy(getattr(self, key)) for key in KEYS}
+
+
+def standing(verdict: Verdict) -> tuple[Any, ...]:
+    """The key that puts the best first: good before bad before unjudged.
+
+    Then the user's taste leads, then the likeness to a reference, and then the score. Scores are
+    comparable only if the same judges gave them, so an image that lacks a vote follows the rest.
+    """
+    flawed = verdict.decided_by in ("screen", *verdict.checks) and not verdict
+    leads = (verdict.details.get(judge, {}).get("score_0_1") for judge in ("taste", "reference"))
+    voters = [judge for judge in verdict.voters if judge not in verdict.stand_ins]
+    return (
+        not verdict,
+        not verdict.ok,
+        flawed,
+        verdict.decided_by == "screen" and flawed,
+        *(-lead if isinstance(lead, float) else 0 for lead in leads),
+        -len(voters),
+        voters,
+        -verdict.score,
+    )

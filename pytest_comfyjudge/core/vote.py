@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from .advice import VAGUE, Advice
 from .case import Picture
 from .findings import Finding
 from .opinion import Opinion
@@ -21,6 +22,14 @@ class Rules:
     screen_only: bool = False
     unasked: Mapping[str, str] = field(default_factory=dict)
     """For each voter that is switched off, the setting that did it."""
+    stand_ins: Sequence[str] = ()
+    """The voters that have one vote between them, in the critic's place."""
+    expendable: Collection[str] = ()
+    """The default panel, which by its specification votes on without a judge that fails."""
+    backers: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """For each voter that was asked, those that answer its question too."""
+    yields_to: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """For each voter, those whose bad its good does not count against."""
 
     def blocks(self, finding: Finding) -> bool:
         return finding.name in self.forbid or (finding.hard and finding.name not in self.allow)
@@ -29,11 +38,42 @@ class Rules:
         return finding.name in self.allow and finding.name not in self.forbid
 
 
-def carries(votes: Mapping[str, str], veto: Collection[str] = ()) -> bool:
-    """Whether these votes make an image good: more good than bad, and no veto."""
-    cast = list(votes.values())
-    vetoed = any(votes.get(judge) == "bad" for judge in veto)
-    return cast.count("good") > cast.count("bad") and not vetoed
+class Count(NamedTuple):
+    good: bool
+    summary: str
+    vetoed: bool = False
+
+
+def counted(opinions: Mapping[str, Opinion], rules: Rules) -> Count:
+    """The majority, in which a tie is bad unless the stand-ins settle it."""
+    against = [judge for judge, opinion in opinions.items() if opinion.vote == "bad"]
+    ballots = [
+        opinion.vote
+        for judge, opinion in opinions.items()
+        if judge not in rules.stand_ins
+        and not (opinion.vote == "good" and {*against} & {*rules.yields_to.get(judge, ())})
+    ]
+    joint = _joint_vote([opinions[judge] for judge in rules.stand_ins])
+    ayes, noes = ([*ballots, joint].count(vote) for vote in ("good", "bad"))
+    summary = f"{count(ayes, 'vote')} to {noes}"
+    if ayes == noes:
+        settling = " and ".join(judge for judge in rules.stand_ins if opinions[judge].voted)
+        summary += f" (a tie, settled by {settling})" if joint else " (a tie is bad)"
+    if ayes < noes or (ayes == noes and joint != "good"):
+        return Count(False, summary)
+    if vetoes := [judge for judge in against if judge in rules.veto]:
+        return Count(False, f"vetoed by {', '.join(vetoes)}", vetoed=True)
+    for judge in against:
+        if judge in rules.stand_ins and opinions[judge].sure:
+            fact = [*(each.evidence for each in opinions[judge].advice), f"{judge} is sure"][0]
+            return Count(False, fact, vetoed=True)
+    return Count(True, summary)
+
+
+def _joint_vote(stand_ins: Sequence[Opinion]) -> str | None:
+    """Each answers a question of its own, so a good needs all of them, and a bad only one."""
+    votes = {opinion.vote for opinion in stand_ins if not opinion.moot}
+    return "bad" if "bad" in votes else "good" if votes == {"good"} else None
 
 
 def decide(
@@ -60,9 +100,12 @@ def decide(
         summary, error = missing[0], "; ".join(missing)
     else:
         good, decided_by, summary = _outcome(voters, checks, rules)
+        if good and (missing := _unanswered(voters, rules)):
+            good, decided_by, summary, error = False, None, missing[0], "; ".join(missing)
 
-    advice = [finding.advice for finding in findings if rules.blocks(finding)]
-    advice += [each for o in opinions.values() if o.vote == "bad" for each in o.advice]
+    advice = [] if good or error else _advice(voters, checks, rules, findings)
+    said = " ".join(reasons)
+    reasons += [str(each) for each in advice if each.suggestion not in said]
     details = {judge: _detail(opinion) for judge, opinion in opinions.items()}
     details["screen"] = {
         "alone": rules.screen_only,
@@ -79,7 +122,7 @@ def decide(
     return Verdict(
         ok=error is None,
         verdict="good" if good else "bad",
-        score=_score(voters, rules.weights),
+        score=_score(voters, rules),
         votes=_votes(voters),
         reasons=reasons,
         error=error,
@@ -88,7 +131,8 @@ def decide(
         checks=_votes(checks),
         decided_by=decided_by,
         unasked=dict(rules.unasked),
-        advice=[] if good or error else advice,
+        stand_ins=tuple(rules.stand_ins),
+        advice=advice,
     )
 
 
@@ -158,22 +202,39 @@ def _missing(
     voters: Mapping[str, Opinion], checks: Mapping[str, Opinion], rules: Rules
 ) -> list[str]:
     """Why these opinions are not enough for a verdict: a headline, and then its causes."""
-
-    def why(judge: str) -> str:
-        if judge not in voters:
-            return f"{judge} is not on the panel"
-        return f"{judge} {voters[judge].vote}: {_detail(voters[judge])['error']}"
-
     for judge in rules.require:
-        if judge not in voters or not voters[judge].voted:
-            return ["a required vote is missing", why(judge)]
+        if not voters[judge].voted:
+            return ["a required vote is missing", _why(judge, voters)]
     if not rules.screen_only and not any(opinion.voted for opinion in voters.values()):
         asked = [judge for judge in voters if judge not in rules.unasked] or voters
-        return ["no judge voted", *map(why, asked)]
+        return ["no judge voted", *(_why(judge, voters) for judge in asked)]
     for check, opinion in checks.items():
         if not opinion.voted:
             return [f"{check} could not be checked", _detail(opinion)["error"]]
     return []
+
+
+def _unanswered(voters: Mapping[str, Opinion], rules: Rules) -> list[str]:
+    """Like `_missing`, for what only keeps an image from being good. A bad vote stands."""
+    lost = [
+        judge
+        for judge, opinion in voters.items()
+        if not (opinion.voted or opinion.moot or judge in rules.unasked)
+    ]
+    present = voters.keys() - {*lost, *rules.unasked}
+    relieved = any(voters[judge].voted for judge in rules.stand_ins)
+    for judge in lost:
+        if judge in rules.veto:
+            return [f"{judge} has a veto, and gave no vote", _why(judge, voters)]
+        if judge in rules.stand_ins or (judge in rules.expendable and not relieved):
+            continue
+        if present.isdisjoint(rules.backers.get(judge, ())):
+            return [f"nobody answered the question of {judge}", _why(judge, voters)]
+    return []
+
+
+def _why(judge: str, voters: Mapping[str, Opinion]) -> str:
+    return f"{judge} {voters[judge].vote}: {_detail(voters[judge])['error']}"
 
 
 def _outcome(
@@ -186,28 +247,46 @@ def _outcome(
     if rules.screen_only:
         passed = f"passed the screen and {', '.join(checks)}"
         return True, "screen", passed if checks else "screen only, no judge was asked"
-    votes = _votes(voters)
-    good = carries(votes, rules.veto)
-    if not good and carries(votes):
-        vetoes = [judge for judge in rules.veto if votes.get(judge) == "bad"]
-        return False, "veto", f"vetoed by {', '.join(vetoes)}"
-    ayes, noes = (list(votes.values()).count(vote) for vote in ("good", "bad"))
-    return good, "vote", f"{count(ayes, 'vote')} to {noes}" + " (a tie is bad)" * (ayes == noes)
+    good, summary, vetoed = counted(voters, rules)
+    return good, "veto" if vetoed else "vote", summary
 
 
-def _score(opinions: Mapping[str, Opinion], weights: Mapping[str, float]) -> float:
+def _advice(
+    voters: Mapping[str, Opinion],
+    checks: Mapping[str, Opinion],
+    rules: Rules,
+    findings: Sequence[Finding],
+) -> list[Advice]:
+    """Facts come first, and a judge that can only say that its score is low comes last."""
+    advice = [finding.advice for finding in findings if rules.blocks(finding)]
+    vague = []
+    for judge, opinion in [*checks.items(), *sorted(voters.items(), key=lambda v: not v[1].sure)]:
+        if opinion.vote == "bad":
+            advice += opinion.advice
+            evidence = [*opinion.reasons, f"{judge} voted bad"][0]
+            vague += [] if opinion.advice else [Advice(judge, evidence, "try another seed")]
+    advice.sort(key=lambda each: each.problem in VAGUE)
+    distinct: dict[tuple[str, str], Advice] = {}
+    for each in advice or vague:
+        distinct.setdefault((each.suggestion, each.subject), each)
+    return list(distinct.values())
+
+
+def _score(opinions: Mapping[str, Opinion], rules: Rules) -> float:
     total = weighted = 0.0
+    sharing = [judge for judge in rules.stand_ins if opinions[judge].voted]
     for judge, opinion in opinions.items():
         if opinion.voted:
             score = 10.0 * (opinion.vote == "good") if opinion.score is None else opinion.score
-            total += weights.get(judge, 1.0)
-            weighted += weights.get(judge, 1.0) * score
+            weight = rules.weights.get(judge, 1.0) / (len(sharing) if judge in sharing else 1)
+            total, weighted = total + weight, weighted + weight * score
     return min(weighted / total, 10.0) if total else 0.0
 
 
 def _detail(opinion: Opinion) -> dict[str, Any]:
     if opinion.voted:
-        return {**opinion.details, "ok": True}
+        return {**opinion.details, **({"sure": True} if opinion.sure else {}), "ok": True}
     error = "; ".join(opinion.reasons) or opinion.details.get("error") or "it gave no reason"
     skipped = {"skipped": True} if opinion.vote == "skipped" else {}
-    return {"ok": False, **skipped, "error": str(error)}
+    why = {key: True for key in ("moot", "no_key") if opinion.details.get(key)}
+    return {"ok": False, **skipped, **why, "error": str(error)}

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..core.advice import Advice
 from ..core.case import Picture
 from ..core.hashing import digest
 from ..settings.table import Settings
 from .clip_scorer import ClipScorer, backbone, embeddings
-from .contract import Batch, Model, Scale
+from .contract import Batch, Detail, Model, Scale
 from .scorer import Measurement
 
 if TYPE_CHECKING:
@@ -18,6 +19,11 @@ class Aesthetic(ClipScorer):
     name = "aesthetic"
     scale = Scale(threshold=Settings.threshold, tolerance=0.25)
     guard_band = 0.1
+    backed_by, yields_to = ("quality", "llm"), ()
+
+    def advice(self, detail: Detail) -> Sequence[Advice]:
+        evidence = f"its aesthetic score is {detail['score_0_10']:.2f}"
+        return [Advice("unattractive", evidence, "try another seed, or name a light and a style")]
 
     def models(self, settings: Settings) -> Sequence[Model]:
         return [backbone(settings), _head(settings)]

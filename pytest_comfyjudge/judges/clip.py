@@ -1,11 +1,14 @@
 """The clip judge: the cosine of the image's and the prompt's CLIP embeddings."""
 
+from collections.abc import Sequence
+
+from ..core.advice import Advice
 from ..core.case import Case, Picture
 from ..core.hashing import digest
 from ..prompts.syntax import description, mostly_non_latin
 from ..settings.table import Settings
 from .clip_scorer import ClipScorer, backbone, embeddings
-from .contract import Abstain, Batch, Scale
+from .contract import Abstain, Batch, Detail, Moot, Scale
 from .scorer import Measurement
 
 
@@ -15,6 +18,11 @@ class Clip(ClipScorer):
     scale = Scale("score_0_1", top=0.4, digits=3, threshold=Settings.clip_threshold, tolerance=0.02)
     needs_prompt = True
     guard_band = 0.005
+    backed_by, yields_to = ("match", "llm"), ()
+
+    def advice(self, detail: Detail) -> Sequence[Advice]:
+        evidence = f"its CLIP cosine with the prompt is {detail['score_0_1']:.3f}"
+        return [Advice("off_prompt", evidence, "try another seed, or name the subject first")]
 
     def fingerprint(self, settings: Settings) -> str:
         return digest(backbone(settings).fingerprint(), settings.crop)[:16]
@@ -25,7 +33,7 @@ class Clip(ClipScorer):
     def text(self, case: Case) -> str:
         text = description(case.prompt or "")
         if not text:
-            raise Abstain("the prompt is all tags and weights, and describes nothing")
+            raise Moot("the prompt is all tags and weights, and describes nothing")
         if mostly_non_latin(text):
             raise Abstain(
                 "the prompt is mostly in a non-Latin script, and CLIP was trained on English"

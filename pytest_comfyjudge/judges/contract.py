@@ -1,6 +1,6 @@
-"""What a judge is. It describes itself here once, and no other part spells its name.
+"""What a judge is. Built-in judges and users' own describe themselves alike.
 
-A judge's file is imported in every pytest run, to declare its settings. So it imports numpy,
+A judge's file is imported in every pytest run, to check its settings. So it imports numpy,
 Pillow, a model or an SDK only inside its functions.
 """
 
@@ -24,7 +24,15 @@ Detail = Mapping[str, Any]
 
 
 class Abstain(Exception):
-    """The judge has no opinion on this case, and nothing is wrong with it. The message says why."""
+    """The judge cannot answer its question about this case. The message says why."""
+
+    @property
+    def opinion(self) -> Opinion:
+        return Opinion("skipped", reasons=[str(self)], details={"moot": isinstance(self, Moot)})
+
+
+class Moot(Abstain):
+    """There is no question for the judge to answer, so a verdict lacks nothing without it."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,7 @@ class Store(Protocol):
 
     def get(self, key: str) -> Any: ...
 
-    def put(self, key: str, value: object) -> None: ...
+    def put(self, key: str, value: object, *, paid: bool = False) -> None: ...
 
     def exclusive(self, key: str, timeout: float) -> AbstractContextManager[None]: ...
 
@@ -77,7 +85,7 @@ class Store(Protocol):
 class Budget(Protocol):
     """A run's spending, as a judge sees it. `service` stands for one address, model and key."""
 
-    def admit(self, service: str, cap: int | None) -> str | float | None:
+    def admit(self, service: str, paid: bool) -> str | float | None:
         """Count one request. Or else say why it may not be sent, or how many seconds to wait."""
 
     def hold(self, service: str, fault: str, seconds: float) -> None:
@@ -99,9 +107,9 @@ class Batch:
     budget: Budget
     client: Callable[[], Any]
     """The user's own SDK client, or None."""
-    answerer: str | None
+    answerer: str | None = None
     """The voter that is to answer each case's statements."""
-    opinions: Callable[[str, Case], list[Opinion]]
+    opinions: Callable[[str, Case], list[Opinion]] = field(default=lambda judge, case: [])
     """A voter's opinions on a case, for a check that builds on them."""
     over: threading.Event = field(default_factory=threading.Event)
     """Set once nobody waits for an answer any more, so that queued work is dropped."""
@@ -137,6 +145,13 @@ class BaseJudge:
         """
         raise NotImplementedError
 
+    def is_paid(self, batch: Batch) -> bool:
+        return False
+
+    def price(self, case: Case, batch: Batch) -> float:
+        """An estimate in dollars, for a judge that is paid. Nothing if the cache has its answer."""
+        return 0.0
+
     def validate(self, settings: Settings) -> None:
         """Raise SettingError if its settings contradict each other."""
 
@@ -171,6 +186,22 @@ class Voter(BaseJudge):
     answers_statements = False
     """As the batch's `answerer`, it lists under `checks` in its details, for each statement:
     the `statement`, `expected` true, an `answer` of yes, no or unsure, and a `note`."""
+    threshold: float | None = None
+    """The lowest good score of a user's judge. The `thresholds` setting overrides it."""
+    backed_by: Sequence[str] = ()
+    """The voters that answer its question too. If it is lost, one of them must be there."""
+    yields_to: Sequence[str] = ("quality", "match")
+    """Its good does not count against their bad, since it does not look for what they found."""
+
+    def joins(self, settings: Settings) -> bool:
+        """Whether these settings put it on any panel."""
+        return False
+
+    def least(self, settings: Settings) -> float | None:
+        """The lowest good score. None if it makes up its own mind."""
+        if self.scale.threshold:
+            return settings[self.scale.threshold]
+        return settings.thresholds.get(self.name, self.threshold)
 
 
 class Check(BaseJudge):

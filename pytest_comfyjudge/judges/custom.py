@@ -1,28 +1,32 @@
 """A user's own `judge(image, prompt)` object, as a voter."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cache
+from numbers import Real
+from typing import Any
 
 from ..core.case import Case, Picture
 from ..core.errors import JudgeError
 from ..core.hashing import digest
 from ..core.opinion import Judge, Opinion
-from .contract import BaseJudge, Batch, Pending, Scale, Voter
+from ..settings.table import Settings
+from .contract import BaseJudge, Batch, Model, Pending, Scale, Voter
 from .registry import BUILT_IN
 
 
 class _Described(Voter):
-    """In the place of a default judge it keeps that judge's role, but not its scale."""
-
-    group = "default"
+    """In the place of a built-in voter it keeps that voter's role, but not its scale."""
 
     def __init__(self, name: str, unit_score: bool = False) -> None:
         self.name = name
         if unit_score:
             self.scale = Scale("score_0_1", top=1.0)
         replaced = BUILT_IN.get(name)
-        if isinstance(replaced, Voter) and replaced.group == "default":
-            self.remote, self.answers_statements = replaced.remote, replaced.answers_statements
+        if isinstance(replaced, Voter) and replaced.group:
+            self.group, self.remote = replaced.group, replaced.remote
+            self.backed_by, self.yields_to = replaced.backed_by, replaced.yields_to
+            self.answers_statements = replaced.answers_statements
             if tolerance := replaced.scale.tolerance:
                 stretch = 1.0 if unit_score else 10 / replaced.scale.top
                 self.scale = replace(self.scale, tolerance=tolerance * stretch)
@@ -39,27 +43,45 @@ class Custom(_Described):
         super().__init__(judge.name)
         self.judge = judge
         self.needs_prompt = bool(getattr(judge, "needs_prompt", False))
+        self.threshold = getattr(judge, "threshold", None)
+
+    def models(self, settings: Settings) -> Sequence[Model]:
+        return getattr(self.judge, "models", ())
 
     def begin(self, case: Case, batch: Batch) -> Pending:
-        return lambda: [self._ask(picture, case.prompt, batch) for picture in case.pictures]
+        return lambda: [self._opinion(picture, case.prompt, batch) for picture in case.pictures]
 
-    def _ask(self, picture: Picture, prompt: str | None, batch: Batch) -> Opinion:
+    def _opinion(self, picture: Picture, prompt: str | None, batch: Batch) -> Opinion:
         fingerprint = getattr(self.judge, "fingerprint", None)
         key = digest("custom", self.name, fingerprint, picture.digest, prompt)
-        if fingerprint and (stored := batch.recall(key)):
-            return Opinion(**stored)
-
+        if fingerprint and (stored := batch.recall(key)) is not None:
+            answer = Opinion(**stored) if isinstance(stored, dict) else stored
+            return self._read(answer, fingerprint, batch.settings)
         # A copy, so that a judge that draws on the picture changes nothing for the others.
-        opinion = self.judge.judge(picture.pixels().copy(), prompt)
-        if not isinstance(opinion, Opinion):
-            raise JudgeError(f"it returned {type(opinion).__name__} instead of an Opinion")
-        own = {
-            "verdict": opinion.vote,
-            "score_0_10": opinion.score,
-            "reasons": opinion.reasons,
-            "fingerprint": fingerprint,
-        }
-        opinion = replace(opinion, details={**opinion.details, **own})
+        answer = self.judge.judge(picture.pixels().copy(), prompt)
+        opinion = self._read(answer, fingerprint, batch.settings)
         if fingerprint and opinion.voted:
-            batch.cache.put(key, asdict(opinion))
+            batch.cache.put(key, asdict(answer) if isinstance(answer, Opinion) else opinion.score)
         return opinion
+
+    def _read(self, answer: object, fingerprint: str | None, settings: Settings) -> Opinion:
+        """An opinion has made up its mind, unless the `thresholds` setting overrules it."""
+        least = settings.thresholds.get(self.name)
+        if isinstance(answer, Real) and not isinstance(answer, bool):
+            answer, least = Opinion("good", float(answer)), self.least(settings)
+            if least is None:
+                raise JudgeError("it returned a score, and has no threshold")
+        if not isinstance(answer, Opinion):
+            raise JudgeError(f"it returned {type(answer).__name__} instead of an Opinion")
+        details: dict[str, Any] = {**answer.details, "fingerprint": fingerprint}
+        if least is not None and answer.voted and answer.score is not None:
+            low = [f"{self.name} score {answer.score:g} is below {least:g}"] * (
+                answer.score < least
+            )
+            answer = replace(answer, vote="bad" if low else "good", reasons=[*low, *answer.reasons])
+            details["threshold"] = least
+        # Whether it had a question to answer is for a judge of its own kind to say.
+        if answer.vote == "skipped" and not self.group:
+            details["moot"] = True
+        details |= {"verdict": answer.vote, "score_0_10": answer.score, "reasons": answer.reasons}
+        return replace(answer, details=details)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..core.advice import Advice
 from ..core.case import Case
 from ..core.errors import JudgeError
 from ..core.opinion import Opinion
@@ -31,7 +32,9 @@ def _read(opinion: Opinion, judge: str, statements: Sequence[str]) -> Opinion:
     details = {"answered_by": judge, "answers": answers}
     if denied := [each for each in statements if answers.get(each) == "no"]:
         reasons = [f"expected but not so: {'; '.join(denied)}"]
-        return Opinion("bad", reasons=reasons, details=details | {"reasons": reasons})
+        suggestion = "say so in the prompt, or try another seed"
+        advice = [Advice("expect", f"not so: {each}", suggestion, each) for each in denied]
+        return Opinion("bad", None, reasons, details | {"reasons": reasons}, advice)
     if not (answers or opinion.voted):
         return Opinion("failed", reasons=[f"{judge} {opinion.vote}: {'; '.join(opinion.reasons)}"])
     if unsure := [each for each in statements if answers.get(each) != "yes"]:

@@ -7,40 +7,47 @@ from ..core.errors import SettingError
 from ..core.opinion import Judge
 from ..core.text import did_you_mean
 from ..core.vote import Rules
+from ..settings.project import project_settings
 from ..settings.table import Settings
 from .contract import Check, Voter
 from .custom import Custom
 from .registry import BUILT_IN
 
 _RESERVED = ("screen", "animation")
+_VOTERS = {name: judge for name, judge in BUILT_IN.items() if isinstance(judge, Voter)}
 
 
 class Roster:
-    def __init__(self, judges: Iterable[Judge] = ()) -> None:
+    def __init__(self, judges: Iterable[Judge | Voter] = ()) -> None:
         self.custom = _adapted(judges)
-        built_in = {n: j for n, j in BUILT_IN.items() if isinstance(j, Voter)}
-        self.voters: dict[str, Voter] = {**built_in, **self.custom}
+        self.voters: dict[str, Voter] = {**_VOTERS, **self.custom}
+
+    @property
+    def panel_names(self) -> list[str]:
+        groups = dict.fromkeys(voter.group for voter in _VOTERS.values() if voter.group)
+        return [*self.voters, *groups, "screen"]
 
     def panel(self, settings: Settings) -> dict[str, Voter]:
-        """The voters that have a key in `votes`. The default ones always do."""
-        chosen = self._expanded(settings.panel)
-        return {n: j for n, j in self.voters.items() if _is_default(j) or n in chosen}
+        """The voters that always have a key in `votes`: those asked, and the default three."""
+        keyed = {*self._chosen(settings), *_members("default")}
+        return {name: voter for name, voter in self.voters.items() if name in keyed}
+
+    def stand_ins(self, settings: Settings) -> dict[str, Voter]:
+        """Those that vote where the critic does not. A panel that the user names gets none."""
+        names = () if self._expanded(settings.panel) else _members("local")
+        return {name: self.voters[name] for name in names}
 
     def checks(self, settings: Settings) -> dict[str, Check]:
         return {n: j for n, j in BUILT_IN.items() if isinstance(j, Check) and j.asked(settings)}
 
     def asked(self, settings: Settings) -> dict[str, Voter | Check]:
-        unasked = self.rules(settings).unasked
+        unasked = self._unasked(settings)
         voters = {n: j for n, j in self.panel(settings).items() if n not in unasked}
         return {**voters, **self.checks(settings)}
 
     def rules(self, settings: Settings) -> Rules:
-        chosen, unasked = self._expanded(settings.panel), {}
-        for name, voter in self.panel(settings).items():
-            if chosen and name not in chosen:
-                unasked[name] = "panel"
-            elif voter.remote and settings.skip_llm:
-                unasked[name] = "skip_llm"
+        unasked = self._unasked(settings)
+        asked = {n: voter for n, voter in self.panel(settings).items() if n not in unasked}
         return Rules(
             require=self._expanded(settings.require),
             veto=self._expanded(settings.veto),
@@ -49,29 +56,29 @@ class Roster:
             forbid=settings.forbid,
             screen_only=settings.screen_only,
             unasked=unasked,
+            expendable=() if settings.panel else _members("default"),
+            backers={name: voter.backed_by for name, voter in asked.items()},
+            yields_to={name: voter.yields_to for name, voter in asked.items()},
         )
 
-    def validate_names(self, settings: Settings) -> None:
-        """Refuse a judge's name that nobody has: a misspelt veto must not go unnoticed."""
-        groups = [
-            voter.group for voter in BUILT_IN.values() if isinstance(voter, Voter) and voter.group
-        ]
-        named = [*self.voters, *dict.fromkeys(groups)]
-        known = {
-            "panel": [*named, "screen"],
-            "require": named,
-            "veto": named,
-            "weights": list(self.voters),
-            "tolerance": list(self.voters),
-        }
-        for setting, allowed in known.items():
-            for name in getattr(settings, setting):
-                if name not in allowed:
-                    raise SettingError(
-                        f"{setting} names {name!r}, which is none of "
-                        f"{', '.join(allowed)}{did_you_mean(name, allowed)}"
-                    )
-        for name in settings.tolerance:
+    def validate_names(self, settings: Settings, *, strict: bool = False) -> None:
+        """Refuse a judge's name that nobody has: a misspelt veto must not go unnoticed.
+
+        Unless `strict`, the project's file may give figures for judges of its conftest.py.
+        """
+        *named, _ = self.panel_names
+        known = {Settings.panel: self.panel_names, Settings.require: named, Settings.veto: named}
+        for option, allowed in known.items():
+            _refuse_unknown(option.name, settings[option], allowed)
+        for amounts, allowed in {
+            Settings.weights: [*self.voters],
+            Settings.tolerance: [*self.voters],
+            Settings.thresholds: [*self.custom],
+        }.items():
+            if (strange := settings[amounts].keys() - set(allowed)) and not strict:
+                strange -= project_settings()[amounts].keys() - _VOTERS.keys()
+            _refuse_unknown(amounts.name, strange, allowed)
+        for name in settings.tolerance.keys() & self.voters.keys():
             if self.voters[name].remote:
                 raise SettingError(
                     f"tolerance names {name!r}, whose score is reported and never gated"
@@ -80,10 +87,46 @@ class Roster:
     def validate(self, settings: Settings) -> None:
         """For the settings of one call, which have all their layers."""
         self.validate_names(settings)
-        for judge in BUILT_IN.values():
+        self.validate_demands(settings)
+        for judge in (*BUILT_IN.values(), *self.custom.values()):
             judge.validate(settings)
         for name in self.checks(settings).keys() & self.custom.keys():
             raise SettingError(f"to use the {name} check, rename your own judge {name!r}")
+
+    def validate_demands(self, settings: Settings) -> None:
+        """A judge that must vote cannot also be switched off."""
+        asked = self.asked(settings)
+        for option in (Settings.require, Settings.veto):
+            for name in set(self._expanded(settings[option])) - asked.keys():
+                off = f"panel={','.join(settings.panel)}"
+                if self._unasked(settings).get(name) == "skip_llm":
+                    off = "skip_llm"
+                raise SettingError(
+                    f"{option.name} names {name!r}, which {off} leaves out; drop one of the two"
+                )
+
+    def _chosen(self, settings: Settings) -> set[str]:
+        if settings.screen_only:
+            return set()
+        named = set(self._expanded(settings.panel))
+        own = {name for name, judge in self.custom.items() if not judge.group}
+        demanded = self._expanded((*settings.require, *settings.veto))
+        return {
+            *(named or _members("default")),
+            # A panel that names some of the user's judges has chosen among them.
+            *(() if named & own else own),
+            *(name for name, voter in _VOTERS.items() if voter.joins(settings)),
+            # No image is sent away that the panel keeps at home.
+            *(name for name in demanded if name in self.voters and not self.voters[name].remote),
+        }
+
+    def _unasked(self, settings: Settings) -> dict[str, str]:
+        chosen = self._chosen(settings)
+        return {
+            name: "skip_llm" if name in chosen else "panel"
+            for name, voter in self.panel(settings).items()
+            if name not in chosen or (voter.remote and settings.skip_llm)
+        }
 
     def _expanded(self, names: Iterable[str]) -> list[str]:
         """With each group's members in its place. A judge's own name comes before a group's."""
@@ -95,17 +138,22 @@ class Roster:
 
 
 def _members(group: str) -> list[str]:
-    return [n for n, j in BUILT_IN.items() if isinstance(j, Voter) and j.group == group]
+    return [name for name, voter in _VOTERS.items() if voter.group == group]
 
 
-def _is_default(voter: Voter) -> bool:
-    return voter.group == "default"
+def _refuse_unknown(setting: str, names: Iterable[str], allowed: list[str]) -> None:
+    for name in names:
+        if name not in allowed:
+            known = ", ".join(allowed) or "your own judges"
+            raise SettingError(
+                f"{setting} names {name!r}, which is none of {known}{did_you_mean(name, allowed)}"
+            )
 
 
-def _adapted(judges: Iterable[Judge]) -> dict[str, Custom]:
-    custom: dict[str, Custom] = {}
+def _adapted(judges: Iterable[Judge | Voter]) -> dict[str, Voter]:
+    custom: dict[str, Voter] = {}
     for judge in judges:
-        if isinstance(judge, type) or not isinstance(judge, Judge):
+        if isinstance(judge, type) or not isinstance(judge, Judge | Voter):
             raise SettingError(f"a judge is an object with a name and a judge method: {judge!r}")
         name = judge.name
         if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(name)) or name in (*_RESERVED, *custom):
@@ -113,5 +161,5 @@ def _adapted(judges: Iterable[Judge]) -> dict[str, Custom]:
                 f"a judge cannot be named {name!r}: use a lower-case word that no other judge "
                 f"has, and neither {' nor '.join(_RESERVED)}"
             )
-        custom[name] = Custom(judge)
+        custom[name] = judge if isinstance(judge, Voter) else Custom(judge)
     return custom

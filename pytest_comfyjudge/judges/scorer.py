@@ -69,8 +69,9 @@ class Scorer(Voter):
         ]
 
     def _threshold(self, settings: Settings) -> float:
-        assert self.scale.threshold
-        return settings[self.scale.threshold]
+        if (least := self.least(settings)) is None:
+            raise JudgeError(f"it has no threshold; give it one, or set thresholds={self.name}=N")
+        return least
 
     def _settled(
         self, picture: Picture, key: str, stored: Measurement | None, text: str | None, batch: Batch

@@ -17,7 +17,8 @@ from ..core.files import write_atomically
 
 _BLOCK = 4096
 """What even the smallest file takes on disk."""
-_OURS = re.compile(r"[0-9a-f]{64}\.(json|lock)(\.\w+\.partial)?")
+_PAID = ".paid.json"
+_OURS = re.compile(r"[0-9a-f]{64}\.(json|paid\.json|lock)(\.\w+\.partial)?")
 
 
 class Cache:
@@ -33,23 +34,25 @@ class Cache:
     def get(self, key: str) -> Any:
         if not self._folder:
             return None
-        path = self._folder / f"{key}.json"
-        try:
-            seal, _, body = path.read_bytes().partition(b"\n")
-        except OSError:
-            return None
-        if seal != _seal(key, body):
-            return None
-        with contextlib.suppress(OSError):
-            os.utime(path)  # The least recently used entries leave first.
-        return json.loads(body)
+        for path in (self._folder / f"{key}.json", self._folder / f"{key}{_PAID}"):
+            try:
+                seal, _, body = path.read_bytes().partition(b"\n")
+            except OSError:
+                continue
+            if seal == _seal(key, body):
+                with contextlib.suppress(OSError):
+                    os.utime(path)  # The least recently used entries leave first.
+                return json.loads(body)
+        return None
 
-    def put(self, key: str, value: object) -> None:
+    def put(self, key: str, value: object, *, paid: bool = False) -> None:
+        """What was `paid` for is the last to leave."""
         if not self._folder:
             return
         body = json.dumps(value, allow_nan=False).encode()
         with contextlib.suppress(OSError):
-            write_atomically(self._folder / f"{key}.json", _seal(key, body) + b"\n" + body)
+            path = self._folder / f"{key}{_PAID if paid else '.json'}"
+            write_atomically(path, _seal(key, body) + b"\n" + body)
             # A byte for each block written since the folder was last measured, by any process.
             with (self._folder / "written").open("ab") as tally:
                 tally.write(bytes(len(body) // _BLOCK + 1))
@@ -76,7 +79,8 @@ class Cache:
             if _OURS.fullmatch(path.name):
                 with contextlib.suppress(OSError):  # Another worker may be trimming too.
                     stat = path.stat()
-                    entries.append((stat.st_mtime_ns, max(stat.st_size, _BLOCK), path))
+                    age = path.name.endswith(_PAID), stat.st_mtime_ns
+                    entries.append((age, max(stat.st_size, _BLOCK), path))
         size = sum(entry[1] for entry in entries)
         for _, taken, path in sorted(entries):
             if size <= 0.8 * self._bound:

@@ -35,6 +35,8 @@ def batches(
             job.name, statements=settings.expect, origin={**job.source.origin, **job.origin}
         )
         try:
+            if job.problem:
+                raise InputError(job.problem)
             _find_prompt(case, job)
             case.frame_count = job.source.frame_count()
             case.findings, case.pictures = screened(job.source, case.frame_count, settings, cache)

@@ -1,20 +1,24 @@
-"""One batch of cases before the judges. The one place where a judge's failure becomes a vote."""
+"""Jobs before the judges. The one place where a judge's failure becomes a vote."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from ..core import vote
 from ..core.case import Case
-from ..core.errors import AmbiguousPrompt, JudgeError
+from ..core.errors import AmbiguousPrompt, JudgeError, NoKey, SettingError
 from ..core.opinion import Opinion
 from ..core.text import one_line, redact
 from ..core.verdict import Verdict
-from ..judges.contract import Abstain, BaseJudge, Batch, Budget, Pending, Voter
+from ..judges.contract import Abstain, BaseJudge, Batch, Moot, Pending
 from ..judges.roster import Roster
 from ..settings.table import Settings
 from .cache import Cache
+from .cases import batches
+from .jobs import Job
+from .ledger import PAID_CALLS, Allowance
 
 
 class Judging:
@@ -25,62 +29,113 @@ class Judging:
         roster: Roster,
         settings: Settings,
         cache: Cache,
-        budget: Budget,
+        allowance: Allowance,
         client: Callable[[], Any],
     ) -> None:
-        self._settings, self._shared = settings, (cache, budget, client)
+        self._settings, self._cache = settings, cache
+        self._allowance, self._client = allowance, client
         self._rules, self._asked = roster.rules(settings), roster.asked(settings)
         self._voters, self._checks = roster.panel(settings), roster.checks(settings)
-        self._custom = tuple(roster.custom)
-        self.needs_prompt = any(judge.needs_prompt for judge in self._asked.values())
+        self._stand_ins, self._custom = roster.stand_ins(settings), tuple(roster.custom)
 
-    def verdicts(self, cases: Sequence[Case]) -> Iterator[Verdict]:
-        # A remote judge begins first and finishes last, so its requests run beside the local work.
-        judges: list[BaseJudge] = [*self._voters.values(), *self._checks.values()]
-        judges.sort(key=lambda judge: not judge.remote)
-        answerers = (
-            j.name for j in self._asked.values() if isinstance(j, Voter) and j.answers_statements
-        )
+    def verdicts(self, jobs: Sequence[Job]) -> Iterator[tuple[Case, Verdict]]:
+        for cases in self.cases(jobs):
+            yield from zip(cases, self._verdicts(cases), strict=True)
+
+    def cases(self, jobs: Sequence[Job]) -> Iterator[list[Case]]:
+        needs_prompt = any(judge.needs_prompt for judge in self._asked.values())
+        return batches(jobs, self._settings, self._cache, needs_prompt)
+
+    def batch(self) -> Batch:
+        """What judges share while they work through some cases."""
+        return Batch(self._settings, self._cache, self._allowance, self._client)
+
+    def check_the_bill(self, jobs: Sequence[Job]) -> None:
+        """Stop before the first paid call, if these need more than a run makes unasked."""
+        remote, batch = [judge for judge in self._asked.values() if judge.remote], self.batch()
+        if len(jobs) == 1 or self._allowance.capped or not remote:
+            return
+        left = self._allowance.paid_calls_left()
+        with suppress(JudgeError):  # It cannot be asked at all, which its vote will say.
+            if len(jobs) <= left or not any(judge.is_paid(batch) for judge in remote):
+                return
+            prices, unseen = list[float](), len(jobs)
+            for case in (case for cases in self.cases(jobs) for case in cases):
+                asked = (judge for judge in remote if not self._why_not(judge, case))
+                prices += filter(None, (judge.price(case, batch) for judge in asked))
+                unseen -= 1
+                # Once a run has spent its share, the stand-ins carry on, as for single images.
+                if len(prices) > left > 0:
+                    calls = len(prices) + unseen
+                    raise SettingError(
+                        f"this needs up to {calls:,} paid calls to the critic, an estimated "
+                        f"${calls * sum(prices) / len(prices):,.2f}, and a run makes {PAID_CALLS} "
+                        f"unasked. Allow them with --max-llm-calls {calls + PAID_CALLS - left} "
+                        "(the setting max_llm_calls), or leave the critic out with --skip-llm"
+                    )
+
+    def _verdicts(self, cases: Sequence[Case]) -> Iterator[Verdict]:
+        """All voters begin on all cases before any finishes, so that they can pool their work."""
         pending: dict[tuple[str, int], Pending] = {}
 
         def opinions(judge: str, case: Case) -> list[Opinion]:
             return pending[judge, id(case)]()
 
-        batch = Batch(self._settings, *self._shared, next(answerers, None), opinions)
-        try:
+        def begin(judges: Sequence[BaseJudge], case: Case, batch: Batch) -> None:
             for judge in judges:
-                for case in cases:
+                if (judge.name, id(case)) not in pending:
                     pending[judge.name, id(case)] = self._begin(judge, case, batch)
-            judges.sort(key=lambda judge: judge.remote)
+
+        def with_answerer(voters: Sequence[Any]) -> Batch:
+            able = (voter.name for voter in voters if voter.answers_statements)
+            return replace(shared, answerer=next(able, None))
+
+        shared = replace(self.batch(), opinions=opinions)
+        voters, stand_ins = [*self._voters.values()], [*self._stand_ins.values()]
+        critics = [voter for voter in voters if voter.remote]
+        usual = with_answerer([voter for voter in voters if voter.name in self._asked])
+        relief = with_answerer(stand_ins)
+        try:
+            for case in cases:  # Remote judges go first, so their requests run beside local work.
+                begin(critics, case, usual)
+                if all(isinstance(pending[c.name, id(case)], _Silence) for c in critics):
+                    begin(stand_ins if self._is_sound(case) else (), case, relief)
             for case in cases:
-                yield self._verdict(case, {j.name: opinions(j.name, case) for j in judges})
+                begin(voters, case, usual)
+            for case in cases:
+                heard = {j.name: opinions(j.name, case) for j in sorted(voters, key=_is_remote)}
+                silent = not any(heard[critic.name][0].voted for critic in critics)
+                standing_in = stand_ins if silent and self._is_sound(case) else []
+                others = [*standing_in, *self._checks.values()]
+                begin(others, case, relief if standing_in else usual)
+                heard |= {judge.name: opinions(judge.name, case) for judge in others}
+                yield self._verdict(case, heard, tuple(judge.name for judge in standing_in))
         finally:
-            batch.over.set()
+            shared.over.set()
             pending.clear()  # They refer to each other through the batch, and hold the pixels.
 
     def _begin(self, judge: BaseJudge, case: Case, batch: Batch) -> Pending:
-        def unanimous(opinion: Opinion) -> list[Opinion]:
-            return [opinion] * max(len(case.pictures), 1)
-
         if why := self._why_not(judge, case):
             # It goes into the details alone: a judge that was not asked is no reason for a verdict.
-            return lambda: unanimous(Opinion("skipped", details={"error": why}))
+            return _Silence(case, Opinion("skipped", details={"error": why}))
         try:
             if judge.needs_prompt and case.prompt is None:
-                raise Abstain("there is no prompt")
+                raise Moot("there is no prompt")
             finish = judge.begin(case, batch)
         except Exception as error:
-            silence = _silence(error)
-            return lambda: unanimous(silence)
+            return _Silence(case, _no_vote(error))
 
         @cache
         def guarded() -> list[Opinion]:
             try:
                 return finish()
             except Exception as error:
-                return unanimous(_silence(error))
+                return _Silence(case, _no_vote(error))()
 
         return guarded
+
+    def _is_sound(self, case: Case) -> bool:
+        return not (case.problem or any(map(self._rules.blocks, case.findings)))
 
     def _why_not(self, judge: BaseJudge, case: Case) -> str | None:
         if setting := self._rules.unasked.get(judge.name):
@@ -89,12 +144,15 @@ class Judging:
             return "the screen found the image broken"
         return case.problem
 
-    def _verdict(self, case: Case, opinions: dict[str, list[Opinion]]) -> Verdict:
+    def _verdict(
+        self, case: Case, opinions: dict[str, list[Opinion]], stand_ins: tuple[str, ...]
+    ) -> Verdict:
+        rules = replace(self._rules, stand_ins=stand_ins)
         by_frame = [
             vote.decide(
-                {name: opinions[name][place] for name in self._voters},
+                {name: opinions[name][place] for name in (*self._voters, *stand_ins)},
                 {name: opinions[name][place] for name in self._checks},
-                self._rules,
+                rules,
                 case.findings,
                 case.problem,
             )
@@ -104,17 +162,15 @@ class Judging:
         heard = any(each.vote != "skipped" for judge in opinions.values() for each in judge)
         if case.frame_count > 1 and heard:
             verdict = vote.of_animation(case.pictures, by_frame, case.frame_count)
-
         notes, reasons = list(verdict.notes), list(verdict.reasons)
-        if case.no_prompt and not case.problem and not (self._rules.screen_only and self._checks):
+        if case.no_prompt and not case.problem and not (rules.screen_only and self._checks):
             ambiguous = isinstance(case.no_prompt, AmbiguousPrompt)
             notes.append("ambiguous prompt" if ambiguous else "no prompt")
             reasons += [f"judged without a prompt: {case.no_prompt}"] * heard
         caveats: dict[str, str] = {}
-        for name, judge in self._asked.items():
-            if verdict.details[name]["ok"]:
+        for name, judge in {**self._asked, **self._stand_ins}.items():
+            if name in opinions and verdict.details[name]["ok"]:
                 caveats |= judge.notes(case, self._settings)
-        rules = self._rules
         advisory = [f.name for f in case.findings if not (rules.blocks(f) or rules.allows(f))]
         return replace(
             verdict,
@@ -128,8 +184,24 @@ class Judging:
         )
 
 
-def _silence(error: Exception) -> Opinion:
+class _Silence:
+    """The `Pending` of a judge that gives no vote on a case."""
+
+    def __init__(self, case: Case, opinion: Opinion) -> None:
+        self._opinions = [opinion] * max(len(case.pictures), 1)
+
+    def __call__(self) -> list[Opinion]:
+        return self._opinions
+
+
+def _is_remote(judge: BaseJudge) -> bool:
+    return judge.remote
+
+
+def _no_vote(error: Exception) -> Opinion:
     if isinstance(error, Abstain):
-        return Opinion("skipped", reasons=[str(error)])
+        return error.opinion
+    if isinstance(error, NoKey):
+        return Opinion("failed", details={"error": str(error), "no_key": True})
     cause = str(error) if isinstance(error, JudgeError) else f"{type(error).__name__}: {error}"
     return Opinion("failed", reasons=[one_line(redact(cause), 1000)])

@@ -7,9 +7,8 @@ import pytest
 
 from ..core import capture
 from ..core.verdict import Verdict
-from ..pipeline import session
-from . import approvals, hookspecs, options, remote, workflows
-from .children import Children
+from ..run import running
+from . import approvals, hookspecs, options, processes, workflows
 from .collector import Collector
 from .recorder import RECORDER, Recorder
 from .tracking import Census, Tracking
@@ -33,7 +32,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("help") or config.getoption("markers"):
         return
     register = config.pluginmanager.register
-    if context := remote.received(config):
+    if context := processes.received(config):
         if context.baseline:
             register(Census(config, context), "comfyjudge-census")
     else:
@@ -42,28 +41,34 @@ def pytest_configure(config: pytest.Config) -> None:
         if tracking:
             register(tracking, "comfyjudge-tracking")
         register(Collector(config, context, tracking), "comfyjudge-collector")
-    recorder = config.stash[RECORDER] = Recorder(config, context, _make_panel)
+    recorder = config.stash[RECORDER] = Recorder(config, context)
     register(recorder, "comfyjudge-recorder")
-    register(Children(recorder), "comfyjudge-children")
-    session.running.append(recorder)
-    config.add_cleanup(lambda: session.running.remove(recorder))
+    register(processes.Children(config, context), "comfyjudge-children")
+    running.append(recorder)
+    config.add_cleanup(lambda: running.remove(recorder))
     capture.suspenders.append(recorder.uncaptured)
     config.add_cleanup(lambda: capture.suspenders.remove(recorder.uncaptured))
 
 
-def _make_panel(recorder: Recorder) -> "Panel":
-    from .panel import SessionPanel
-
-    return SessionPanel(recorder)
-
-
 @pytest.fixture(scope="session")
 def judge(pytestconfig: pytest.Config) -> "Panel":
-    """The panel: `judge(img, prompt)`, `.each`, `.rank` and `.assert_good_image`."""
-    return pytestconfig.stash[RECORDER].panel()
+    """The panel: `judge(img, prompt)`, `.each`, `.rank`, `.improve` and `.assert_good_image`."""
+    return _panel(pytestconfig)
 
 
 @pytest.fixture(scope="session")
 def assert_good_image(pytestconfig: pytest.Config) -> Callable[..., Verdict]:
     """`assert_good_image(img, prompt)` fails the test unless the image is good, and says why."""
-    return pytestconfig.stash[RECORDER].panel().assert_good_image
+    return _panel(pytestconfig).assert_good_image
+
+
+@pytest.fixture(scope="session")
+def assert_looks_like(pytestconfig: pytest.Config) -> Callable[..., Verdict]:
+    """`assert_looks_like(img)` fails the test unless the image looks like its approved picture."""
+    return _panel(pytestconfig).assert_looks_like
+
+
+def _panel(config: pytest.Config) -> "Panel":
+    from ..panel import Panel
+
+    return Panel(run=config.stash[RECORDER])

@@ -6,18 +6,16 @@ import os
 import shlex
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from pathlib import Path
-from typing import Any
 
 import pytest
 
-from .. import api
 from ..core.errors import SettingError
 from ..core.text import nearby
-from ..core.verdict import Verdict
 from ..results.approved import Approved, file_part, folder_of, stem_of
 from ..settings.option import flag
+from ..settings.table import Settings
 from .approved_files import REPORT_ATTRIBUTE, ApprovedFiles, Call
 from .recorder import RECORDER, Owner, Recorder
 
@@ -27,16 +25,8 @@ def pytest_configure(config: pytest.Config) -> None:
     if recorder := config.stash.get(RECORDER, None):
         approvals = Approvals(config, recorder)
         config.pluginmanager.register(approvals, "comfyjudge-approvals")
-        api.looks_like[recorder] = approvals.assert_looks_like
-        config.add_cleanup(lambda: api.looks_like.__delitem__(recorder))
         if not hasattr(config, "workerinput"):
             config.pluginmanager.register(ApprovedFiles(config), "comfyjudge-approved-files")
-
-
-@pytest.fixture(scope="session")
-def assert_looks_like(pytestconfig: pytest.Config) -> Callable[..., Verdict]:
-    """`assert_looks_like(img)` fails the test unless the image looks like its approved picture."""
-    return api.looks_like[pytestconfig.stash[RECORDER]]
 
 
 class Approvals:
@@ -50,25 +40,7 @@ class Approvals:
         self._partial = config.getoption("lf", False) or any("::" in a for a in config.args)
         self._described: set[Path] = set()
 
-    def assert_looks_like(self, img: object, name: str | None = None, **settings: Any) -> Verdict:
-        __tracebackhide__ = True
-        for setting in settings.keys() & {"reference", "keep", "mask"}:
-            raise SettingError(f"assert_looks_like takes no {setting}; assert_good_image does")
-        if not isinstance(name, str | None):
-            raise SettingError(f"name must be a string, not {name!r:.200}")
-        # What a suite demands of its voters cannot be met here, where none is asked.
-        settings = {"panel": "screen", "require": (), "expect": ()} | settings
-        approved = self._approved(name, settings)
-        verdict = None
-        try:
-            verdict = self._recorder.panel().assert_good_image(
-                img, name=name, reference=approved, keep="look", **settings
-            )
-            return verdict
-        finally:
-            self._note(approved, good=bool(verdict))
-
-    def _approved(self, name: str | None, settings: dict[str, Any]) -> Approved:
+    def approved(self, name: str | None, settings: Settings) -> Approved:
         __tracebackhide__ = True
         owner = self._recorder.owner
         if owner.node is None:
@@ -87,11 +59,11 @@ class Approvals:
         return Approved(
             folder_of(owner.node.path),
             stem + f".call={number}" * (number > 1),
-            self._recorder.settings().with_keywords(settings),
+            settings,
             shlex.join(["pytest", flag("approve"), test]),
         )
 
-    def _note(self, approved: Approved, good: bool) -> None:
+    def reviewed(self, approved: Approved, good: bool) -> None:
         def sent(path: Path) -> str:
             return Path(os.path.relpath(path, self._config.rootpath)).as_posix()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import pytest
 
@@ -10,8 +10,10 @@ from ..comfyui.client import ComfyUI
 from ..comfyui.errors import in_one_line
 from ..comfyui.pass_rate import SeedPlan
 from ..comfyui.workflow import GraphOrPath, Workflow
-from ..core.errors import BadImage, CouldNotJudge, InputError, WorkflowError
+from ..core.errors import BadImage, CouldNotJudge, WorkflowError
 from ..core.verdict import Verdict
+from ..panel import Panel
+from ..pipeline.jobs import Job
 from ..settings.table import COMFYUI, OPTIONS, Settings
 from .recorder import Recorder
 
@@ -37,7 +39,7 @@ class SessionClient(ComfyUI):
         Returns a verdict for each seed.
         """
         __tracebackhide__ = True
-        settings, panel = self._settings().with_keywords(keywords), self._recorder.panel()
+        settings, panel = self._settings().with_keywords(keywords), Panel(run=self._recorder)
         judging = {n: value for n, value in keywords.items() if OPTIONS[n].topic != COMFYUI}
         try:
             plan = SeedPlan(Workflow(graph_or_path, self._folder()), settings)
@@ -51,7 +53,8 @@ class SessionClient(ComfyUI):
                 outputs = self._run(graph_or_path, inputs, prompt, seed, settings)
                 verdicts.append(panel.assert_good_image(outputs, name=name, **judging))
             except WorkflowError as error:
-                panel.each(_Failed(error), name=name or plan.name, **judging)
+                failed = Job.failed(name or plan.name, in_one_line(error))
+                panel.each(failed, name=failed.name, **judging)
                 raise
             except (BadImage, CouldNotJudge) as error:
                 failures[seed] = error
@@ -93,14 +96,3 @@ class SessionClient(ComfyUI):
     def _worker(self) -> int:
         name = getattr(self._recorder.config, "workerinput", {}).get("workerid", "")
         return int("".join(filter(str.isdecimal, name)) or 0)
-
-
-class _Failed:
-    """Stands for the outputs of a job that failed, so that the reports have a row for it."""
-
-    def __init__(self, error: WorkflowError) -> None:
-        self._cause = in_one_line(error)
-
-    @property
-    def images(self) -> NoReturn:
-        raise InputError(self._cause)

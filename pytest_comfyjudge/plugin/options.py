@@ -1,7 +1,9 @@
 """The settings as flags, ini keys and a marker, and what one run hands to all its workers."""
 
+import contextlib
 import os
-import re
+import tempfile
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,15 +14,15 @@ import pytest
 
 from ..core.errors import InputError, SettingError
 from ..core.opinion import Judge
-from ..judges.contract import Budget
+from ..judges.contract import Voter
 from ..judges.roster import Roster
-from ..pipeline.spending import Spending
+from ..pipeline.ledger import Ledger, SharedLedger
 from ..results import baseline
 from ..settings.option import flag, ini_key, variable
 from ..settings.overwrites import refuse_overwrites
-from ..settings.table import DEFAULTS, OPTIONS, Settings
+from ..settings.project import config_files
+from ..settings.table import DEFAULTS, FIRST, OPTIONS, Settings
 
-_CONFIG_FILES = ("pyproject.toml", "pytest.toml", "pytest.ini", "tox.ini", "setup.cfg")
 _PYTESTS_OUTPUTS = {"--junitxml": "xmlpath", "--log-file": "log_file"}
 
 
@@ -47,7 +49,9 @@ class Layers:
 class Context:
     layers: Layers
     baseline: baseline.Entries
-    budget: Budget
+    ledger: Ledger
+    ledger_file: str
+    """On the controller's disk, where the processes that tests start look for it."""
 
     @cached_property
     def settings(self) -> Settings:
@@ -55,8 +59,10 @@ class Context:
 
 
 def declare(parser: pytest.Parser) -> None:
-    group = parser.getgroup("comfyjudge", "judging generated images")
-    for name, option in OPTIONS.items():
+    for name in [*FIRST, *(name for name in OPTIONS if name not in FIRST)]:
+        option = OPTIONS[name]
+        topic = "judging generated images" if name in FIRST else option.topic
+        group = parser.getgroup(f"comfyjudge {topic}", f"comfyjudge, {topic}")
         group.addoption(flag(name), dest=ini_key(name), **option.argument())
         parser.addini(ini_key(name), option.help, option.kind.ini_type, default=None)
 
@@ -75,7 +81,9 @@ def read(config: pytest.Config) -> Context:
         settings = layers.resolve()
         check_judges(config, settings)
         _check_outputs(config, settings)
-        return Context(layers, _read_baseline(settings), Spending())
+        ledger = SharedLedger(_temporary_folder() / f"comfyjudge-{uuid.uuid4().hex}.json")
+        config.add_cleanup(ledger.remove)
+        return Context(layers, _read_baseline(settings), ledger, str(ledger.path))
     except (SettingError, InputError) as error:
         raise pytest.UsageError(f"comfyjudge: {error}") from None
 
@@ -93,35 +101,42 @@ def marked(node: pytest.Item | pytest.Collector | None, settings: Settings) -> S
     return settings
 
 
-def custom_judges(config: pytest.Config) -> list[Judge]:
+def custom_judges(config: pytest.Config) -> list[Judge | Voter]:
     answers = config.hook.pytest_comfyjudge_judges(config=config)
     return [judge for answer in reversed(answers) for judge in answer]
 
 
 def check_judges(config: pytest.Config, settings: Settings) -> None:
+    def check(roster: Roster) -> None:
+        roster.validate_names(settings, strict=True)
+        roster.validate_demands(settings)
+
     try:
-        Roster().validate_names(settings)
+        check(Roster())
     except SettingError:  # Only now are the user's judges built, which may be slow.
-        Roster(custom_judges(config)).validate_names(settings)
+        check(Roster(custom_judges(config)))
 
 
 def unread_settings(config: pytest.Config) -> str | None:
-    """A warning if the file that pytest reads hides one further up that holds our settings."""
-    if not config.inipath:
-        return None
-    for folder in config.inipath.parents:
-        for path in (folder / name for name in _CONFIG_FILES):
-            if path != config.inipath and os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113
-                keys = re.findall(r"^\s*judge_(\w+)\s*=", path.read_text("utf-8", "replace"), re.M)
-                if lost := [
-                    key for key in keys if key in OPTIONS and _ini_value(config, key) is None
-                ]:
-                    return (
-                        f"NOT APPLIED: {', '.join(map(ini_key, lost))} in {path}, because pytest "
-                        f"reads only {config.inipath}. To keep pytest from importing a root "
-                        "__init__.py, remove that file and pass --confcutdir=tests"
-                    )
+    """A warning if the file that pytest reads hides another that holds our settings."""
+    with contextlib.suppress(SettingError):
+        for path, keys in config_files(config.inipath.parent) if config.inipath else ():
+            lost = [
+                ini_key(n) for n in OPTIONS if ini_key(n) in keys and _ini_value(config, n) is None
+            ]
+            if lost:
+                return (
+                    f"NOT APPLIED: {', '.join(lost)} in {path}, because pytest reads only "
+                    f"{config.inipath}. Keep the settings in one file"
+                )
     return None
+
+
+def _temporary_folder() -> Path:
+    try:
+        return Path(tempfile.gettempdir())
+    except OSError:  # A run that judges nothing must not fail for want of one.
+        return Path.cwd()
 
 
 def _check_outputs(config: pytest.Config, settings: Settings) -> None:

@@ -1,25 +1,44 @@
 """Where tests run: know whose image is being judged, and put the records on the test's reports."""
 
+import io
 import json
+import os
+import re
+import tempfile
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Generator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
-from ..core.errors import SettingError
+from ..core.errors import InputError, SettingError
+from ..core.files import write_atomically
+from ..core.hashing import digest
+from ..core.opinion import Judge
+from ..judges.contract import Voter
+from ..pipeline.ledger import WHOLE_RUN
+from ..reports.failure import failure
+from ..results import baseline
 from ..results.records import Record
+from ..run import Parent, Run
 from ..settings.table import Settings
 from . import options
 from .fixture_names import FixtureNames
 
 if TYPE_CHECKING:
-    from ..panel import Panel
+    from ..inputs.sources import Source
+    from ..results.approved import Approved
+    from .approvals import Approvals
 
 REPORT_ATTRIBUTE = "comfyjudge"
+MOST_SAVED = 20
+"""Failing images of one test, so that a failing sweep does not fill the disk."""
 _TEST_ID = pytest.StashKey[str]()
 _ATTEMPT = pytest.StashKey[int]()
 
@@ -40,24 +59,29 @@ class Owner:
     saved: int = 0
 
 
-class Recorder:
-    def __init__(
-        self,
-        config: pytest.Config,
-        context: options.Context,
-        make_panel: Callable[["Recorder"], "Panel"],
-    ) -> None:
-        self._make_panel = make_panel
-        self.config, self.context, self.budget = config, context, context.budget
-        self.lock = threading.RLock()
+class Recorder(Run):
+    """The pytest session, as the run that panels belong to."""
+
+    def __init__(self, config: pytest.Config, context: options.Context) -> None:
+        super().__init__(WHOLE_RUN, context.ledger)
+        self.config, self.context = config, context
         self.phase = "collection"
-        self.deferred: list[Exception] = []
+        self._lock, self._process = threading.RLock(), os.getpid()
+        self._deferred: list[Exception] = []
         """Baseline failures of images that nobody asserted on. They fail the test as it ends."""
         self._owners = [Owner("<collection>", None, shared=True)]
         self._pending: list[dict[str, Any]] = []
         self._fixture_names = FixtureNames()
-        self._panel: Panel | None = None
         self._first_environment = options.environment()
+        # Neither is built until it is needed: a judge may be slow to make, and a client imports
+        # the SDK, which skip_llm promises not to do.
+        self._judges = cache(lambda: options.custom_judges(config))
+        self._client = cache(lambda: config.hook.pytest_comfyjudge_client(config=config))
+
+    @property
+    def host(self) -> Parent | None:
+        """A fork's copy of this run must go back to the real one for its terms and its money."""
+        return None if os.getpid() == self._process else Parent.of_this_process()
 
     @property
     def owner(self) -> Owner:
@@ -73,21 +97,107 @@ class Recorder:
         settings = (
             layers.resolve(layers.environment | changed) if changed else self.context.settings
         )
-        return options.marked(self.owner.node, settings)
+        settings = options.marked(self.owner.node, settings)
+        return settings.updated(host.terms()) if (host := self.host) else settings
+
+    def judges(self) -> list[Judge | Voter]:
+        return self._judges()
+
+    def client(self) -> Any:
+        return self._client()
+
+    def cache_dir(self) -> Path | None:
+        with suppress(OSError):
+            if store := getattr(self.config, "cache", None):
+                return Path(store.mkdir("comfyjudge"))
+        return None
+
+    def approved(self, name: str | None, settings: Settings) -> "Approved":
+        return self._approvals.approved(name, settings)
+
+    def reviewed(self, approved: "Approved", good: bool) -> None:
+        self._approvals.reviewed(approved, good)
+
+    @property
+    def _approvals(self) -> "Approvals":
+        return cast("Approvals", self.config.pluginmanager.get_plugin("comfyjudge-approvals"))
 
     def uncaptured(self) -> AbstractContextManager[object]:
         capture = self.config.pluginmanager.get_plugin("capturemanager")
         return capture.global_and_fixture_disabled() if capture else nullcontext()
 
-    def panel(self) -> "Panel":
-        """The panel whose verdicts reach the vote table."""
-        with self.lock:
-            self._panel = self._panel or self._make_panel(self)
-            return self._panel
+    def file(
+        self,
+        records: list[Record],
+        sources: Sequence["Source"],
+        settings: Settings,
+        name: str | None,
+        asserted: bool,
+    ) -> list[Record]:
+        """As the running test's rows, each held against the baseline."""
+        if self.host:
+            return records
+        with self._lock:
+            owner = self.owner
+            owner.calls[name] += any(record.counted for record in records)
+            number = owner.calls[name]
+        # File names are no use as keys: ComfyUI numbers its outputs anew in every run.
+        slot = f"#{number}" if name is None else name + (f" #{number}" if number > 1 else "")
+        filed: list[Record] = []
+        place = 0
+        for record in records:
+            record = replace(
+                record,
+                test=owner.id,
+                former_test=owner.former_id,
+                phase=self.phase,
+                report_only=settings.report_only,
+            )
+            if record.counted:
+                # The first keeps the plain key, so that it stays tracked when a batch grows.
+                record = self._compared(
+                    replace(record, slot=slot + f"[{place}]" * bool(place)), settings
+                )
+                record = self._saved(record, sources[record.index], owner, settings)
+                place += 1
+            filed.append(record)
+        with self._lock:
+            self._pending += ({"record": each.to_json(), "shared": owner.shared} for each in filed)
+        drifted = [record for record in filed if record.drifted]
+        if not asserted and drifted and (error := failure(drifted, settings)):
+            self._deferred.append(error)
+        return filed
 
-    def add(self, record: Record, owner: Owner) -> None:
-        with self.lock:
-            self._pending.append({"record": record.to_json(), "shared": owner.shared})
+    def _compared(self, record: Record, settings: Settings) -> Record:
+        changes = baseline.compare(record, self.context.baseline, settings.tolerance)
+        if self.context.settings.update_baseline:
+            for change in changes.values():
+                change["status"] = "ok"
+        return replace(record, baseline=changes)
+
+    def _saved(self, record: Record, source: "Source", owner: Owner, settings: Settings) -> Record:
+        """Write a failing image that exists only in memory, so that someone can look at it."""
+        if not (record.pixels and record.failing) or source.path or owner.saved >= MOST_SAVED:
+            return record
+        owner.saved += 1
+        # The name is the same in every run, so old failures are overwritten and do not pile up.
+        key = f"{owner.id} {record.slot}"
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", key.partition("::")[2] or key).strip("-")[:80]
+        try:
+            path = (settings.failures_dir or self._failures_dir) / f"{stem}-{digest(key)[:8]}.png"
+            file = io.BytesIO()
+            next(islice(source.frames(), record.frame, None)).image.save(
+                file, "PNG", compress_level=1
+            )
+            write_atomically(path, file.getvalue())
+        except (OSError, InputError) as error:
+            return replace(record, notes=(*record.notes, f"the image could not be saved ({error})"))
+        return replace(record, saved_as=str(path))
+
+    @cached_property
+    def _failures_dir(self) -> Path:
+        folder = self.cache_dir()
+        return folder / "failures" if folder else Path(tempfile.mkdtemp(prefix="comfyjudge-"))
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Module):
@@ -129,10 +239,10 @@ class Recorder:
         try:
             yield
         except (pytest.skip.Exception, pytest.xfail.Exception):
-            if not self.deferred:
+            if not self._deferred:
                 raise
         finally:
-            deferred, self.deferred = self.deferred, []
+            deferred, self._deferred = self._deferred, []
         if deferred:
             raise type(deferred[0])("\n".join(map(str, deferred)))
 
@@ -164,7 +274,7 @@ class Recorder:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        with self.lock:
+        with self._lock:
             rows, self._pending = self._pending, []
         attempt = item.stash.get(_ATTEMPT, 1)
         if rows or attempt > 1:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from ..core.case import PASSED_IN
 from ..core.errors import BadImage, CouldNotJudge
-from ..core.text import one_line
+from ..core.text import inert, one_line
 from ..core.verdict import Verdict
 from ..results.records import Record
 from ..settings.table import Settings
 
 MOST_ITEMS = 5
+MOST_ADVICE = 3
 WIDTH = 96
 _LEAST_INDENT = 13
 
@@ -45,7 +46,7 @@ def describe(record: Record) -> str:
     """The headline, then a row for each thing known. Unusable input gets the headline alone."""
     asked = set(record.answers.values()) != {"skipped"}
     if not record.ok and not asked:
-        return headline(record)
+        return inert(headline(record))
     rows = list(_rows(record, asked))
     indent = max(_LEAST_INDENT, *(len(label) + 4 for label, _ in rows))
     lines = [headline(record)]
@@ -58,7 +59,7 @@ def describe(record: Record) -> str:
             subsequent_indent=" " * indent,
             break_on_hyphens=False,
         )
-    return "\n".join(lines)
+    return inert("\n".join(lines))
 
 
 def headline(record: Record) -> str:
@@ -105,6 +106,8 @@ def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
             yield "screen", f"{'bad' if finding['hard'] else 'note':<6}{finding['message']}{permit}"
     if asked:
         for judge in record.answers:
+            if record.stand_ins[:1] == (judge,):
+                yield "", f"{' and '.join(record.stand_ins)} stand in for it, with one vote"
             if record.unasked.get(judge) != "panel":
                 yield from _judge_rows(record, judge)
     else:
@@ -116,12 +119,17 @@ def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
     shown = {finding["name"] for finding in record.details["screen"]["findings"]}
     if notes := [note for note in record.notes if note not in shown]:
         yield "note", one_line("; ".join(notes))
+    for advice in record.advice[:MOST_ADVICE]:
+        yield "try", one_line(advice.suggestion.removeprefix("try "), 500)
     if record.saved_as:
         yield "saved as", one_line(record.saved_as)
 
 
 def _judge_rows(record: Record, judge: str) -> Iterator[tuple[str, str]]:
     vote, detail, about = record.answers[judge], record.details[judge], record.about(judge)
+    if record.excuses(judge):
+        yield judge, "no key"
+        return
     if not detail["ok"]:
         yield judge, f"{vote}: {one_line(detail['error'], 1000)}"
         return
@@ -130,5 +138,7 @@ def _judge_rows(record: Record, judge: str) -> Iterator[tuple[str, str]]:
     explained = {text for _, text in facts}
     said += [reason for reason in detail.get("reasons", ()) if reason not in explained]
     yield judge, f"{vote:<6}{record.figure(judge) or '':<6} {one_line('; '.join(said), 1000)}"
+    suggested = {advice.suggestion for advice in record.advice[:MOST_ADVICE]}
     for label, text in facts:
-        yield f"  {label}", one_line(text, 500)
+        if text not in suggested:
+            yield f"  {label}", one_line(text, 500)

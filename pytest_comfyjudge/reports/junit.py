@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core.text import one_line
 from ..results.records import Record
-from ..results.run import Run
+from ..results.tally import Tally
 from .summary import plain
 
 PREFIX = "comfyjudge"
@@ -37,12 +37,12 @@ def case_properties(records: Sequence[Record]) -> Iterator[tuple[str, str]]:
                 yield f"{PREFIX}.{number}.{name}", one_line(fact, 1000)
 
 
-def suite_properties(run: Run) -> Iterator[tuple[str, str]]:
-    for name, total in (run.totals | asdict(run.usage)).items():
+def suite_properties(tally: Tally) -> Iterator[tuple[str, str]]:
+    for name, total in (tally.totals | asdict(tally.usage)).items():
         yield f"{PREFIX}.{name}", str(total)
-    if run.gate:
-        yield f"{PREFIX}.gate", run.gate.text
-    yield f"{PREFIX}.table", plain(run, width=110, most_rows=200)
+    if tally.gate:
+        yield f"{PREFIX}.gate", tally.gate.text
+    yield f"{PREFIX}.table", plain(tally, width=110, most_rows=200)
 
 
 def attachment(record: Record) -> str | None:

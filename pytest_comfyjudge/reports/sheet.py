@@ -11,6 +11,7 @@ from ..results.records import Record, judges_of
 Cell = str | float | None
 # A spreadsheet that expects semicolons ignores the quotes, and starts a cell after each semicolon.
 _FORMULA = re.compile('(^|;)(?=[ "]*+[-=+@\uff1d\uff0b\uff0d\uff20])')
+_NOTHING = Record(False, "bad", 0, {}, [], None, {})
 
 
 def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Cell]]) -> str:
@@ -23,31 +24,30 @@ def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Cell]]) -> str:
 
 def records_csv(records: Sequence[Record], ranked: bool) -> str:
     judges = judges_of(records)
-    columns = ["image", *["rank"] * ranked, "verdict", "score"]
-    columns += [column for judge in judges for column in (f"{judge}_score", f"{judge}_vote")]
-    columns += ["prompt", "seed", "summary", "reasons", "notes"]
-    columns += ["test"] * any(record.test for record in records)
-    return to_csv(columns, (_row(each, n, judges) for n, each in enumerate(records, 1)))
+    rows = [_row(record, rank * ranked, judges) for rank, record in enumerate(records, 1)]
+    columns = [*(rows[0] if rows else _row(_NOTHING, ranked, ()))]
+    return to_csv(
+        [name for name in columns if name != "test" or any(r.test for r in records)], rows
+    )
 
 
 def _row(record: Record, rank: int, judges: Sequence[str]) -> dict[str, Cell]:
+    """Its keys are the columns. A new one goes last, where it moves no other."""
     seed = record.origin.get("seed")
-    row: dict[str, Cell] = {
-        "image": record.name,
-        "rank": rank if record.ok else None,
-        "verdict": record.status,
-        "score": record.score if record.voters else None,
+    row: dict[str, Cell] = {"image": record.name}
+    row |= {"rank": rank if record.ok else None} if rank else {}
+    row |= {"verdict": record.status, "score": record.score if record.voters else None}
+    for judge in judges:
+        row |= {f"{judge}_score": record.measure(judge), f"{judge}_vote": record.answers.get(judge)}
+    return row | {
         "prompt": record.prompt,
         "seed": None if seed is None else str(seed),
         "summary": record.error or record.summary,
         "reasons": "; ".join(record.reasons),
         "notes": "; ".join(record.notes),
         "test": record.test,
+        "advice": "; ".join(map(str, record.advice)),
     }
-    for judge in judges:
-        row[f"{judge}_score"] = record.measure(judge)
-        row[f"{judge}_vote"] = record.answers.get(judge)
-    return row
 
 
 def _cell(value: Cell) -> Cell:

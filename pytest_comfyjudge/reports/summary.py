@@ -3,23 +3,31 @@
 import math
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import cast
 
 from ..core.case import PASSED_IN
-from ..core.text import count, one_line
-from ..core.vote import carries
-from ..judges.custom import describe
-from ..results.records import Record, judges_of
-from ..results.run import Line, Run
+from ..core.opinion import Opinion, Vote
+from ..core.text import count, inert, one_line
+from ..core.vote import Rules, counted
+from ..judges.roster import Roster
+from ..results.records import Record
+from ..results.tally import Line, Tally
 from .table import MOST_ROWS, table
 
 MOST_CAUSES = 3
 
 
-def summary(run: Run, width: int = 80, most_rows: int | None = MOST_ROWS) -> list[Line]:
-    listed = run.records if run.listed is None else run.listed
-    lines = [*table(listed, width, most_rows, run.ranked), Line("")] if listed else []
-    for text, tone in [*_totals(run), *remarks(run)]:
+def summary(tally: Tally, width: int = 80, verbose: bool = False) -> list[Line]:
+    lines = _lines(tally, width, None if verbose or tally.listed is not None else MOST_ROWS)
+    return [Line(inert(text), tone) for text, tone in lines]
+
+
+def _lines(tally: Tally, width: int, most_rows: int | None) -> list[Line]:
+    listed = tally.records if tally.listed is None else tally.listed
+    lines = [*table(listed, width, most_rows, tally.ranked), Line("")] if listed else []
+    for text, tone in [*_totals(tally), *remarks(tally)]:
         # Paths and flags are never broken, so that they can be copied.
         parts = textwrap.wrap(
             one_line(text),
@@ -32,46 +40,46 @@ def summary(run: Run, width: int = 80, most_rows: int | None = MOST_ROWS) -> lis
     return lines
 
 
-def plain(run: Run, width: int = 80, most_rows: int | None = MOST_ROWS) -> str:
-    return "\n".join(line.text for line in summary(run, width, most_rows))
+def plain(tally: Tally, width: int = 80, most_rows: int | None = MOST_ROWS) -> str:
+    return "\n".join(line.text for line in _lines(tally, width, most_rows))
 
 
-def step_summary(run: Run) -> str:
+def step_summary(tally: Tally) -> str:
     """Markdown for GitHub Actions. No text can break out of an indented code block."""
-    block = "".join(f"    {line.text}\n" for line in summary(run, width=110, most_rows=200))
+    block = "".join(f"    {line.text}\n" for line in _lines(tally, 110, 200))
     return f"\n### comfyjudge\n\n{block}\n"
 
 
-def remarks(run: Run) -> list[Line]:
+def remarks(tally: Tally) -> list[Line]:
     """Last comes what matters most, where the eye lands."""
-    lines = [*_cautions(run), *run.remarks, *_failed_judges(run.records)]
-    return lines + ([run.gate] if run.gate else [])
+    lines = [*_cautions(tally), *tally.remarks, *_failed_judges(tally.records)]
+    return lines + ([tally.gate] if tally.gate else [])
 
 
-def _totals(run: Run) -> Iterator[Line]:
-    if not run.records:
+def _totals(tally: Tally) -> Iterator[Line]:
+    if not tally.records:
         return
-    totals = run.totals
+    totals = tally.totals
     parts = [f"{totals['good']:,} good", f"{totals['bad']:,} bad"]
     if totals["could_not_judge"]:
         parts.append(f"{totals['could_not_judge']:,} could not be judged")
-    if drifted := sum(record.status == "drifted" for record in run.records):
+    if drifted := sum(record.status == "drifted" for record in tally.records):
         parts[0] += f" ({drifted:,} of them off baseline)"
-    lost = len(run.records) - totals["images"]
-    besides = f" (and {count(lost, 'candidate')} that lost a ranking)" if lost else ""
-    failing = any(record.failing and record.counted for record in run.records)
+    lost = len(tally.records) - totals["images"]
+    besides = f" (and {count(lost, 'candidate')} that lost to a better one)" if lost else ""
+    failing = any(record.failing and record.counted for record in tally.records)
     text = f"{count(totals['images'], 'image')}: {', '.join(parts)}{besides}"
     yield Line(text, "bad" if failing else "good")
 
     models = dict.fromkeys(
         f"{judge}: {record.details[judge]['model']}"
-        for record in run.records
+        for record in tally.records
         for judge in record.answers
         if "model" in record.details[judge]
     )
     if models:
         yield Line("Models: " + "; ".join(sorted(models)))
-    sources = Counter(_kind_of_source(record) for record in run.records if record.prompt)
+    sources = Counter(_kind_of_source(record) for record in tally.records if record.prompt)
     if sources:
         yield Line("Prompts: " + ", ".join(f"{n:,} {source}" for source, n in sources.items()))
 
@@ -83,10 +91,10 @@ def _kind_of_source(record: Record) -> str:
     return "from .txt files" if source.lower().endswith(".txt") else f"from {source}"
 
 
-def _cautions(run: Run) -> Iterator[Line]:
-    usage, records = run.usage, run.records
+def _cautions(tally: Tally) -> Iterator[Line]:
+    usage, records = tally.usage, tally.records
     remote = [(r, judge) for r in records for judge in r.votes if r.about(judge).remote]
-    critic = any(record.votes[judge] != "skipped" for record, judge in remote)
+    critic = any(r.votes[judge] != "skipped" and not r.excuses(judge) for r, judge in remote)
     if critic or usage.llm_calls or usage.cache_hits:
         tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
         spent = f"{count(usage.llm_calls, 'critic call')}" + f" ({tokens})" * bool(usage.llm_calls)
@@ -102,44 +110,66 @@ def _cautions(run: Run) -> Iterator[Line]:
     for judge, images in outvoted.items():
         yield Line(
             f"The critic's bad was outvoted on {count(images, 'image')}. "
-            f"{run.flag('veto')}={judge} makes it final.",
+            f"{tally.flag('veto')}={judge} makes it final.",
             "warning",
         )
-    yield from _strict_thresholds(run)
+    yield from _stand_ins(records)
+    yield from _strict_thresholds(tally)
     built_in = (r.details[j] for r in records for j in r.answers if j not in r.custom)
     notices = dict.fromkeys(notice for each in built_in for notice in each.get("notices", ()))
     yield from (Line(notice, "warning") for notice in notices)
-    if run.settings.report_only and any(record.failing for record in records):
+    if tally.settings.report_only and any(record.failing for record in records):
         spared = (
-            f"only {run.flag('fail_under')} gates" if run.gate else "a bad verdict fails nothing"
+            f"only {tally.flag('fail_under')} gates"
+            if tally.gate
+            else "a bad verdict fails nothing"
         )
-        yield Line(f"{run.flag('report_only')} is on: {spared}.", "warning")
+        yield Line(f"{tally.flag('report_only')} is on: {spared}.", "warning")
 
 
-def _strict_thresholds(run: Run) -> Iterator[Line]:
-    """Point out a matter of taste that alone makes most of the bad verdicts."""
-    bad = [record for record in run.records if record.counted and record.outcome == "bad"]
-    for judge in judges_of(bad):
-        about = describe(judge)
-        option = about.scale.threshold
-        if not option or about.needs_prompt:
-            continue
-        decided = [record for record in bad if _hangs_on(judge, record, run)]
-        if 2 * len(decided) > len(bad):
-            relaxed = option.presets.get("relaxed", math.inf)
-            strict = any((record.threshold(judge) or 0) > relaxed for record in decided)
-            preset = f"{run.flag('preset')}=relaxed, or " if strict else ""
-            yield Line(
-                f"The {judge} threshold decided {len(decided):,} of "
-                f"{count(len(bad), 'bad verdict')}. If the images look fine, try "
-                f"{preset}`comfyjudge calibrate` on your own labels.",
-                "warning",
-            )
+def _stand_ins(records: Sequence[Record]) -> Iterator[Line]:
+    relieved = [record for record in records if record.stand_ins]
+    if not relieved:
+        return
+    who = " and ".join(relieved[0].stand_ins)
+    keyless = any(record.excuses(judge) for record in relieved for judge in record.votes)
+    why = "The critic has no key" if keyless else "The critic gave no vote"
+    if all(record.unasked for record in relieved):
+        why = "The critic is off"
+    if stood_in := [r for r in relieved if set(r.stand_ins) & set(r.voters)]:
+        some = f" on {count(len(stood_in), 'image')}" * any(
+            r.voters and not r.stand_ins for r in records
+        )
+        yield Line(f"{why}, so {who} stood in for it{some}.")
+    else:
+        yield Line(f"{why}, and {who} could not stand in for it, so the rest voted.", "warning")
 
 
-def _hangs_on(judge: str, record: Record, run: Run) -> bool:
-    voted_down = record.decided_by in ("vote", "veto") and record.votes.get(judge) == "bad"
-    return voted_down and carries(record.votes | {judge: "good"}, run.settings.veto)
+def _strict_thresholds(tally: Tally) -> Iterator[Line]:
+    """Point out the preset where it would turn verdicts that rest on taste alone."""
+    bad = [record for record in tally.records if record.counted and record.outcome == "bad"]
+    rules = Roster().rules(tally.settings)
+    if turned := sum(_passes_relaxed(record, rules) for record in bad):
+        yield Line(
+            f"{tally.flag('preset')}=relaxed would pass {turned:,} of "
+            f"{count(len(bad), 'bad image')}. If those look fine, use it, or fit the thresholds to "
+            "your own labels with comfyjudge calibrate.",
+            "warning",
+        )
+
+
+def _passes_relaxed(record: Record, rules: Rules) -> bool:
+    def relaxed(judge: str) -> Opinion:
+        option, score = record.about(judge).scale.threshold, record.measure(judge)
+        if option and score is not None and score >= option.presets.get("relaxed", math.inf):
+            return Opinion("good")
+        detail = record.details[judge]
+        vote = cast(Vote, record.votes[judge])
+        return Opinion(vote, details={"moot": detail.get("moot")}, sure=bool(detail.get("sure")))
+
+    opinions = {judge: relaxed(judge) for judge in record.votes}
+    by_vote = record.decided_by in ("vote", "veto")
+    return by_vote and counted(opinions, replace(rules, stand_ins=record.stand_ins)).good
 
 
 def _failed_judges(records: list[Record]) -> Iterator[Line]:

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from wcwidth import wcwidth
 
-from ..core.case import FROM_WORKFLOW, PASSED_IN
 from ..core.text import one_line
 from ..results.records import Record, judges_of
-from ..results.run import Line
+from ..results.tally import Line
 from .failure import drift
 
 MOST_ROWS = 20
@@ -69,7 +68,8 @@ def _place(record: Record) -> tuple[bool, bool, bool]:
 
 def _vote(record: Record, judge: str) -> str:
     vote, figure = record.answers.get(judge, "skipped"), record.figure(judge)
-    return "-" if vote == "skipped" else f"{figure} {vote}" if figure else vote
+    silent = vote == "skipped" or record.excuses(judge)
+    return "-" if silent else f"{figure} {vote}" if figure else vote
 
 
 def _score(record: Record) -> str:
@@ -96,7 +96,7 @@ def _label(record: Record, folder: str, room: int) -> tuple[str, str]:
 
 def _remarks(record: Record) -> Iterator[str]:
     if not record.counted:
-        yield "lost the ranking"
+        yield "lost to a better one"
     if record.error:
         # The run's summary gives a failed judge's cause once, in full.
         yield record.summary if record.failures else record.error
@@ -104,8 +104,6 @@ def _remarks(record: Record) -> Iterator[str]:
         yield record.summary
     if record.drifted:
         yield drift(record)
-    if record.prompt_source not in (None, PASSED_IN, FROM_WORKFLOW):
-        yield f"prompt from {record.prompt_source}"
     if record.prompt and record.ok and record.decided_by != "screen":
         for judge, vote in record.votes.items():
             if vote == "skipped" and judge not in record.unasked:

@@ -1,16 +1,23 @@
 """One judged image as plain data: what travels from a worker, and what every report reads."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, TypedDict
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ..core.advice import Advice
+from ..core.case import Case, Picture
+from ..core.hashing import digest
 from ..core.verdict import Verdict
 from ..judges.contract import BaseJudge
 from ..judges.custom import describe
 from ..judges.registry import BUILT_IN
+from ..settings.table import Settings
 
-_UNSTORED = ("name", "index", "image", "items")
+if TYPE_CHECKING:
+    from ..inputs.sources import Source
+
+_UNSTORED = ("name", "index", "image", "items", "frame")
 
 
 class Preview(TypedDict):
@@ -38,6 +45,8 @@ class Change(TypedDict):
 class Record(Verdict):
     """A verdict, with its place in a run. It does not hold the image."""
 
+    frame: int = 0
+    """The frame that the verdict is about."""
     pixels: str | None = None
     """A hash of the picture that was judged."""
     frame_pixels: Sequence[str] = ()
@@ -54,7 +63,7 @@ class Record(Verdict):
     slot: str | None = None
     """Which of its test's images this is: with `test`, the key in a baseline."""
     counted: bool = True
-    """False for a candidate that lost a ranking."""
+    """False for a candidate that lost a ranking, or a try that was not the best."""
     report_only: bool = False
     baseline: dict[str, Change] = field(default_factory=dict)
     saved_as: str | None = None
@@ -62,15 +71,48 @@ class Record(Verdict):
     reference_preview: Preview | None = None
 
     @classmethod
-    def of(cls, verdict: Verdict, **more: Any) -> "Record":
-        """A copy, so that nothing the caller does to its verdict reaches a report."""
-        return cls(**{**vars(verdict), **verdict.to_dict(), "image": None, **more})
+    def of(
+        cls, verdict: Verdict, index: int, case: Case, source: "Source", settings: Settings
+    ) -> "Record":
+        path = source.path and str(source.path.absolute())
+        record = cls(**vars(verdict) | {"index": index, "path": path})
+        if not case.pictures:
+            return record
+        shown = verdict.details.get("animation", {}).get("shown")
+        picture = next((p for p in case.pictures if p.index == shown), case.pictures[-1])
+        frames = [each.digest for each in case.pictures] if case.frame_count > 1 else []
+        whole = (source.checksum() or digest(frames)) if frames else picture.digest
+        record = replace(
+            record,
+            frame=picture.index,
+            pixels=picture.digest[:16],
+            frame_pixels=[each[:16] for each in frames],
+            content=whole[:16],
+            thumbprint=picture.thumbprint,
+        )
+        return record._with_previews(picture, case, settings) if settings.html else record
+
+    def _with_previews(self, picture: Picture, case: Case, settings: Settings) -> "Record":
+        from .previews import preview
+
+        crops = (self.about(judge).seen(picture.size, settings) for judge in self.voters)
+        record = replace(self, preview=preview(picture.pixels(), next(filter(None, crops), [])))
+        if not case.references:
+            return record
+        paired = len(case.references) == len(case.pictures)
+        reference = case.references[case.pictures.index(picture) if paired else 0]
+        return replace(record, reference_preview=preview(reference.pixels()))
+
+    def as_verdict(self, image: object) -> Verdict:
+        """A copy, so that nothing the caller does to it reaches a report."""
+        own = {each.name: getattr(self, each.name) for each in fields(Verdict)}
+        return Verdict(**copy.deepcopy(own) | {"image": image})
 
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> "Record":
         known = {each.name for each in fields(cls)}.difference(_UNSTORED)
         given = {key: value for key, value in row.items() if key in known}
-        given |= {key: tuple(row.get(key, ())) for key in ("notes", "custom")}
+        given |= {key: tuple(row.get(key, ())) for key in ("notes", "custom", "stand_ins")}
         given["advice"] = [Advice(**each) for each in row.get("advice", ())]
         return cls(name=row["image"], **given)
 
@@ -106,8 +148,12 @@ class Record(Verdict):
     def failures(self) -> dict[str, str]:
         """The cause, for each judge that failed on the picture or on any judged frame."""
         frames = self.details.get("animation", {}).get("failures", {})
-        failed = [judge for judge, vote in self.votes.items() if vote == "failed"]
+        failed = [j for j, vote in self.votes.items() if vote == "failed" and not self.excuses(j)]
         return {**frames, **{judge: self.details[judge]["error"] for judge in failed}}
+
+    def excuses(self, judge: str) -> bool:
+        """Whether it is the default panel's critic and has no key, which is nothing wrong."""
+        return bool(self.stand_ins and self.details.get(judge, {}).get("no_key"))
 
     @property
     def screen_only(self) -> bool:
@@ -138,7 +184,12 @@ class Record(Verdict):
 
 def judges_of(records: Iterable[Record]) -> list[str]:
     """Every judge that was asked about some image, the built-in ones first."""
-    asked = dict.fromkeys(j for r in records for j, vote in r.answers.items() if vote != "skipped")
+    asked = dict.fromkeys(
+        judge
+        for record in records
+        for judge, vote in record.answers.items()
+        if vote != "skipped" and not record.excuses(judge)
+    )
     return [
         *(judge for judge in BUILT_IN if judge in asked),
         *(j for j in asked if j not in BUILT_IN),

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ..core.errors import SettingError
+from ..core.errors import WouldOverwrite
 from .kinds import OUTPUT, REPORT, STDOUT
 from .table import OPTIONS, Settings
 
@@ -20,12 +20,12 @@ def refuse_overwrites(
     writers: dict[object, str] = {}
     for name, path in {**outputs, **(others or {})}.items():
         if (file := _identity(path)) and writers.setdefault(file, name) != name:
-            raise SettingError(
+            raise WouldOverwrite(
                 f"{name} names the same file as {writers[file]}, and would overwrite it: {path}"
             )
     for path in (*paths.values(), *inputs) if writers else ():
         if writer := writers.get(_identity(path)):
-            raise SettingError(f"{writer} would overwrite {path}, which is an input")
+            raise WouldOverwrite(f"{writer} would overwrite {path}, which is an input")
 
 
 def _identity(path: Path) -> object:

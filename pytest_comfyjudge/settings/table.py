@@ -107,6 +107,8 @@ class Settings:
         (), servers.ADDRESSES, COMFYUI, "its address; several spread xdist's workers", secret=True
     )
     comfyui_dir = Place(None, FOLDER, COMFYUI, "a checkout to start for the run", scope="run")
+    comfyui_python = Place(None, FILE, COMFYUI, "its Python, if not in its own venv", scope="run")
+    comfyui_args = Option("", kinds.TEXT, COMFYUI, "more arguments for it", scope="run")
     server_header = Option[tuple[Header, ...]](
         (), servers.HEADERS, COMFYUI, "a header for its proxy; may be repeated", secret=True
     )
@@ -201,6 +203,10 @@ class Settings:
             parsed.setdefault("forbid", tuple(f for f in self.forbid if f not in parsed["allow"]))
         elif "forbid" in parsed:
             parsed["allow"] = tuple(f for f in self.allow if f not in parsed["forbid"])
+        if parsed.get("server") and "comfyui_dir" in parsed:
+            raise SettingError("server and comfyui_dir each name a ComfyUI; give one of them")
+        if parsed.get("server") or "comfyui_dir" in parsed:
+            parsed = {"server": (), "comfyui_dir": None} | parsed
         return self._with(parsed)
 
     def with_environment(
@@ -231,6 +237,11 @@ OPTIONS: Mapping[str, Option[Any]] = {
     name: option for name, option in vars(Settings).items() if isinstance(option, Option)
 }
 DEFAULTS = Settings()
+FIRST = (
+    *("panel", "skip_llm", "max_llm_calls", "preset", "allow"),
+    *("server", "reference", "baseline", "fail_under", "html"),
+)
+"""The ten that `--help` shows before the rest."""
 
 
 def from_environment() -> Settings:

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 from pytest_comfyjudge import Panel
-from pytest_comfyjudge.pipeline.spending import Usage
-from pytest_comfyjudge.results.run import Run
+from pytest_comfyjudge.pipeline.ledger import Usage
+from pytest_comfyjudge.results.tally import Tally
 from pytest_comfyjudge.settings.table import DEFAULTS
 from pytest_comfyjudge.testing import ScriptedJudge
 
@@ -30,4 +30,4 @@ def scripted(aesthetic="good", clip="good", llm="good", extra=(), **settings):
 
 
 def run_of(records, **settings):
-    return Run(list(records), Usage(), DEFAULTS.updated(settings))
+    return Tally(list(records), Usage(), DEFAULTS.updated(settings))

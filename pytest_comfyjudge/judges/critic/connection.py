@@ -55,8 +55,8 @@ class _AskAgain(Exception):
 class Connection:
     """For one image. A JudgeError that is no _Fault says nothing of the service."""
 
-    def __init__(self, api: Api, client: Any, batch: Batch) -> None:
-        self._api, self._client = api, client
+    def __init__(self, api: Api, client: Any, batch: Batch, paid: bool) -> None:
+        self._api, self._client, self._paid = api, client, paid
         self._settings, self._budget, self._over = batch.settings, batch.budget, batch.over
         self._secrets = Secrets(client)
         self._service = digest(str(client.base_url), self._settings.model, self._secrets.values)
@@ -95,7 +95,7 @@ class Connection:
     def _await_turn(self) -> None:
         if time.monotonic() >= self._deadline:
             raise self._too_late()
-        while held := self._budget.admit(self._service, self._settings.max_llm_calls):
+        while held := self._budget.admit(self._service, self._paid):
             if isinstance(held, str):
                 raise JudgeError(held)
             self._waited += held

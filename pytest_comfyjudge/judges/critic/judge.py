@@ -4,11 +4,13 @@ import atexit
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from ...core.advice import Advice
 from ...core.case import Case
-from ...core.errors import JudgeError
+from ...core.errors import JudgeError, NoKey
 from ...core.hashing import digest
 from ...core.opinion import Opinion
 from ...core.text import count, redact
@@ -27,6 +29,7 @@ class Critic(Voter):
     scale = Scale(digits=1)
     remote = True
     answers_statements = True
+    backed_by, yields_to = ("clip", "match"), ()
 
     def state(self, settings: Settings) -> tuple[bool, str]:
         server = settings.llm_server
@@ -47,34 +50,46 @@ class Critic(Voter):
         if detail["fix"]:
             yield "fix", detail["fix"]
 
+    def is_paid(self, batch: Batch) -> bool:
+        """Raises JudgeError if it cannot be asked."""
+        _connect(batch)
+        return bool(batch.client() or not batch.settings.llm_server)
+
+    def price(self, case: Case, batch: Batch) -> float:
+        from . import request
+
+        return (
+            0.0 if batch.cache.get(self._key(case, batch)) else request.price(case, batch.settings)
+        )
+
     def begin(self, case: Case, batch: Batch) -> Pending:
         from . import request
 
-        client = batch.client()
-        fingerprint = request.fingerprint(case, batch.settings)
+        key, fingerprint = self._key(case, batch), request.fingerprint(case, batch.settings)
+        stored = batch.recall(key)
+        answer: Callable[[], Any] = (lambda: stored) if stored else self._start(case, batch, key)
+        return lambda: [opinion(answer(), fingerprint)] * len(case.pictures)
+
+    def _key(self, case: Case, batch: Batch) -> str:
+        from . import request
+
+        client, fingerprint = batch.client(), request.fingerprint(case, batch.settings)
         # A local server answers to any model name, so its replies are filed under its address.
         address = client.base_url if client else batch.settings.llm_server
         address = address or os.environ.get("ANTHROPIC_BASE_URL", "")
         frames = [(picture.digest, picture.index) for picture in case.pictures]
         given = [(label, picture.digest) for label, picture in request.references(case)]
-        key = digest(
+        return digest(
             self.name, fingerprint, str(address), frames, case.prompt, case.statements, *given
         )
-
-        stored = batch.recall(key)
-        answer: Callable[[], Any] = (lambda: stored) if stored else self._start(case, batch, key)
-        return lambda: [opinion(answer(), fingerprint)] * len(case.pictures)
 
     def _start(self, case: Case, batch: Batch, key: str) -> Callable[[], Any]:
         from . import request
         from .connection import Connection
 
-        settings, client = batch.settings, batch.client()
         # The SDK is imported on the caller's thread: that takes seconds, no part of the deadline.
-        api = _api(client, settings.llm_server)
-        client = client or _default_client(api, settings.llm_server, _variables())
-        connection = Connection(api, client, batch)
-        in_flight = batch.shared(_in_flight)
+        connection = Connection(*_connect(batch), batch, self.is_paid(batch))
+        settings, in_flight = batch.settings, batch.shared(_in_flight)
 
         def ask() -> Any:
             with in_flight, batch.cache.exclusive(key, settings.llm_timeout):
@@ -83,7 +98,7 @@ class Critic(Voter):
                 if answer := batch.recall(key):  # Another worker has just paid for it.
                     return answer
                 answer = connection.ask(request.build(case, settings), case.statements)
-                batch.cache.put(key, answer)
+                batch.cache.put(key, answer, paid=True)
                 return answer
 
         return background(ask).result
@@ -104,10 +119,22 @@ def _api(client: Any, server: str | None) -> "Api":
     return messages
 
 
+def _connect(batch: Batch) -> tuple["Api", Any]:
+    client, server = batch.client(), batch.settings.llm_server
+    api = _api(client, server)
+    client = client or _default_client(api, server, _variables())
+    if isinstance(client, NoKey):
+        raise NoKey(*client.args)
+    return api, client
+
+
 @cache
 def _default_client(api: "Api", server: str | None, variables: str) -> Any:
     """One for as long as its variables stay the same, as a client is slow to build."""
-    return api.connect(server)
+    try:
+        return api.connect(server)
+    except NoKey as error:
+        return NoKey(*error.args)
 
 
 # A client that outlives its SDK's modules prints a traceback as Python exits.
@@ -115,7 +142,7 @@ atexit.register(_default_client.cache_clear)
 
 
 def _variables() -> str:
-    prefixes = ("ANTHROPIC_", "OPENAI_", KEY_VARIABLE)
+    prefixes = ("ANTHROPIC_", "OPENAI_", "HOME", KEY_VARIABLE)
     return digest([item for item in os.environ.items() if item[0].startswith(prefixes)])
 
 
@@ -137,7 +164,31 @@ def opinion(answer: dict[str, Any], fingerprint: str) -> Opinion:
         "fingerprint": fingerprint,
     }
     fix = [f"fix: {answer['fix']}"] if answer["fix"] and not good else []
-    return Opinion("good" if good else "bad", answer["score"], reasons + fix, details)
+    return Opinion(
+        "good" if good else "bad",
+        answer["score"],
+        reasons + fix,
+        details,
+        () if good else _advice(answer),
+    )
+
+
+def _advice(answer: Mapping[str, Any]) -> list[Advice]:
+    """The reply has one fix, which is taken to be for its worst finding."""
+    advice = [
+        Advice("missing", check_line(check), "try another seed, or stress it in the prompt")
+        for check in answer["checks"]
+        if check["essential"] and check["answer"] == "no" and not check["expected"]
+    ]
+    advice += [
+        Advice(defect["kind"], defect_line(defect), "try another seed")
+        for severity in ("major", "moderate")
+        for defect in answer["defects"]
+        if defect["severity"] == severity
+    ]
+    evidence = [*answer["reasons"], "the critic voted bad"][0]
+    first, *others = advice or [Advice("other", evidence, "try another seed")]
+    return [replace(first, suggestion=answer["fix"] or first.suggestion), *others]
 
 
 def check_line(check: Mapping[str, Any]) -> str:

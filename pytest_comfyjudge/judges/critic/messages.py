@@ -5,7 +5,7 @@ from typing import Any
 
 import anthropic
 
-from ...core.errors import JudgeError
+from ...core.errors import JudgeError, NoKey
 from ...core.text import redact
 from ...settings.table import Settings
 from .protocol import Response, incomplete, tokens
@@ -29,7 +29,7 @@ def connect(server: str | None) -> anthropic.Anthropic:
         raise JudgeError(redact(f"{error}; {remedy}")) from None
     if not (client.api_key or client.auth_token or client.credentials):
         client.close()
-        raise JudgeError(f"no Anthropic credentials; {remedy}")
+        raise NoKey(f"no Anthropic credentials; {remedy}")
     return client
 
 

@@ -1,6 +1,7 @@
 """What the critic is sent, whichever protocol carries it."""
 
 import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,9 @@ IMAGE_BYTES = 3_700_000
 """Under 5 MB as base64, which is the lowest limit among the API's hosts."""
 REQUEST_BYTES = 12_000_000
 QUALITY = 92
+PATCH, TEXT_TOKENS, REPLY_TOKENS = 28, 1200, 350
+DOLLARS_IN, DOLLARS_OUT = 5, 25
+"""For a million tokens."""
 MOST_REFERENCES = 4
 """A subject's folder may hold dozens, and each is paid for with every image."""
 
@@ -43,6 +47,15 @@ def references(case: Case) -> list[tuple[str, Picture]]:
     if not case.references:
         return []
     return [*_labelled("Reference", case.references), *_labelled("Mask", case.masks)]
+
+
+def price(case: Case, settings: Settings) -> float:
+    """An estimate in dollars, at the default model's prices."""
+    tokens = TEXT_TOKENS
+    for picture in (*case.pictures, *(picture for _, picture in references(case))):
+        scale = min(1.0, settings.llm_image_size / max(picture.size))
+        tokens += math.prod(math.ceil(side * scale / PATCH) for side in picture.size)
+    return (tokens * DOLLARS_IN + REPLY_TOKENS * DOLLARS_OUT) / 1e6
 
 
 def build(case: Case, settings: Settings) -> Request:

@@ -11,17 +11,13 @@ from typing import TYPE_CHECKING
 from ..comfyui.errors import in_one_line
 from ..core.errors import InputError, SettingError, WorkflowError
 from ..core.text import count
-from ..inputs.source import Refused
 from ..inputs.sources import split
 from ..pipeline.jobs import Job
-from ..reports.table import MOST_ROWS
-from ..results.result import Result
-from ..results.run import Line
+from ..results.tally import Line
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
-from .check import report
 from .console import JUDGING, REPORTING, SERVING, Commands, Exit
-from .sweep import Sweep
+from .sweep import Command
 
 if TYPE_CHECKING:
     from ..comfyui.outputs import Outputs
@@ -62,7 +58,7 @@ def run(arguments: Namespace, settings: Settings) -> Exit:
         timeout=settings.server_timeout,
         queue_timeout=settings.queue_timeout,
     )
-    sweep, results, all_met = Sweep(settings), list[Result](), True
+    command, all_met = Command(settings, arguments.verbose), True
     for path, plan, inputs in planned:
         bad: list[int | None] = []
         unjudged: list[int | None] = []
@@ -72,23 +68,22 @@ def run(arguments: Namespace, settings: Settings) -> Exit:
             except InputError:
                 raise
             except WorkflowError as error:
-                results += sweep.over([_failed(plan.name, seed, error)])
+                origin = {"workflow": plan.name} | ({} if seed is None else {"seed": seed})
+                command.judge([Job.failed(plan.label(seed), in_one_line(error), **origin)])
                 unjudged += plan.seeds[place:]
                 break
             made = f"{count(len(outputs), 'file')} in {outputs.seconds:.1f} s"
             print(f"{plan.label(seed)}: {made}", file=sys.stderr)
-            judged = sweep.over(_jobs(outputs, arguments.save_to))
-            results += judged
-            if not all(result.verdict.ok for result in judged):
+            judged = command.judge(_jobs(outputs, arguments.save_to))
+            if not all(record.ok for record in judged):
                 unjudged.append(seed)
-            elif not all(result.verdict for result in judged):
+            elif not all(judged):
                 bad.append(seed)
         met = plan.met(bad) and not unjudged
         all_met &= met
         if plan.asked:
-            sweep.remarks.append(Line(plan.summary(bad, unjudged), "good" if met else "bad"))
-    finished = sweep.run_of(results)
-    code = report(finished, None if arguments.verbose else MOST_ROWS, bad=not all_met)
+            command.remarks.append(Line(plan.summary(bad, unjudged), "good" if met else "bad"))
+    code = command.report(command.tally(), bad=not all_met)
     # A gate that is met must not stand in for a pass rate that is not.
     missed = not all_met and not settings.report_only and any(plan.asked for _, plan, _ in planned)
     return Exit.BAD if code == Exit.GOOD and missed else code
@@ -135,10 +130,3 @@ def _jobs(outputs: "Outputs", folder: Path | None) -> list[Job]:
     with _writing_to(folder):
         names = outputs.save(folder) if folder else [output.name for output in outputs]
     return [Job(s, str(name), None) for s, name in zip(split(outputs), names, strict=True)]
-
-
-def _failed(workflow: str, seed: int | None, error: WorkflowError) -> Job:
-    """A row that could not be judged, so that the results of a failed run do not look clean."""
-    name, _, cause = in_one_line(error).partition(": ")
-    origin = {"workflow": workflow} | ({} if seed is None else {"seed": seed})
-    return Job(Refused(None, name, cause), name, None, origin=origin)

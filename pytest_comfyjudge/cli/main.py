@@ -1,0 +1,82 @@
+"""Reading the command line, and turning whatever ends a command into an exit code."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from ..core.errors import InputError, SettingError, WouldOverwrite
+from ..judges.roster import Roster
+from ..reports.outputs import disown_earlier_files
+from ..run import Parent
+from ..settings.option import flag
+from ..settings.project import project_settings
+from ..settings.table import OPTIONS, Settings
+from . import calibrate, check, compare, health, prompt, rank, render
+from .console import Commands, Exit, complain
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="comfyjudge",
+        description="Tell a good generated image from a bad one.",
+        epilog="Exit codes: 0 all good, 1 a bad verdict, 2 usage, 3 could not judge.",
+    )
+    root.add_argument("--version", action="version", version=version("pytest-comfyjudge"))
+    commands = Commands(root)
+    for module in (check, rank, compare, render, prompt, calibrate, health):
+        module.declare(commands)
+    return root
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A prompt may be in any script.
+    try:
+        return _perform(parser().parse_args(argv))
+    except (SettingError, InputError) as error:
+        complain(str(error))
+        return Exit.USAGE
+    except MemoryError:
+        complain("there is not enough free memory")
+        return Exit.COULD_NOT_JUDGE
+    except BrokenPipeError:
+        # As after `| head`. Python flushes once more on its way out, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.BROKEN_PIPE
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+
+
+def _perform(arguments: argparse.Namespace) -> int:
+    paths = _paths(arguments)
+    settings = _settings(arguments, paths)
+    try:
+        Roster().validate(settings)
+        code: int = arguments.action(arguments, settings)
+    except (WouldOverwrite, BrokenPipeError):
+        raise
+    except BaseException as error:
+        disown_earlier_files(settings, str(error) or "the command was interrupted", paths)
+        raise
+    sys.stdout.flush()
+    return code
+
+
+def _settings(arguments: argparse.Namespace, paths: Sequence[Path]) -> Settings:
+    """Flags, over the terms of a pytest run that started this, over variables and the project."""
+    settings = project_settings(paths).with_environment(os.environ)
+    if parent := Parent.of_this_process():
+        settings = settings.updated(parent.terms())
+    flags = {name: value for name, value in vars(arguments).items() if name in OPTIONS}
+    return settings.updated(flags, lambda name: flag(name, "--"))
+
+
+def _paths(arguments: argparse.Namespace) -> list[Path]:
+    """Whatever on the command line, besides the settings, names something that exists."""
+    given = [value for name, value in vars(arguments).items() if name not in OPTIONS]
+    words = [each for value in given for each in (value if isinstance(value, list) else [value])]
+    return [Path(w) for w in words if isinstance(w, str | Path) and os.path.exists(w)]  # noqa: PTH110

@@ -1,0 +1,121 @@
+"""What the run hands to other processes: to xdist's workers, and to those that tests start.
+
+A worker needs no shared disk. All that it gets travels as JSON text, because a value that execnet
+cannot send aborts the whole run.
+"""
+
+import contextlib
+import json
+import os
+import uuid
+from collections.abc import Callable, Generator
+from dataclasses import asdict
+from typing import Any
+
+import pytest
+
+from ..core.errors import SettingError
+from ..judges.roster import Roster
+from ..pipeline.ledger import Books, Ledger
+from ..run import VARIABLE
+from ..settings.table import CRITIC, DEFAULTS, OPTIONS, Settings, from_environment
+from .options import Context, Layers, marked
+
+_CONTEXT, _CHANNEL = "comfyjudge", "comfyjudge_ledger"
+
+
+def send(node: Any, context: Context) -> None:
+    """Give a worker the run's settings, and a channel to the one ledger."""
+    channel = node.gateway.newchannel()
+
+    def receive(message: str) -> None:
+        entry, *arguments = json.loads(message)
+        try:
+            reply = {"answer": context.ledger.enter(getattr(Books, entry), *arguments)}
+        except OSError as error:
+            reply = {"error": str(error)}
+        channel.send(json.dumps(reply))
+
+    channel.setcallback(receive)
+    node.workerinput[_CHANNEL] = channel
+    node.workerinput[_CONTEXT] = json.dumps(
+        [asdict(context.layers), context.baseline, context.ledger_file]
+    )
+
+
+def received(config: pytest.Config) -> Context | None:
+    """None anywhere but on a worker."""
+    given = getattr(config, "workerinput", {})
+    if _CONTEXT not in given:
+        return None
+    layers, baseline, file = json.loads(given[_CONTEXT])
+    return Context(Layers(**layers), baseline, _ControllersLedger(given.pop(_CHANNEL)), file)
+
+
+class _ControllersLedger(Ledger):
+    def __init__(self, channel: Any) -> None:
+        super().__init__()
+        self._channel = channel
+
+    def enter(self, entry: Callable[..., Any], *arguments: Any) -> Any:
+        with self._lock:
+            self._channel.send(json.dumps([entry.__name__, *arguments]))
+            reply = json.loads(self._channel.receive())
+        if "error" in reply:
+            raise OSError(reply["error"])
+        return reply["answer"]
+
+
+class Children:
+    """Holds the processes that tests start to the run's terms. See `run.Parent`.
+
+    With no cap and no marker, this sets one variable and does nothing else.
+    """
+
+    def __init__(self, config: pytest.Config, context: Context) -> None:
+        self._context, self._family = context, uuid.uuid4().hex
+        self._outer = os.environ.get(VARIABLE)
+        self._inherited = DEFAULTS
+        """What a child reads from its own variables, which a test may change for it."""
+        with contextlib.suppress(SettingError):  # Nobody has checked a remote worker's variables.
+            self._inherited = from_environment()
+        self._terms = self._terms_of(context.settings)
+        self._announce(in_the_ledger=context.settings.max_llm_calls is not None)
+        config.add_cleanup(self._close)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        self._follow(item)
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        self._follow(item)  # A fixture may have added a marker.
+
+    def _follow(self, item: pytest.Item) -> None:
+        terms = self._terms_of(marked(item, self._context.settings))
+        if terms != self._terms:
+            self._terms = terms
+            self._announce(in_the_ledger=True)
+
+    def _terms_of(self, settings: Settings) -> dict[str, Any]:
+        """The settings that say whether, where and how often the critic is asked."""
+        critic = [option for option in OPTIONS.values() if option.topic == CRITIC]
+        terms = {o.name: settings[o] for o in critic if settings[o] != self._inherited[o]}
+        # A child that is no fork has none of the user's own judges.
+        panel = [name for name in settings.panel if name in Roster().panel_names]
+        if panel and settings.panel != self._inherited.panel:
+            terms["panel"] = panel
+        limits = {"skip_llm": settings.skip_llm or None, "max_llm_calls": settings.max_llm_calls}
+        return terms | limits
+
+    def _announce(self, *, in_the_ledger: bool) -> None:
+        os.environ[VARIABLE] = json.dumps([self._context.ledger_file, self._family, self._terms])
+        if in_the_ledger:
+            with contextlib.suppress(OSError):  # A child that finds no file does not spend.
+                self._context.ledger.enter(Books.bind, self._family, self._terms)
+
+    def _close(self) -> None:
+        os.environ.pop(VARIABLE, None)
+        if self._outer is not None:
+            os.environ[VARIABLE] = self._outer

@@ -1,0 +1,119 @@
+"""What a panel belongs to: the source of its settings and judges, its money, and its rows.
+
+A pytest session is a run, and so is a command. Any other is a guest of the pytest run that it finds
+itself in, even as a child process, or else stands alone under its project's settings.
+"""
+
+import contextlib
+import json
+import os
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .core.errors import SettingError
+from .core.opinion import Judge
+from .judges.contract import Voter
+from .pipeline.ledger import WHOLE_RUN, Allowance, Caps, Ledger, SharedLedger
+from .results.records import Record
+from .settings.project import project_settings
+from .settings.table import Settings
+
+if TYPE_CHECKING:
+    from .inputs.sources import Source
+    from .results.approved import Approved
+
+VARIABLE = "COMFYJUDGE_RUN"
+"""For child processes, as JSON: the ledger's file, their key in it, and their first terms."""
+
+running: list["Run"] = []
+"""The pytest sessions of this process. A stack, because a test may start one."""
+
+
+class Run:
+    def __init__(self, account: str | None = None, ledger: Ledger | None = None) -> None:
+        """`max_llm_calls` counts the requests of `account`: by default, this run's own."""
+        self._account, self._ledger = account or uuid.uuid4().hex, ledger or Ledger()
+
+    @property
+    def host(self) -> "Run | None":
+        """The run whose settings and money this one uses."""
+        return running[-1] if running else Parent.of_this_process()
+
+    @property
+    def ledger(self) -> Ledger:
+        return host.ledger if (host := self.host) else self._ledger
+
+    def settings(self) -> Settings:
+        if host := self.host:
+            return host.settings()
+        return project_settings().with_environment(os.environ)
+
+    def judges(self) -> Sequence[Judge | Voter]:
+        """The project's own."""
+        return host.judges() if (host := self.host) else ()
+
+    def client(self) -> Any:
+        """The project's own SDK client for the critic, or None."""
+        return host.client() if (host := self.host) else None
+
+    def cache_dir(self) -> Path | None:
+        """Where results are cached, unless the settings say."""
+        return None
+
+    def allowance(self, settings: Settings) -> Allowance:
+        return Allowance(self.ledger, self._caps(settings))
+
+    def file(
+        self,
+        records: list[Record],
+        sources: Sequence["Source"],
+        settings: Settings,
+        name: str | None,
+        asserted: bool,
+    ) -> list[Record]:
+        """Take in one call's records, and give them back with what the run knows of them."""
+        return records
+
+    def approved(self, name: str | None, settings: Settings) -> "Approved":
+        """The approved pictures for a call of `assert_looks_like`."""
+        raise SettingError(
+            "assert_looks_like needs a running pytest test; "
+            'elsewhere use assert_good_image(img, reference=path, panel="screen")'
+        )
+
+    def reviewed(self, approved: "Approved", good: bool) -> None:
+        """That call has ended."""
+
+    def _caps(self, settings: Settings) -> Caps:
+        outer = host._caps(host.settings()) if (host := self.host) else {}
+        caps = (outer.get(self._account), settings.max_llm_calls)
+        return {**outer, self._account: min((c for c in caps if c is not None), default=None)}
+
+
+class Parent(Run):
+    """A pytest run, as a process that it started sees it."""
+
+    def __init__(self, ledger: str, family: str, terms: dict[str, Any]) -> None:
+        # A run that has a cap writes its ledger at once.
+        shared = SharedLedger(Path(ledger), exists=terms.get("max_llm_calls") is not None)
+        super().__init__(WHOLE_RUN, shared)
+        self._family, self._first_terms = family, terms
+
+    @classmethod
+    def of_this_process(cls) -> "Parent | None":
+        return cls(*json.loads(given)) if (given := os.environ.get(VARIABLE)) else None
+
+    @property
+    def host(self) -> None:
+        return None
+
+    def settings(self) -> Settings:
+        return super().settings().updated(self.terms())
+
+    def terms(self) -> dict[str, Any]:
+        """A pool may outlive the test that started it, and must follow the markers of the next."""
+        with contextlib.suppress(OSError):
+            return self.ledger.read().terms.get(self._family, self._first_terms)
+        return self._first_terms

@@ -1,0 +1,87 @@
+"""A project's settings outside pytest, from the file that pytest would read."""
+
+import argparse
+import os
+import shlex
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import SettingError
+from .option import flag, ini_key
+from .table import COMFYUI, DEFAULTS, OPTIONS, Settings
+
+# In pytest's order, each with its section. The first four count even without one.
+_SECTIONS = {
+    "pytest.toml": "pytest",
+    ".pytest.toml": "pytest",
+    "pytest.ini": "pytest",
+    ".pytest.ini": "pytest",
+    "pyproject.toml": "tool.pytest",
+    "tox.ini": "pytest",
+    "setup.cfg": "tool:pytest",
+}
+_APPLIED = [name for name, o in OPTIONS.items() if o.scope == "call" or o.topic == COMFYUI]
+"""The gates and the reports of the test suite are its own."""
+_LIMITS = ("panel", "skip_llm", "max_llm_calls")
+
+
+def project_settings(inputs: Iterable[Path] = ()) -> Settings:
+    """Those of the current folder's project.
+
+    Where it has none, the project that holds `inputs` may limit what is uploaded, and no more: a
+    folder of pictures is not trusted to name a server or a program.
+    """
+    searches = [(Path.cwd(), _APPLIED), *((path.absolute(), _LIMITS) for path in inputs)]
+    for start, names in searches:
+        path, keys = next(config_files(start), (start, {}))
+        if given := _given(keys, names, path):
+            return DEFAULTS.updated(given, partial(_spelled, path), path.parent)
+    return DEFAULTS
+
+
+def config_files(start: Path) -> Iterator[tuple[Path, Mapping[str, Any]]]:
+    """Each file with pytest's settings from `start` upwards, with its keys. pytest reads one."""
+    for folder in (start, *start.parents):
+        for name in _SECTIONS:
+            path = folder / name
+            if os.access(path, os.R_OK) and path.is_file() and (keys := _keys(path)) is not None:
+                yield path, keys
+
+
+def _keys(path: Path) -> Mapping[str, Any] | None:
+    import iniconfig
+
+    try:
+        if path.suffix == ".toml":
+            keys: Any = tomllib.loads(path.read_text("utf-8-sig"))
+            for table in _SECTIONS[path.name].split("."):
+                keys = keys and keys.get(table)
+            keys = keys.get("ini_options", keys) if keys else None
+        else:
+            ini = iniconfig.IniConfig(path, path.read_text("utf-8-sig"))
+            keys = ini.sections.get(_SECTIONS[path.name])
+    except (ValueError, iniconfig.ParseError) as error:
+        raise SettingError(f"the settings in {path} cannot be read: {error}") from None
+    return {} if keys is None and "pytest" in path.name else keys
+
+
+def _given(keys: Mapping[str, Any], names: Iterable[str], path: Path) -> dict[str, object]:
+    """The `judge_` keys, under the flags in `addopts`."""
+    given = {name: keys[ini_key(name)] for name in names if ini_key(name) in keys}
+    if "--judge-" not in str(flags := keys.get("addopts", "")):
+        return given
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    for name in names:
+        parser.add_argument(flag(name), dest=name, **OPTIONS[name].argument())
+    try:
+        found, _ = parser.parse_known_args(shlex.split(flags) if isinstance(flags, str) else flags)
+    except (ValueError, argparse.ArgumentError) as error:
+        raise SettingError(f"addopts in {path} cannot be read: {error}") from None
+    return given | {name: value for name, value in vars(found).items() if value is not None}
+
+
+def _spelled(path: Path, name: str) -> str:
+    return f"{ini_key(name)} in {path}"
