@@ -75,7 +75,8 @@ class Improvement:
             return f"bad as it stands, and good on try {self.kept + 1}{how}"
         if not last.ok:
             return f"try {len(self.tries)} could not be judged: {last.error}"
-        return f"no good image in {count(len(self.tries), 'try', 'tries')}; the best was try {self.kept + 1}"
+        tries = count(len(self.tries), "try", "tries")
+        return f"no good image in {tries}; the best was try {self.kept + 1}"
 
     def __bool__(self) -> bool:
         return bool(self.best)

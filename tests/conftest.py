@@ -19,6 +19,7 @@ SCRUBBED = ("ANTHROPIC_", "COMFYJUDGE_", "COMFYUI_", "AWS_", "GITHUB_", "CI_", "
 def isolated(request, monkeypatch, tmp_path_factory):
     """Keep credentials, proxies, the user's folders and the model hub away from every test."""
     if request.node.get_closest_marker("live"):
+        yield
         return
     for name in list(os.environ):
         if name.startswith(SCRUBBED) or name.lower().endswith("_proxy"):
@@ -31,11 +32,13 @@ def isolated(request, monkeypatch, tmp_path_factory):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     # The code under test must not report to the very run that is testing it.
     outer, run.running[:] = run.running[:], []
-    request.addfinalizer(lambda: run.running.extend(outer))
+    monkeypatch.setattr("pytest_comfyjudge.comfyui.hosting.runs", [])
     monkeypatch.setattr("pytest_comfyjudge.api._process", run.Run(WHOLE_RUN))
     monkeypatch.setattr("pytest_comfyjudge.core.capture.suspenders", [])
     # Nothing listens on this loopback port, so a test that forgets its server reaches no API.
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+    yield
+    run.running[:] = outer
 
 
 @pytest.fixture

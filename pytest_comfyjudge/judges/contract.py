@@ -189,9 +189,9 @@ class Voter(BaseJudge):
     threshold: float | None = None
     """The lowest good score of a user's judge. The `thresholds` setting overrides it."""
     backed_by: Sequence[str] = ()
-    """The voters that answer its question too. If it is lost, one of them must be there."""
+    """Besides the critic, those that answer its question. If it is lost, one must be there."""
     yields_to: Sequence[str] = ("quality", "match")
-    """Its good does not count against their bad, since it does not look for what they found."""
+    """For a voter in no group: those whose bad its good cannot outvote."""
 
     def joins(self, settings: Settings) -> bool:
         """Whether these settings put it on any panel."""

@@ -48,6 +48,7 @@ class Roster:
     def rules(self, settings: Settings) -> Rules:
         unasked = self._unasked(settings)
         asked = {n: voter for n, voter in self.panel(settings).items() if n not in unasked}
+        critics = [name for name, voter in asked.items() if voter.remote and voter.group]
         return Rules(
             require=self._expanded(settings.require),
             veto=self._expanded(settings.veto),
@@ -57,8 +58,9 @@ class Roster:
             screen_only=settings.screen_only,
             unasked=unasked,
             expendable=() if settings.panel else _members("default"),
-            backers={name: voter.backed_by for name, voter in asked.items()},
-            yields_to={name: voter.yields_to for name, voter in asked.items()},
+            # The critic answers the question of every built-in voter.
+            backers={n: (*v.backed_by, *critics) for n, v in asked.items() if v.group},
+            yields_to={n: voter.yields_to for n, voter in asked.items() if not voter.group},
         )
 
     def validate_names(self, settings: Settings, *, strict: bool = False) -> None:

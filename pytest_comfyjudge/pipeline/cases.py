@@ -46,7 +46,8 @@ def batches(
             case.problem = str(error)
         except MemoryError:
             case.problem = f"{job.name}: there is not enough free memory to read it"
-        if case.no_prompt and needs_prompt and not job.prompt_optional:
+        optional = job.prompt_optional or getattr(job.source, "prompt_optional", False)  # MOVED
+        if case.no_prompt and needs_prompt and not optional:
             case.problem = case.problem or str(case.no_prompt)
         return case
 

@@ -8,7 +8,7 @@ import pytest
 from ..core import capture
 from ..core.verdict import Verdict
 from ..run import running
-from . import approvals, hookspecs, options, processes, workflows
+from . import approvals, checkout, hookspecs, node_pack, options, processes, workflows
 from .collector import Collector
 from .recorder import RECORDER, Recorder
 from .tracking import Census, Tracking
@@ -23,7 +23,7 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     options.declare(parser)
-    for module in (approvals, workflows):
+    for module in (approvals, checkout, node_pack, workflows):
         pluginmanager.register(module)
 
 

@@ -127,7 +127,7 @@ def unread_settings(config: pytest.Config) -> str | None:
             if lost:
                 return (
                     f"NOT APPLIED: {', '.join(lost)} in {path}, because pytest reads only "
-                    f"{config.inipath}. Keep the settings in one file"
+                    f"{config.inipath}. Remove that file: a node pack needs none"
                 )
     return None
 

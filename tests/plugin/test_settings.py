@@ -10,7 +10,7 @@ def test_precedence(suite, monkeypatch):
         suite.write(f"""
             pytestmark = pytest.mark.judge({marker})
             def test_probe(judge):
-                print("GOT", judge._settings(dict({keyword})).threshold)
+                print("GOT", judge.settings_for(dict({keyword})).threshold)
         """)
         return float(suite.run("-s", *flags).stdout.str().split("GOT ")[1].split()[0])
 

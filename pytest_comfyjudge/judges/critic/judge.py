@@ -29,7 +29,7 @@ class Critic(Voter):
     scale = Scale(digits=1)
     remote = True
     answers_statements = True
-    backed_by, yields_to = ("clip", "match"), ()
+    backed_by = ("clip", "match")
 
     def state(self, settings: Settings) -> tuple[bool, str]:
         server = settings.llm_server

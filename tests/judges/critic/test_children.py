@@ -8,8 +8,7 @@ import pytest
 
 from pytest_comfyjudge import Panel, judge_image
 from pytest_comfyjudge.cli import main
-from pytest_comfyjudge.pipeline import mailbox
-from pytest_comfyjudge.pipeline.parent import TERMS_FILE, VARIABLE
+from pytest_comfyjudge.run import VARIABLE
 from tests.support.fake_api import completion, message
 from tests.support.panels import picture
 from tests.support.suites import prose
@@ -113,9 +112,8 @@ def test_markers_reach_children_that_are_older_than_the_test(family, api):
     """)
     result = family.run(f"--judge-llm-server={api.url}", "--judge-model=llava")
     result.assert_outcomes(passed=4)
-    # The functions take the run's server. A Panel has settings of its own.
-    assert Counter(each["model"] for each in api.requests) == {"llava": 7, "claude-opus-4-8": 2}
-    assert "9 critic calls (8,700 tokens in, 380 out)" in prose(result)
+    assert Counter(each["model"] for each in api.requests) == {"llava": 9}
+    assert "9 critic calls (8,100 tokens in, 360 out)" in prose(result)
 
 
 def test_a_run_within_a_test_has_its_own_limits_and_an_unused_one_leaves_no_trace(family):
@@ -144,21 +142,16 @@ def test_a_run_within_a_test_has_its_own_limits_and_an_unused_one_leaves_no_trac
 
 @pytest.fixture
 def child_of(monkeypatch):
-    """Make this process the child of a run that has that folder and those terms."""
-    return lambda folder, **terms: monkeypatch.setenv(VARIABLE, json.dumps([str(folder), terms]))
+    """Make this process the child of a run that has that ledger and those terms."""
+    return lambda file, **terms: monkeypatch.setenv(VARIABLE, json.dumps([str(file), "a", terms]))
 
 
-@pytest.mark.parametrize("trouble", ["the run is over", "it is silent", "no way to report"])
-def test_a_child_that_cannot_reach_the_budget_does_not_spend(
-    api, child_of, tmp_path, monkeypatch, trouble
-):
-    monkeypatch.setattr(mailbox, "ANSWER_SECONDS", 0.05)
-    if trouble == "it is silent":
-        (tmp_path / TERMS_FILE).write_text('{"max_llm_calls": 5}')
+@pytest.mark.parametrize("trouble", ["the run is over", "no way to report"])
+def test_a_child_that_cannot_reach_the_budget_does_not_spend(api, child_of, tmp_path, trouble):
     if trouble == "no way to report":
         child_of(tmp_path / "missing" / "folder")
     else:
-        child_of(tmp_path, max_llm_calls=5)
+        child_of(tmp_path / "run.json", max_llm_calls=5)
     for result in (judge_image(picture(), "x", panel="llm"), Panel(panel="llm")(picture(), "x")):
         details = result["details"] if isinstance(result, dict) else result.details
         assert "cannot reach the budget of the pytest run" in details["llm"]["error"]

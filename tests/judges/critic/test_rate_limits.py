@@ -7,8 +7,9 @@ import pytest
 
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.judges.critic import connection
-from pytest_comfyjudge.pipeline import spending
-from pytest_comfyjudge.pipeline.spending import Relay, Spending, Within, serve
+from pytest_comfyjudge.pipeline import ledger
+from pytest_comfyjudge.pipeline.ledger import Allowance, SharedLedger
+from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.fake_api import error, message, raw
 from tests.support.panels import picture
 
@@ -29,7 +30,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    for module in (connection, spending):
+    for module in (connection, ledger):
         monkeypatch.setattr(module, "time", clock)
     return clock
 
@@ -75,15 +76,25 @@ def test_nobody_waits_for_a_request_that_the_cap_forbids(api, clock):
     assert clock.now == 0
 
 
-def test_one_limit_holds_back_every_worker_and_panel_and_counts_once(clock):
-    run, own = Spending(), Spending()
-    worker = Relay(lambda call: serve(run, call))
-    panel = Within(own, worker, None)
+def test_one_limit_holds_back_every_process_and_panel_and_counts_once(clock, tmp_path):
+    run, child = (Allowance(SharedLedger(tmp_path / "run.json"), {"run": None}) for _ in range(2))
+    panel = Allowance(child.ledger, {"run": None, "panel": 1})
     for _ in range(30):
         panel.hold("service", "HTTP 429", 60)
     clock.sleep(20)
-    assert [each.admit("service", 1) for each in (run, worker, panel)] == [40] * 3
-    assert run.admit("another", None) is None
+    assert [each.admit("service", True) for each in (run, child, panel)] == [40] * 3
+    assert run.admit("another", True) is None
     clock.sleep(40)
-    assert panel.admit("service", 1) is None
-    assert (run.usage.llm_calls, own.usage.llm_calls) == (2, 1)
+    assert panel.admit("service", True) is None
+    assert (run.ledger.usage.llm_calls, run.ledger.read().spent("panel")) == (2, 1)
+
+
+def test_a_stopped_critic_is_tried_again_after_a_pause_and_its_veto_is_not_lost(api, clock):
+    api.answers = [*[error(529)] * 9, message()]
+    judges = [ScriptedJudge(name, "good") for name in ("aesthetic", "clip", "quality", "match")]
+    panel = Panel(judges, veto="llm")
+    for n in range(5):
+        assert "llm has a veto, and gave no vote" in panel(picture(n), "x").error
+    assert len(api.requests) == 9
+    clock.sleep(ledger.FIRST_REST)
+    assert panel(picture(), "x").votes["llm"] == "good"
