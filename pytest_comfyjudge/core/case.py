@@ -28,6 +28,10 @@ class Picture:
     """Nearly the same for pictures that look alike."""
     time: float | None = None
     """The seconds from the start of a clip."""
+    rgba: Callable[[], "Image.Image"] | None = None
+    """The pixels before they were composited on white. None if none is transparent."""
+    alpha_digest: str = ""
+    """Of the alpha channel, which `digest` leaves out. Empty where there is no `rgba`."""
 
 
 @dataclass

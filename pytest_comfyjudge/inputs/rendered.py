@@ -15,3 +15,5 @@ class Rendered:
     """The prompt that made it. None leaves that to the file's metadata."""
     origin: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """How it was made, such as the workflow and the seed. The values are JSON's."""
+    prompt_optional: bool = False
+    """Its workflow has no text, so the judges that need none give its verdict."""

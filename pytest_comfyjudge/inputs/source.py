@@ -40,6 +40,8 @@ class Source(ABC):
         self.label = kind if name is None else file_label(name)
         self.prompt: str | None = None
         """The prompt that made it, where whoever handed it over knows that."""
+        self.prompt_optional = False
+        """It was made without a text, so the judges that need none give its verdict."""
         self.origin: Mapping[str, Any] = {}
         """How it was made, for the records."""
 
@@ -206,6 +208,7 @@ class RenderedSource(_Encoded):
     def __init__(self, file: Rendered) -> None:
         super().__init__(file, "file", file.name)
         self.prompt, self.origin = file.prompt, file.origin
+        self.prompt_optional = file.prompt_optional
         self._data = file.data
 
     def _open(self) -> IO[bytes]:

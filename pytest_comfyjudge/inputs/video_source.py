@@ -18,6 +18,7 @@ class VideoSource(Source):
         self._fps = video.fps
         self._parts = parts
         self.prompt, self.origin = parts[0].prompt, parts[0].origin
+        self.prompt_optional = parts[0].prompt_optional
 
     def _pin(self) -> None:
         for part in self._parts:

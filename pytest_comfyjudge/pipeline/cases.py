@@ -46,7 +46,7 @@ def batches(
             case.problem = str(error)
         except MemoryError:
             case.problem = f"{job.name}: there is not enough free memory to read it"
-        optional = job.prompt_optional or getattr(job.source, "prompt_optional", False)  # MOVED
+        optional = job.prompt_optional or job.source.prompt_optional
         if case.no_prompt and needs_prompt and not optional:
             case.problem = case.problem or str(case.no_prompt)
         return case

@@ -24,6 +24,7 @@ from ..core.findings import Finding
 from ..core.hashing import digest
 from ..core.thumbprint import thumbprint
 from ..core.vote import Rules
+from ..inputs.frame import Frame
 from ..inputs.sources import Source
 from ..screen import Screen
 from ..settings.table import Settings
@@ -61,7 +62,10 @@ def screened(source: Source, frame_count: int, settings: Settings, store: Cache)
         return _recalled(entry, source)
     found = _read(source, frame_count, settings)
     if source.checksum() == checksum:  # Or a file rewritten meanwhile would speak for the old one.
-        pictures = [(p.index, p.size, p.digest, p.thumbprint, p.time) for p in found.pictures]
+        pictures = [
+            (p.index, p.size, p.digest, p.thumbprint, p.time, p.alpha_digest)
+            for p in found.pictures
+        ]
         store.put(key, {"findings": [*map(asdict, found.findings)], "pictures": pictures})
     return found
 
@@ -76,61 +80,83 @@ def _read(source: Source, frame_count: int, settings: Settings) -> Screened:
     wanted = sampled(frame_count, settings.frames)
     screen = Screen(frame_count, settings.allow)
     rules = Rules(allow=settings.allow, forbid=settings.forbid)
-    kept: dict[int, Image.Image] = {}
+    kept: dict[int, Frame] = {}
     seen: set[str] = set()
-    times: list[float | None] = []
+    index = -1
     for index, frame in enumerate(source.frames()):
         new = set(screen.look(frame)) - seen
         seen |= new
-        times.append(frame.time)
         if index in wanted or any(rules.blocks(Finding(name, "")) for name in new):
-            kept[index] = frame.image
-    if len(times) != frame_count:
+            kept[index] = frame
+    if index + 1 != frame_count:
         raise InputError(f"{source.label} changed while it was being judged")
     findings = screen.findings()
 
     # The reports show the frame that broke. Flicker and a freeze are known only once it has gone.
     broken = next((finding.frame for finding in findings if rules.blocks(finding)), None)
     shown = wanted if broken is None else [broken]
-    images = {i: kept[i] for i in shown} if kept.keys() >= {*shown} else frames_at(source, shown)
-    pictures = [
-        Picture(
-            index,
-            image.size,
-            pixel_digest(image),
-            partial(images.__getitem__, index),
-            thumbprint(image),
-            times[index],
-        )
-        for index, image in images.items()
-    ]
-    return Screened(findings, pictures)
+    frames = {i: kept[i] for i in shown} if kept.keys() >= {*shown} else _frames_at(source, shown)
+    return Screened(findings, [_picture(index, frame) for index, frame in frames.items()])
+
+
+def _picture(index: int, frame: Frame) -> Picture:
+    image, rgba = frame.image, frame.rgba
+    return Picture(
+        index,
+        image.size,
+        pixel_digest(image),
+        lambda: image,
+        thumbprint(image),
+        frame.time,
+        (lambda: rgba) if rgba else None,
+        alpha_digest(frame),
+    )
 
 
 def _recalled(entry: Any, source: Source) -> Screened:
-    digests = {index: pixels for index, _, pixels, *_ in entry["pictures"]}
-    decoded: dict[int, Image.Image] = {}
+    digests = {index: (pixels, alpha) for index, _, pixels, *_, alpha in entry["pictures"]}
+    decoded: dict[int, Frame] = {}
     lock = threading.Lock()
 
-    def frame(index: int) -> Image.Image:
+    def frame(index: int) -> Frame:
         with lock:
             if not decoded:
-                frames = frames_at(source, digests)
-                if {number: pixel_digest(image) for number, image in frames.items()} != digests:
+                frames = _frames_at(source, digests)
+                found = {n: (pixel_digest(f.image), alpha_digest(f)) for n, f in frames.items()}
+                if found != digests:
                     raise JudgeError(f"{source.name} changed while it was being judged")
                 decoded.update(frames)
         return decoded[index]
 
+    def image(index: int) -> Image.Image:
+        return frame(index).image
+
+    def rgba(index: int) -> Image.Image:
+        return frame(index).rgba or image(index)
+
     pictures = [
-        Picture(index, (width, height), pixels, partial(frame, index), look, time)
-        for index, (width, height), pixels, look, time in entry["pictures"]
+        Picture(
+            index,
+            (width, height),
+            pixels,
+            partial(image, index),
+            look,
+            time,
+            partial(rgba, index) if alpha else None,
+            alpha,
+        )
+        for index, (width, height), pixels, look, time, alpha in entry["pictures"]
     ]
     return Screened([Finding(**each) for each in entry["findings"]], pictures)
 
 
-def frames_at(source: Source, wanted: Collection[int]) -> dict[int, Image.Image]:
+def _frames_at(source: Source, wanted: Collection[int]) -> dict[int, Frame]:
     frames = islice(source.frames(), max(wanted) + 1)
-    return {index: frame.image for index, frame in enumerate(frames) if index in wanted}
+    return {index: frame for index, frame in enumerate(frames) if index in wanted}
+
+
+def alpha_digest(frame: Frame) -> str:
+    return pixel_digest(frame.rgba.getchannel("A")) if frame.rgba else ""
 
 
 def pixel_digest(image: Image.Image) -> str:

@@ -8,7 +8,10 @@ from PIL import Image
 
 from pytest_comfyjudge import Opinion, Panel
 from pytest_comfyjudge.inputs import source
+from pytest_comfyjudge.inputs.sources import split
 from pytest_comfyjudge.pipeline import screening
+from pytest_comfyjudge.pipeline.cache import Cache
+from pytest_comfyjudge.settings.table import Settings
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import animation, picture
 
@@ -72,7 +75,7 @@ def test_a_rewrite_with_the_same_size_and_time_is_seen(ask, file):
     BLACK.save(file)
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert file.stat().st_size == before.st_size
-    assert ask(file).reasons == ["the image is entirely black"]
+    assert ask(file).summary == "the image is entirely black"
 
 
 def test_settings_that_choose_the_frames_are_obeyed(ask, eye, tmp_path):
@@ -133,3 +136,18 @@ def test_a_rewrite_before_a_late_decoding_is_no_vote(ask, file, tmp_path):
     _, late = panel.each([file, tmp_path / "b.bmp"], "x")
     assert not late.ok
     assert "b.bmp changed while it was being judged" in late.details["first"]["error"]
+
+
+def test_a_known_file_still_has_its_alpha(tmp_path, file):
+    cutout = picture().convert("RGBA")
+    cutout.paste((9, 9, 9, 0), (0, 0, 10, 10))
+    cutout.save(tmp_path / "a.png")
+    settings, cache = Settings(), Cache(tmp_path / "cache", 100)
+
+    def only_picture(path):
+        return screening.screened(*split(path), 1, settings, cache).pictures[0]
+
+    fresh, recalled = only_picture(tmp_path / "a.png"), only_picture(tmp_path / "a.png")
+    assert fresh.rgba().tobytes() == recalled.rgba().tobytes() == cutout.tobytes()
+    assert fresh.alpha_digest == recalled.alpha_digest != ""
+    assert only_picture(file).rgba is only_picture(file).rgba is None
