@@ -10,8 +10,8 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from pytest_comfyjudge.models.clip.backbone import get_backbone
-from pytest_comfyjudge.models.clip.head import get_head
+from pytest_comfyjudge.models.aesthetic_head import AestheticHead
+from pytest_comfyjudge.models.clip_backbone import ClipBackbone
 from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.models.smolvlm import SmolVlm
 
@@ -50,10 +50,10 @@ def _models(head):
         for name in names:
             hf_hub_download(model.name, name, revision=model.fetch().name)
     return {
-        "BENCH_CLIP": str(get_backbone(None, "auto", None).fetch()),
+        "BENCH_CLIP": str(ClipBackbone.shared(None, "auto", None).fetch()),
         "BENCH_SIGLIP": str(Siglip.shared(None, "auto", None).fetch()),
         "BENCH_VLM": str(SmolVlm.shared(None, "auto", None).fetch()),
-        "COMFYJUDGE_AESTHETIC_HEAD": str(get_head(head).fetch()),
+        "COMFYJUDGE_AESTHETIC_HEAD": str(AestheticHead.shared(head, "cpu", None).fetch()),
     }
 
 

@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_map_only
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.judges.aesthetic import Aesthetic
 from pytest_comfyjudge.judges.match import parts, questions, regression
-from pytest_comfyjudge.models.engines import hardware
+from pytest_comfyjudge.models import hardware
 from pytest_comfyjudge.models.smolvlm import SmolVlm
 from pytest_comfyjudge.settings.table import from_environment
 

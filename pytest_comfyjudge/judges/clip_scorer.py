@@ -12,16 +12,16 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from ..models.clip.backbone import Backbone
+    from ..models.clip_backbone import ClipBackbone
     from .embeddings import Embeddings
 
 NOTABLE_CROP = 0.25
 
 
-def backbone(settings: Settings) -> "Backbone":
-    from ..models.clip.backbone import get_backbone
+def backbone(settings: Settings) -> "ClipBackbone":
+    from ..models.clip_backbone import ClipBackbone
 
-    return get_backbone(settings.clip_model, settings.device, settings.venv_python)
+    return ClipBackbone.shared(settings.clip_model, settings.device, settings.venv_python)
 
 
 def embeddings(settings: Settings) -> "Embeddings[NDArray[np.float32]]":
@@ -44,12 +44,12 @@ class ClipScorer(Scorer):
         return backbone(settings).notices
 
     def seen(self, size: tuple[int, int], settings: Settings) -> list[tuple[float, ...]]:
-        from ..models.clip.crops import boxes
+        from ..models.clip_backbone import boxes
 
         return [*boxes(size, settings.crop)]
 
     def notes(self, case: Case, settings: Settings) -> Mapping[str, str]:
-        from ..models.clip.crops import hidden_share
+        from ..models.clip_backbone import hidden_share
 
         hidden = hidden_share(case.pictures[0].size)
         if settings.crop != "center" or hidden <= NOTABLE_CROP:

@@ -4,14 +4,14 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from ..core.case import Picture
-from ..models.model import Model
+from ..models.handle import Handle
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 class Embeddings(Generic[T]):
     def __init__(
         self,
-        model: Model,
+        model: Handle[Any],
         prepare: Callable[[Image.Image], NDArray[np.uint8]],
         embed: Callable[[list[NDArray[np.uint8]], bool], tuple[Sequence[T], bool]],
     ) -> None:

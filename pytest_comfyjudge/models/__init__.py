@@ -1,5 +1,9 @@
-"""Downloads, devices and engines. The only importer of torch and transformers.
+"""Downloads, devices and models. The only importer of torch and transformers.
 
-A `Model` is the way in, and imports no torch: a run that finds its scores in the cache must start
-quickly. Its `Engine` does the arithmetic, in this process or in that of `venv_python`.
+Each model is two modules side by side. `siglip.py` has its handle, the way in, which imports no
+torch: a run that finds its scores in the cache must start quickly. `siglip_engine.py` has its
+forward pass, which runs in this process or in that of `venv_python`.
+
+That interpreter has the models' libraries but not this package's others. So an engine, and all
+that it imports, may use only what those depend on, and must stay valid on Python 3.10.
 """

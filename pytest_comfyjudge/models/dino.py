@@ -1,14 +1,17 @@
 """DINOv2: what a picture shows as a whole, and in each of its patches."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from .handle import PretrainedHandle
 from .hub import Repo
-from .pretrained import PretrainedModel
+
+if TYPE_CHECKING:
+    from .dino_engine import DinoEngine  # noqa: F401
 
 
 class Tokens(NamedTuple):
@@ -20,8 +23,7 @@ class Tokens(NamedTuple):
     """[images, rows, columns, width]."""
 
 
-class Dino(PretrainedModel):
-    engine = "dino.DinoEngine"
+class Dino(PretrainedHandle["DinoEngine"]):
     setting = "dino_model"
     repos = (
         Repo(
@@ -38,5 +40,5 @@ class Dino(PretrainedModel):
         patch = self.read_json("config.json").get("patch_size", 14)
         size = columns * patch, rows * patch
         pixels = [np.asarray(image.resize(size, Image.Resampling.BICUBIC)) for image in images]
-        tokens = self.run("embed", np.stack(pixels))
+        tokens = self.engine.embed(np.stack(pixels))
         return Tokens(tokens[:, 0], tokens[:, 1:].reshape(len(images), rows, columns, -1))

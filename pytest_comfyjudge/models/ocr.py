@@ -10,8 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ..core.errors import JudgeError
-from .errors import explained
-from .once import Once
+from .failures import Once, explained
 
 REMEDY = 'install the extra with `pip install "pytest-comfyjudge[text]"`'
 SMALLEST_SIDE, LARGEST_SIDE = 736, 1536
@@ -19,7 +18,7 @@ SMALLEST_SIDE, LARGEST_SIDE = 736, 1536
 _LEAST_SIDE = 64
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
     text: str
     box: list[float]
     """Left, top, right and bottom, in shares of the picture."""
@@ -52,7 +51,7 @@ class Ocr:
         self._engine.get(_load)
         return self._alphabet.get(_read_alphabet)
 
-    def read(self, image: Image.Image) -> list[Line]:
+    def read(self, image: Image.Image) -> list[TextLine]:
         scale = min(max(SMALLEST_SIDE, max(image.size)), LARGEST_SIDE) / max(image.size)
         size = [max(1, round(side * scale)) for side in image.size]
         # The detector refuses a thin strip, or enlarges it without bound.
@@ -65,7 +64,7 @@ class Ocr:
             return []
         corners = (np.asarray(found.boxes, float) / size).clip(0, 1).round(3)
         boxes = np.hstack([corners.min(axis=1), corners.max(axis=1)]).tolist()
-        return [Line(text, box) for text, box in zip(found.txts, boxes, strict=True)]
+        return [TextLine(text, box) for text, box in zip(found.txts, boxes, strict=True)]
 
 
 def _load() -> Any:
@@ -112,3 +111,4 @@ def _weights(part: str) -> Path:
 
 
 OCR = Ocr()
+Line = TextLine  # MOVED

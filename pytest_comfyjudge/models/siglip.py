@@ -1,14 +1,17 @@
 """SigLIP: embeddings of images and texts, and what its middle layers see."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from .handle import PretrainedHandle
 from .hub import Repo
-from .pretrained import PretrainedModel
+
+if TYPE_CHECKING:
+    from .siglip_engine import SiglipEngine  # noqa: F401
 
 
 class Features(NamedTuple):
@@ -18,8 +21,7 @@ class Features(NamedTuple):
     """[layers, width]: the mean of the tokens that enter each layer."""
 
 
-class Siglip(PretrainedModel):
-    engine = "siglip.SiglipEngine"
+class Siglip(PretrainedHandle["SiglipEngine"]):
     setting = "siglip_model"
     repos = (
         Repo(
@@ -36,10 +38,10 @@ class Siglip(PretrainedModel):
         return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
 
     def embed_images(self, prepared: Sequence[NDArray[np.uint8]]) -> list[Features]:
-        return list(map(Features, *self.run("embed_images", np.stack(prepared))))
+        return list(map(Features, *self.engine.embed_images(np.stack(prepared))))
 
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """[texts, width], of unit length. The model reads the first 63 tokens of each."""
         encodable = [text.encode(errors="replace").decode() for text in texts]
-        vectors: NDArray[np.float32] = self.run("embed_texts", encodable)
+        vectors: NDArray[np.float32] = self.engine.embed_texts(encodable)
         return vectors

@@ -2,14 +2,17 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from ..core.errors import JudgeError
+from .handle import PretrainedHandle
 from .hub import Repo
-from .pretrained import PretrainedModel
+
+if TYPE_CHECKING:
+    from .smolvlm_engine import SmolVlmEngine  # noqa: F401
 
 FAMILY = ("idefics3", "smolvlm")
 FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
@@ -22,8 +25,7 @@ class Answers(NamedTuple):
     """Whether they were computed in fp32."""
 
 
-class SmolVlm(PretrainedModel):
-    engine = "smolvlm.SmolVlmEngine"
+class SmolVlm(PretrainedHandle["SmolVlmEngine"]):
     setting = "match_model"
     repos = (
         Repo(
@@ -53,7 +55,7 @@ class SmolVlm(PretrainedModel):
         # The whole image squeezed square, as the model's processor does when it does not split.
         pixels = np.asarray(image.resize((side, side), Image.Resampling.LANCZOS))
         encodable = [question.encode(errors="replace").decode() for question in questions]
-        odds, exact = self.run("ask", pixels, encodable, exact)
+        odds, exact = self.engine.ask(pixels, encodable, exact)
         return Answers(odds.tolist(), exact)
 
     def _spec(self) -> dict[str, Any]:

@@ -17,13 +17,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import store
-from pytest_comfyjudge.models.clip import config
-from pytest_comfyjudge.models.clip.backbone import Backbone, get_backbone
-from pytest_comfyjudge.models.engines import hardware
-from pytest_comfyjudge.models.engines.clip import copies, layout
-from pytest_comfyjudge.models.engines.clip.stock import StockTowers
-from pytest_comfyjudge.models.engines.clip.towers import TunedTowers
+from pytest_comfyjudge.models import clip_backbone, hardware, hub, towers
+from pytest_comfyjudge.models.clip_backbone import ClipBackbone
+from pytest_comfyjudge.models.clip_backbone_engine import StockTowers, recognise
+from pytest_comfyjudge.models.towers import TunedTowers
 from tests.support.tiny_clip import COLOURS, MODEL, SHAPES, caption, draw
 
 PAIRS = list(itertools.product(COLOURS, SHAPES))
@@ -37,7 +34,7 @@ def folder(tiny_clip, tmp_path):
 
 @pytest.fixture(scope="module")
 def backbone(tiny_clip):
-    return Backbone(tiny_clip, "cpu", None)
+    return ClipBackbone(tiny_clip, "cpu", None)
 
 
 @pytest.fixture(scope="module")
@@ -53,22 +50,22 @@ def rewrite(folder, change):
 
 def configure(folder, preprocess=None, **changes):
     document = {"model_cfg": MODEL | changes, "preprocess_cfg": preprocess or {}}
-    (folder / config.CONFIG_FILE).write_text(json.dumps(document))
+    (folder / clip_backbone.CONFIG_FILE).write_text(json.dumps(document))
 
 
-def assert_equals_stock(folder, towers):
+def assert_equals_stock(folder, kind):
     model, transform = open_clip.create_model_from_pretrained(f"local-dir:{folder}")
     image, text = draw("red", "circle", (301, 200)), "A red circle, it's 3.5 &amp; café!"
     with torch.no_grad():
         image_vector = model.eval().encode_image(transform(image)[None], normalize=True)
         text_vector = model.encode_text(open_clip.tokenize([text]), normalize=True)[0]
-    ours = Backbone(folder, "cpu", None)
+    ours = ClipBackbone(folder, "cpu", None)
     embedded = ours.embed_images(ours.prepare(image, "center"), exact=True)
     assert embedded.exact
     np.testing.assert_allclose(embedded.vectors, image_vector, atol=2e-6)
     np.testing.assert_allclose(ours.embed_text(text), text_vector, atol=2e-6)
     (engine,) = ours._host._engines.values()
-    assert isinstance(engine._towers, towers)
+    assert isinstance(engine._towers, kind)
 
 
 def test_a_right_caption_outscores_every_wrong_one(backbone, pixels):
@@ -110,16 +107,19 @@ def test_a_pickled_checkpoint_goes_through_stock(folder):
 
 
 def test_the_default_model_is_open_clips_and_takes_the_tuned_path():
-    assert open_clip.get_model_config(config.DEFAULT_ARCHITECTURE) == config.DEFAULT_MODEL
+    assert (
+        open_clip.get_model_config(clip_backbone.DEFAULT_ARCHITECTURE)
+        == clip_backbone.DEFAULT_MODEL
+    )
     with torch.device("meta"):
-        tensors = open_clip.CLIP(**config.DEFAULT_MODEL).state_dict()
-    image, text = layout.recognise(config.DEFAULT_MODEL, tensors)
+        tensors = open_clip.CLIP(**clip_backbone.DEFAULT_MODEL).state_dict()
+    image, text = recognise(clip_backbone.DEFAULT_MODEL, tensors)
     assert (image.layers, image.heads, text.layers, text.heads) == (24, 16, 12, 12)
 
 
 def test_loose_extra_tensors_are_ignored(folder, backbone):
     rewrite(folder, lambda tensors: tensors | {"input_resolution": torch.tensor(32)})
-    vector = Backbone(folder, "cpu", None).embed_text("a")
+    vector = ClipBackbone(folder, "cpu", None).embed_text("a")
     np.testing.assert_allclose(vector, backbone.embed_text("a"), atol=1e-6)
 
 
@@ -134,7 +134,7 @@ def changed(name, value):
     ("damage", "message"),
     [
         (shutil.rmtree, "open_clip_config.json"),
-        (lambda folder: (folder / config.CONFIG_FILE).write_text("{"), "JSONDecodeError"),
+        (lambda folder: (folder / clip_backbone.CONFIG_FILE).write_text("{"), "JSONDecodeError"),
         (lambda folder: (folder / WEIGHTS).unlink(), "no weights"),
         (
             lambda folder: os.truncate(folder / WEIGHTS, 90_000),
@@ -151,7 +151,7 @@ def changed(name, value):
 )
 def test_a_damaged_model_is_one_line_and_never_a_number(folder, pixels, damage, message):
     damage(folder)
-    broken = Backbone(folder, "cpu", None)
+    broken = ClipBackbone(folder, "cpu", None)
     with pytest.raises(JudgeError, match=message) as caught:
         broken.embed_images(pixels, exact=False)
     assert "\n" not in str(caught.value)
@@ -159,7 +159,7 @@ def test_a_damaged_model_is_one_line_and_never_a_number(folder, pixels, damage, 
 
 def test_a_failed_load_is_not_tried_again(folder, tiny_clip):
     (folder / WEIGHTS).write_bytes(b"")
-    broken = Backbone(folder, "cpu", None)
+    broken = ClipBackbone(folder, "cpu", None)
     assert broken.state()[0] is False
     shutil.copy(tiny_clip / WEIGHTS, folder)
     with pytest.raises(JudgeError, match="cannot load"):
@@ -187,22 +187,22 @@ def test_batch_size_order_and_threads_change_nothing(backbone, pixels):
 
 
 def test_the_fingerprint_follows_content_and_not_place(folder, backbone):
-    seen = [Backbone(folder, "cpu", None).fingerprint()]
+    seen = [ClipBackbone(folder, "cpu", None).fingerprint()]
     assert seen == [backbone.fingerprint()]
     configure(folder, quick_gelu=False)
-    seen.append(Backbone(folder, "cpu", None).fingerprint())
+    seen.append(ClipBackbone(folder, "cpu", None).fingerprint())
     changed("logit_scale", torch.tensor(1.0))(folder)
-    seen.append(Backbone(folder, "cpu", None).fingerprint())
+    seen.append(ClipBackbone(folder, "cpu", None).fingerprint())
     assert len(set(seen)) == 3
 
 
 def test_what_a_cached_run_needs_imports_no_torch(tiny_clip, tiny_head):
     script = f"""if True:
         import sys, PIL.Image
-        from pytest_comfyjudge.models.clip import backbone
-        from pytest_comfyjudge.models.clip import head
-        clip = backbone.get_backbone({str(tiny_clip)!r}, "auto", None)
-        aesthetic = head.get_head({str(tiny_head)!r})
+        from pytest_comfyjudge.models import clip_backbone as backbone
+        from pytest_comfyjudge.models import aesthetic_head as head
+        clip = backbone.ClipBackbone.shared({str(tiny_clip)!r}, "auto", None)
+        aesthetic = head.AestheticHead.shared({str(tiny_head)!r}, "cpu", None)
         clip.fingerprint(), aesthetic.fingerprint(), aesthetic.check(clip)
         clip.prepare(PIL.Image.new("RGB", (9, 5)), "whole")
         assert "torch" not in sys.modules"""
@@ -211,8 +211,10 @@ def test_what_a_cached_run_needs_imports_no_torch(tiny_clip, tiny_head):
 
 def test_one_backbone_for_one_setting(tiny_clip, monkeypatch):
     monkeypatch.chdir(tiny_clip.parent)
-    assert get_backbone(tiny_clip.name, "cpu", None) is get_backbone(tiny_clip, "cpu", None)
-    assert get_backbone(None, "cpu", None).name == "ViT-L-14-quickgelu/openai"
+    assert ClipBackbone.shared(tiny_clip.name, "cpu", None) is ClipBackbone.shared(
+        tiny_clip, "cpu", None
+    )
+    assert ClipBackbone.shared(None, "cpu", None).name == "ViT-L-14-quickgelu/openai"
 
 
 class TestStoredCopies:
@@ -227,10 +229,10 @@ class TestStoredCopies:
         """Embeds as a large model would, and checks against a conversion in memory."""
 
         def run():
-            return Backbone(tiny_clip, "cpu", None).embed_images(pixels, exact=False).vectors
+            return ClipBackbone(tiny_clip, "cpu", None).embed_images(pixels, exact=False).vectors
 
         expected = run()
-        monkeypatch.setattr(store, "LARGE_BYTES", 0)
+        monkeypatch.setattr(hub, "LARGE_BYTES", 0)
         return lambda: np.testing.assert_allclose(run(), expected, atol=1e-6)
 
     def test_a_small_model_writes_nothing(self, embed, stored):
@@ -239,8 +241,8 @@ class TestStoredCopies:
     def test_the_copy_and_the_hash_are_made_once(self, embed, stored, monkeypatch):
         embed()
         assert len(list(stored.glob("converted/*bfloat16.safetensors"))) == 1
-        monkeypatch.delattr(copies, "save_file")
-        monkeypatch.delattr(store, "_read_hash")
+        monkeypatch.delattr(towers, "save_file")
+        monkeypatch.delattr(hub, "_read_hash")
         embed()
 
     def test_a_cut_copy_is_made_again(self, embed, stored):
@@ -261,7 +263,7 @@ class TestStoredCopies:
         for age in range(8):
             (stored / "converted" / f"{age}.safetensors").touch()
         embed()
-        assert len(list(stored.glob("converted/*.safetensors"))) == copies.KEPT_COPIES
+        assert len(list(stored.glob("converted/*.safetensors"))) == towers.KEPT_COPIES
 
     def test_a_file_overwritten_with_its_size_and_time_is_hashed_again(self, embed, tmp_path):
         path = tmp_path / "weights"
@@ -269,4 +271,4 @@ class TestStoredCopies:
             time.sleep(0.02)  # A file's change time moves in ticks of some milliseconds.
             path.write_bytes(content)
             os.utime(path, (1, 1))
-            assert store.content_hash(path) == hashlib.sha256(content).hexdigest()
+            assert hub.content_hash(path) == hashlib.sha256(content).hexdigest()

@@ -9,9 +9,9 @@ import torch
 from PIL import Image
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models.clip import head as laion
-from pytest_comfyjudge.models.clip.backbone import Backbone, get_backbone
-from pytest_comfyjudge.models.clip.head import Head, get_head
+from pytest_comfyjudge.models import aesthetic_head as laion
+from pytest_comfyjudge.models.aesthetic_head import AestheticHead
+from pytest_comfyjudge.models.clip_backbone import ClipBackbone
 from pytest_comfyjudge.settings.table import from_environment
 from tests.support.tiny_clip import MODEL
 
@@ -27,11 +27,11 @@ def test_the_folded_head_equals_its_five_layers(tiny_head):
     state, x = torch.load(tiny_head), torch.from_numpy(VECTORS)
     for n in (0, 2, 4, 6, 7):
         x = x @ state[f"layers.{n}.weight"].T + state[f"layers.{n}.bias"]
-    np.testing.assert_allclose(Head(tiny_head).score(VECTORS), x[:, 0], atol=1e-5)
+    np.testing.assert_allclose(AestheticHead(tiny_head).score(VECTORS), x[:, 0], atol=1e-5)
 
 
 def test_the_real_head_gives_the_reference_scores(data, expected):
-    head = Head(data / "laion-head" / laion.FILE)
+    head = AestheticHead(data / "laion-head" / laion.FILE)
     cats = expected["coco_39769.png"]
     files = [*(f"rating-embeddings/rating{n}.npy" for n in range(10)), cats["embedding"]]
     vectors = np.stack([np.load(data / "reference" / name).ravel() for name in files]).astype("f4")
@@ -48,7 +48,7 @@ def test_an_unsuitable_backbone_is_refused(tiny_clip, tiny_head, tmp_path, chang
     folder = shutil.copytree(tiny_clip, tmp_path / "model")
     (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": MODEL | changes}))
     with pytest.raises(JudgeError, match=message):
-        Head(tiny_head).check(Backbone(folder, "cpu", None))
+        AestheticHead(tiny_head).check(ClipBackbone(folder, "cpu", None))
 
 
 @pytest.mark.parametrize(
@@ -63,24 +63,24 @@ def test_an_unsuitable_backbone_is_refused(tiny_clip, tiny_head, tmp_path, chang
 def test_another_kind_of_file_is_refused(tiny_head, tmp_path, changes, message):
     torch.save(torch.load(tiny_head) | changes, tmp_path / "head.pth")
     with pytest.raises(JudgeError, match=message):
-        Head(tmp_path / "head.pth").score(VECTORS)
+        AestheticHead(tmp_path / "head.pth").score(VECTORS)
 
 
 def test_the_state_of_each_kind_of_head(tiny_head, tmp_path):
     (tmp_path / "empty.pth").touch()
-    assert Head(tiny_head).state() == (True, f"tiny-head.pth at {tiny_head}; 768 inputs")
+    assert AestheticHead(tiny_head).state() == (True, f"tiny-head.pth at {tiny_head}; 768 inputs")
     for path, message in [
         (None, "not downloaded"),
         (tmp_path / "absent.pth", "absent.pth is not a file"),
         (tmp_path / "empty.pth", "cannot load the aesthetic head"),
     ]:
-        ready, line = Head(path).state()
+        ready, line = AestheticHead(path).state()
         assert not ready
         assert message in line
 
 
 def real_vector(data, name):
-    backbone = get_backbone(None, "auto", None)
+    backbone = ClipBackbone.shared(None, "auto", None)
     with Image.open(data / "reference" / name) as image:
         crops = backbone.prepare(image.convert("RGB"), "center")
     return backbone, backbone.embed_images(crops, exact=True).vectors
@@ -98,5 +98,5 @@ def test_the_published_cosines(data, expected):
 def test_the_published_aesthetic_score(data, expected):
     _, vectors = real_vector(data, "astronaut.png")
     astronaut = expected["astronaut.png"]
-    score = get_head(from_environment().aesthetic_head).score(vectors)[0]
+    score = AestheticHead.shared(from_environment().aesthetic_head, "cpu", None).score(vectors)[0]
     assert score == pytest.approx(astronaut["aesthetic"], abs=astronaut["aesthetic_tolerance"])

@@ -13,10 +13,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import store
-from pytest_comfyjudge.models.clip import head as laion
-from pytest_comfyjudge.models.clip.backbone import REPO, WEIGHTS, Backbone
-from pytest_comfyjudge.models.clip.head import Head
+from pytest_comfyjudge.models import aesthetic_head as laion
+from pytest_comfyjudge.models import hub
+from pytest_comfyjudge.models.aesthetic_head import AestheticHead
+from pytest_comfyjudge.models.clip_backbone import REPO, WEIGHTS, ClipBackbone
 from tests.support.tiny_clip import MODEL
 
 
@@ -64,12 +64,11 @@ def server(monkeypatch, tmp_path):
 def with_default_model(code, **variables):
     """In a new process, since the hub client reads its settings at import."""
     script = f"""if True:
-        from pytest_comfyjudge.models.clip import backbone
-        from pytest_comfyjudge.models.clip import config
+        from pytest_comfyjudge.models import clip_backbone as backbone
         from pytest_comfyjudge.models import hub, dino
         from pytest_comfyjudge.core.errors import JudgeError
-        config.DEFAULT_MODEL.update({MODEL!r})
-        clip = backbone.get_backbone(None, "cpu", None)
+        backbone.DEFAULT_MODEL.update({MODEL!r})
+        clip = backbone.ClipBackbone.shared(None, "cpu", None)
         for _ in range(2):
             try:
                 print({code})
@@ -89,7 +88,7 @@ def asked_for(server, name):
 
 def test_clip_is_downloaded_once_and_then_needs_no_network(server, tiny_clip):
     server.body = (tiny_clip / WEIGHTS).read_bytes()
-    local = Backbone(tiny_clip, "cpu", None)
+    local = ClipBackbone(tiny_clip, "cpu", None)
     with ThreadPoolExecutor() as pool:
         prints = set(pool.map(with_default_model, ["clip.fingerprint()"] * 2))
     assert prints == {local.fingerprint()}
@@ -147,7 +146,7 @@ def test_offline_mode_stops_both_downloads(server, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert "offline" in with_default_model("clip.fetch()").lower()
     with pytest.raises(JudgeError, match="HF_HUB_OFFLINE"):
-        Head(None).fetch()
+        AestheticHead(None).fetch()
     assert server.requests == []
 
 
@@ -160,21 +159,21 @@ def head_server(server, tiny_head, monkeypatch):
 
 def test_racing_workers_download_the_head_once_with_progress(head_server, capsys):
     with ThreadPoolExecutor(4) as pool:
-        (path,) = set(pool.map(lambda _: Head(None).fetch(), range(4)))
+        (path,) = set(pool.map(lambda _: AestheticHead(None).fetch(), range(4)))
     assert path.read_bytes() == head_server.body
     assert asked_for(head_server, "/head") == ["GET"]
     assert "100%" in capsys.readouterr().err
-    assert Head(None).state()[0]
+    assert AestheticHead(None).state()[0]
 
 
 def test_progress_shows_through_the_capture_of_a_passing_test(head_server, suite):
     suite.write(f"""
-        from pytest_comfyjudge.models.clip import head
+        from pytest_comfyjudge.models import aesthetic_head as head
 
         def test_download():
             head.URL = {laion.URL!r}
             head.SHA256 = {laion.SHA256!r}
-            assert head.Head(None).fetch().exists()
+            assert head.AestheticHead(None).fetch().exists()
     """)
     result = suite.run()
     result.assert_outcomes(passed=1)
@@ -182,15 +181,15 @@ def test_progress_shows_through_the_capture_of_a_passing_test(head_server, suite
 
 
 def test_a_damaged_stored_head_is_replaced(head_server):
-    Head(None).fetch().write_bytes(b"cut")
-    assert Head(None).fetch().read_bytes() == head_server.body
+    AestheticHead(None).fetch().write_bytes(b"cut")
+    assert AestheticHead(None).fetch().read_bytes() == head_server.body
 
 
 def test_a_head_with_the_wrong_hash_is_refused_once_and_not_kept(head_server):
     head_server.body += b"!"
-    head = Head(None)
+    head = AestheticHead(None)
     for _ in range(2):
         with pytest.raises(JudgeError, match=r"SHA256.*aesthetic_head"):
             head.fingerprint()
     assert asked_for(head_server, "/head") == ["GET"]
-    assert not (store.models_dir() / laion.FILE).exists()
+    assert not (hub.models_dir() / laion.FILE).exists()

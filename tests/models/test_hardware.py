@@ -13,21 +13,21 @@ import torch
 from safetensors.torch import load_file
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models.clip.backbone import Backbone, get_backbone
-from pytest_comfyjudge.models.engines import engine, hardware, isolation
-from pytest_comfyjudge.models.engines.clip.towers import TunedTowers
+from pytest_comfyjudge.models import hardware
+from pytest_comfyjudge.models.clip_backbone import ClipBackbone
+from pytest_comfyjudge.models.towers import TunedTowers
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (10, 32, 32, 3), np.uint8)
 
 
 @pytest.fixture
 def backbone(tiny_clip):
-    return Backbone(tiny_clip, "cpu", None)
+    return ClipBackbone(tiny_clip, "cpu", None)
 
 
 @pytest.fixture
 def expected(tiny_clip):
-    return Backbone(tiny_clip, "cpu", None).embed_images(PIXELS, exact=True).vectors
+    return ClipBackbone(tiny_clip, "cpu", None).embed_images(PIXELS, exact=True).vectors
 
 
 @pytest.fixture
@@ -93,7 +93,8 @@ def test_bf16_needs_the_instructions(monkeypatch, flag, ceiling, dtype):
 )
 def test_a_full_gpu_halves_the_batch_and_then_moves(backbone, expected, spy, monkeypatch, error):
     monkeypatch.setattr(hardware, "choose_device", lambda wanted: torch.device("meta"))
-    monkeypatch.setattr(engine, "own_settings", lambda _: isolation.own_settings(hardware.CPU))
+    settings = hardware.own_settings
+    monkeypatch.setattr(hardware, "own_settings", lambda _: settings(hardware.CPU))
     tried = []
 
     def full(pixels, dtype):
@@ -158,11 +159,11 @@ def in_a_fork(check):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_fork_of_a_process_that_has_judged_does_not_hang(tiny_clip, expected):
     def embed():
-        return get_backbone(tiny_clip, "cpu", None).embed_images(PIXELS, exact=True).vectors
+        return ClipBackbone.shared(tiny_clip, "cpu", None).embed_images(PIXELS, exact=True).vectors
 
     with setting(torch.get_num_threads, torch.set_num_threads, 2):
         embed()
-        with get_backbone(tiny_clip, "cpu", None)._host._lock:
+        with ClipBackbone.shared(tiny_clip, "cpu", None)._host._lock:
             assert in_a_fork(lambda: np.allclose(embed(), expected, atol=1e-6))
 
 
@@ -203,8 +204,8 @@ def test_loading_leaves_the_process_as_it_was(tiny_clip, tiny_head, tmp_path, to
     folder = tmp_path if towers == "stock" else tiny_clip
     script = f"""if True:
         import logging, os, random, sys, numpy, torch
-        from pytest_comfyjudge.models.clip import backbone
-        from pytest_comfyjudge.models.clip import head
+        from pytest_comfyjudge.models import clip_backbone as backbone
+        from pytest_comfyjudge.models import aesthetic_head as head
         precision = getattr(torch.backends, "fp32_precision", None)
         if precision:
             torch.backends.fp32_precision = "tf32"
@@ -217,10 +218,10 @@ def test_loading_leaves_the_process_as_it_was(tiny_clip, tiny_head, tmp_path, to
             )
         os.environ.pop("TOKENIZERS_PARALLELISM", None)
         before = state()
-        clip = backbone.get_backbone({str(folder)!r}, "cpu", None)
+        clip = backbone.ClipBackbone.shared({str(folder)!r}, "cpu", None)
         clip.embed_text("a cat")
         vectors, _ = clip.embed_images(numpy.ones((1, 32, 32, 3), "uint8"), exact=False)
-        head.get_head({str(tiny_head)!r}).score(vectors)
+        head.AestheticHead.shared({str(tiny_head)!r}, "cpu", None).score(vectors)
         assert state() == before
         assert ("open_clip" in sys.modules) == {towers == "stock"}"""
     done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True)

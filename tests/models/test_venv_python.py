@@ -15,9 +15,9 @@ import pytest
 from PIL import Image
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import remote, wire
-from pytest_comfyjudge.models.clip.backbone import Backbone
-from pytest_comfyjudge.models.clip.head import Head
+from pytest_comfyjudge.models import hosts
+from pytest_comfyjudge.models.aesthetic_head import AestheticHead
+from pytest_comfyjudge.models.clip_backbone import ClipBackbone
 from pytest_comfyjudge.models.dino import Dino
 from tests.models.test_hardware import in_a_fork
 
@@ -43,11 +43,11 @@ def python(tmp_path_factory):
 def test_the_same_scores_with_no_torch_here_and_no_orphan(python, tiny_clip, tiny_head):
     script = f"""if True:
         import json, os, sys, numpy
-        from pytest_comfyjudge.models.clip import backbone
-        from pytest_comfyjudge.models.clip import head
-        clip = backbone.get_backbone({str(tiny_clip)!r}, "cpu", {str(python)!r})
+        from pytest_comfyjudge.models import clip_backbone as backbone
+        from pytest_comfyjudge.models import aesthetic_head as head
+        clip = backbone.ClipBackbone.shared({str(tiny_clip)!r}, "cpu", {str(python)!r})
         vectors, _ = clip.embed_images(numpy.full((3, 32, 32, 3), 90, "uint8"), exact=True)
-        scores = head.get_head({str(tiny_head)!r}, {str(python)!r}).score(vectors)
+        scores = head.AestheticHead.shared({str(tiny_head)!r}, "cpu", {str(python)!r}).score(vectors)
         print(json.dumps([*scores, *(vectors @ clip.embed_text({TEXT!a})).tolist()]))
         print("torch" in sys.modules, flush=True)
         sys.stdin.read()"""
@@ -56,9 +56,9 @@ def test_the_same_scores_with_no_torch_here_and_no_orphan(python, tiny_clip, tin
         numbers, torch_imported = parent.stdout.readline(), parent.stdout.readline()
         children = parent.children(recursive=True)
         parent.kill()
-    local = Backbone(tiny_clip, "cpu", None)
+    local = ClipBackbone(tiny_clip, "cpu", None)
     vectors = local.embed_images(PIXELS, exact=True).vectors
-    wanted = [*Head(tiny_head).score(vectors), *(vectors @ local.embed_text(TEXT))]
+    wanted = [*AestheticHead(tiny_head).score(vectors), *(vectors @ local.embed_text(TEXT))]
     assert json.loads(numbers) == pytest.approx(wanted, abs=1e-5)
     assert torch_imported.strip() == b"False"
     assert len(children) == 1
@@ -78,33 +78,34 @@ def is_alive(process):
 def test_one_child_through_an_error_an_interruption_and_its_death(
     python, tiny_clip, tiny_dino, tmp_path, monkeypatch, request
 ):
-    request.addfinalizer(remote.child.cache_clear)
-    backbone, local = Backbone(tiny_clip, "cpu", python), Backbone(tiny_clip, "cpu", None)
+    request.addfinalizer(hosts.child.cache_clear)
+    backbone, local = ClipBackbone(tiny_clip, "cpu", python), ClipBackbone(tiny_clip, "cpu", None)
     assert str(python) in backbone.state()[1]
-    child = remote.child(python)._process
+    child = hosts.child(python)._process
     (tmp_path / "empty.pth").touch()
     assert (
-        "cannot load the aesthetic head" in Head(tmp_path / "empty.pth", "cpu", python).state()[1]
+        "cannot load the aesthetic head"
+        in AestheticHead(tmp_path / "empty.pth", "cpu", python).state()[1]
     )
     there, here = (Dino(tiny_dino, "cpu", each).embed([PICTURE]) for each in (python, None))
     np.testing.assert_allclose(there.patches, here.patches, atol=1e-5)
     backbone.embed_images(PIXELS, exact=False)
-    assert remote.child(python)._process is child
+    assert hosts.child(python)._process is child
 
     def interrupt(stream):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(wire, "receive", interrupt)
+        patch.setattr(hosts, "receive", interrupt)
         with pytest.raises(KeyboardInterrupt):
             backbone.embed_text("a blue square")
     np.testing.assert_allclose(backbone.embed_text(TEXT), local.embed_text(TEXT), atol=1e-6)
 
     if hasattr(os, "fork"):
-        assert in_a_fork(lambda: remote.child(python) is not backbone._host)
+        assert in_a_fork(lambda: hosts.child(python) is not backbone._host)
         assert backbone.state()[0]
 
-    remote.child(python)._process.kill()
+    hosts.child(python)._process.kill()
     for _ in range(2):
         with pytest.raises(JudgeError, match=r"killed by signal|exited with code"):
             backbone.embed_images(PIXELS, exact=False)
@@ -123,18 +124,18 @@ def test_one_child_through_an_error_an_interruption_and_its_death(
     ids=["bare", "no open_clip", "crash"],
 )
 def test_an_unfit_python_names_the_cause(tiny_clip, tmp_path, lines, message):
-    backbone = Backbone(tiny_clip, "cpu", make_python(tmp_path, *lines))
+    backbone = ClipBackbone(tiny_clip, "cpu", make_python(tmp_path, *lines))
     with pytest.raises(JudgeError, match=message):
         backbone.embed_text("a")
 
 
 def test_a_python_that_hangs_is_ended(tiny_clip, tmp_path, monkeypatch):
-    monkeypatch.setattr(remote, "START_SECONDS", 0.2)
-    backbone = Backbone(tiny_clip, "cpu", make_python(tmp_path, "import time; time.sleep(60)"))
+    monkeypatch.setattr(hosts, "START_SECONDS", 0.2)
+    backbone = ClipBackbone(tiny_clip, "cpu", make_python(tmp_path, "import time; time.sleep(60)"))
     with pytest.raises(JudgeError, match="stopped answering"):
         backbone.embed_text("a")
 
 
 def test_a_missing_python(tiny_clip, tmp_path):
     with pytest.raises(JudgeError, match=r"cannot run venv_python .*absent"):
-        Backbone(tiny_clip, "cpu", tmp_path / "absent").embed_text("a")
+        ClipBackbone(tiny_clip, "cpu", tmp_path / "absent").embed_text("a")

@@ -62,7 +62,7 @@ def tiny_siglip(tmp_path_factory):
 def tiny_quality_head(tiny_siglip, tmp_path_factory):
     """It rates every image between 6.5 and 7.5, and finds no fault."""
     from pytest_comfyjudge.judges.quality.head import Head
-    from pytest_comfyjudge.models.store import content_hash
+    from pytest_comfyjudge.models.hub import content_hash
 
     shape = 2, TOWER["num_hidden_layers"] + 1, TOWER["hidden_size"]
     weights = np.random.default_rng(0).normal(0, 0.01, shape).astype("f4")

@@ -1,1 +1,1 @@
-"""The CLIP backbone and the aesthetic head."""
+# MOVED

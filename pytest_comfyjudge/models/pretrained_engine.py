@@ -1,4 +1,4 @@
-"""The base of engines that transformers runs."""
+"""The base of engines that transformers runs, and their weights in two number types."""
 
 import contextlib
 import json
@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 from transformers.utils import logging
 
 from .engine import Engine
-from .isolation import no_side_effects
+from .hardware import no_side_effects
 
 
 class PretrainedEngine(Engine):
@@ -62,3 +63,25 @@ class PretrainedEngine(Engine):
                 stack.callback(logging.enable_progress_bar)
                 logging.disable_progress_bar()  # type: ignore[no-untyped-call]
             yield
+
+
+class StoredLinear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        exact = not torch.is_autocast_enabled(x.device.type)
+        return functional.linear(x, self.weight.float() if exact else self.weight, self.bias)
+
+
+def keep_stored_matrices(model: nn.Module) -> None:
+    """One copy of them, as in their file, then serves both types. The rest becomes fp32."""
+    for module in model.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = StoredLinear
+        for name, parameter in module.named_parameters(recurse=False):
+            if name == "bias" or not isinstance(module, StoredLinear):
+                parameter.data = parameter.data.float()
+
+
+def products_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
+    """Norms and the residual stream stay in fp32, which keeps rounding from piling up."""
+    fast = dtype != torch.float32
+    return torch.autocast(device.type, dtype if fast else None, enabled=fast)

@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import SiglipTextModel, SiglipVisionModel
 
 from .engine import unit
-from .pretrained import PretrainedEngine
+from .pretrained_engine import PretrainedEngine
 
 
 class SiglipEngine(PretrainedEngine):

@@ -10,9 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...core.errors import JudgeError
+from ..core.errors import JudgeError
 from . import hardware
-from .isolation import own_settings
 
 T = TypeVar("T")
 
@@ -29,7 +28,8 @@ class Engine(ABC):
         self.name: str = spec["name"]
         self.notices: list[str] = []
         self._batch: int
-        self._use(hardware.choose_device(device))
+        self._chosen = hardware.choose_device(device)
+        self._use(self._chosen)
 
     @abstractmethod
     def load(self) -> None:
@@ -53,6 +53,31 @@ class Engine(ABC):
     def batch_size(self) -> int:
         return self._batch
 
+    def release(self) -> None:
+        """Leave the GPU until the next piece of work, which tries it again even if it was full."""
+        if self._chosen != hardware.CPU:
+            self._use(hardware.CPU)
+            with hardware.own_settings(hardware.CPU):
+                self.place()
+            self._use(self._chosen)
+            self.notices.clear()
+            hardware.release_memory(self._chosen)
+
+    def at_precision(
+        self, work: Callable[[Any, torch.dtype], Tensor], items: Any, exact: bool
+    ) -> tuple[NDArray[np.float32], bool]:
+        """`work` on batches, in the fast type unless `exact`; and whether all were in fp32."""
+
+        def batch(some: Any) -> tuple[Tensor, bool]:
+            if not exact and (dtype := self.fast_dtype()) != torch.float32:
+                result = work(some, dtype)
+                if result.isfinite().all():  # fp16 can overflow.
+                    return result, False
+            return work(some, torch.float32), True
+
+        batches = self.in_batches(batch, items)
+        return self.joined([each for each, _ in batches]), all(each for _, each in batches)
+
     def in_batches(self, work: Callable[[Any], T], items: Any) -> list[T]:
         """`work` on successive slices of `items`, each as long as fits in memory."""
         results, done = [], 0
@@ -70,7 +95,7 @@ class Engine(ABC):
         while True:
             tried = min(items, self._batch)
             try:
-                with own_settings(self.device):
+                with hardware.own_settings(self.device):
                     self.place()
                     return work()
             except (RuntimeError, MemoryError) as error:

@@ -6,7 +6,7 @@ from torch import Tensor
 from transformers import Dinov2Model
 
 from .engine import unit
-from .pretrained import PretrainedEngine
+from .pretrained_engine import PretrainedEngine
 
 
 class DinoEngine(PretrainedEngine):

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..isolation import no_side_effects
+from .hardware import no_side_effects
 
 # The tokenizer's time grows with the square of a word's length, and that of its text repair with
 # the square of nested HTML escapes. In a text too long to fit anyway, such runs are broken up.

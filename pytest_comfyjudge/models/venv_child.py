@@ -15,8 +15,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     _make_package_importable()
     from pytest_comfyjudge.core.errors import JudgeError
-    from pytest_comfyjudge.models import wire
-    from pytest_comfyjudge.models.engines.host import Host
+    from pytest_comfyjudge.models import hosts
 
     inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
 
@@ -24,19 +23,19 @@ def main() -> None:
         # The pipe closes however the parent ends, and this thread notices even in mid-batch.
         try:
             while True:
-                inbox.put(wire.receive(requests))
+                inbox.put(hosts.receive(requests))
         finally:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    host = Host()
-    wire.send(replies, {"started": True})
+    host = hosts.LocalHost()
+    hosts.send(replies, {"started": True})
     while True:
         request = inbox.get()
         try:
-            wire.send(replies, {"answer": host.call(**request)})
+            hosts.send(replies, {"answer": host.call(**request)})
         except JudgeError as error:
-            wire.send(replies, {"error": str(error)})
+            hosts.send(replies, {"error": str(error)})
 
 
 def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
@@ -52,7 +51,7 @@ def _make_package_importable() -> None:
     here = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
     package = types.ModuleType("pytest_comfyjudge")
-    package.__path__ = [str(here.parents[1])]
+    package.__path__ = [str(here.parent)]
     sys.modules[package.__name__] = package
 
 

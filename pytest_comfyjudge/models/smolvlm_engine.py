@@ -10,8 +10,7 @@ from torch import Tensor
 from transformers import AutoModelForImageTextToText, AutoTokenizer
 
 from . import hardware
-from .mixed import keep_stored_matrices, products_in
-from .pretrained import PretrainedEngine
+from .pretrained_engine import PretrainedEngine, keep_stored_matrices, products_in
 
 # The family's chat template and pixel scale, for one image that is not split.
 BEFORE_IMAGE = "User:<fake_token_around_image><global-img>"

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..engine import Engine
+from .engine import Engine
 
 LAYERS = (0, 2, 4, 6, 7)
 
 
-class HeadReader(Engine):
+class AestheticHeadEngine(Engine):
     def load(self) -> None:
         try:
             state = torch.load(self.spec["path"], map_location="cpu", weights_only=True)

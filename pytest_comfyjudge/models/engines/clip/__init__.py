@@ -1,1 +1,0 @@
-"""CLIP beside torch."""

@@ -1,0 +1,217 @@
+"""What every model offers: its files, its fingerprint, its state, and its engine."""
+
+import functools
+import hashlib
+import itertools
+import json
+import os
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, ForwardRef, Generic, Self, TypeVar, cast, get_args
+
+from ..core.errors import JudgeError
+from . import hosts, hub
+from .failures import Once, explained
+from .hub import Repo
+
+if TYPE_CHECKING:
+    from .engine import Engine
+
+E = TypeVar("E", bound="Engine")
+
+ModelSource = str | Path | None
+"""A name on the model hub, a local path, or None for the default."""
+
+# The files that decide a model's output. A README or a generation config does not.
+FINGERPRINTED = ("*.safetensors", "config.json", "preprocessor_config.json", "tokenizer.json")
+
+_shared: dict[tuple[type, ModelSource, str, Path | None], Any] = {}
+_numbers = itertools.count()
+
+if hasattr(os, "register_at_fork"):
+    # A forked process loads its own: these may hold a lock, or the parent's pipes to venv_python.
+    os.register_at_fork(after_in_child=_shared.clear)
+    os.register_at_fork(after_in_child=hosts.child.cache_clear)
+
+
+def release_gpu_memory() -> None:
+    """Move every loaded model off its GPU. Each returns there at its next use."""
+    for model in list(_shared.values()):
+        model.release()
+
+
+class Handle(ABC, Generic[E]):
+    """Reads nothing until it is used. Safe under threads; every method may raise JudgeError.
+
+    `class Dino(Handle["DinoEngine"])` in `dino.py` is run by that class of `dino_engine.py`.
+    """
+
+    remedy: str
+    """What to do about files that cannot be used."""
+    name: str
+    _engine_class: ClassVar[tuple[str, str]]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for base in vars(cls).get("__orig_bases__", ()):
+            for named in get_args(base):
+                if isinstance(named, ForwardRef):
+                    cls._engine_class = f"{cls.__module__}_engine", named.__forward_arg__
+
+    def __init__(self, source: ModelSource, device: str, venv_python: Path | None) -> None:
+        self.engine = cast("E", _Relay(self))
+        """Loaded at the first call, wherever it runs. Arrays and JSON's types go in and out."""
+        self.notices: list[str] = []
+        self._device = device
+        self._host = hosts.child(venv_python) if venv_python else hosts.LocalHost()
+        self._number = next(_numbers)
+        self._loaded = False
+        self._path_once = Once[Path]()
+        self._fingerprint_once = Once[str]()
+        self._recipe_once = Once[hosts.Recipe]()
+
+    @classmethod
+    def shared(cls, source: ModelSource, device: str, venv_python: Path | None) -> Self:
+        """This process's model for these settings, whichever judge asks."""
+        if isinstance(source, Path) or (source and Path(source).expanduser().exists()):
+            source = hub.absolute(Path(source))
+        arguments = source, device, hub.absolute(venv_python) if venv_python else None
+        key = (cls, *arguments)
+        model: Self = _shared.get(key) or _shared.setdefault(key, cls(*arguments))
+        return model
+
+    def fetch(self) -> Path:
+        """Where its weights are, after downloading them if need be."""
+        return self._path_once.get(self._find)
+
+    def fingerprint(self) -> str:
+        """A short hash of all that decides its output, the same on every machine."""
+        return self._fingerprint_once.get(self._hash)
+
+    def state(self) -> tuple[bool, str]:
+        """Whether it is ready, and a line that says why. Downloads nothing."""
+        try:
+            if self._needs_download():
+                return False, f"{self.name} is not downloaded; run `comfyjudge fetch`"
+            return True, f"{self.name} at {self.fetch()}; {self.engine.describe()}"
+        except JudgeError as error:
+            return False, str(error)
+
+    def batch_size(self) -> int:
+        """How many images its device takes at once."""
+        return self.engine.batch_size()
+
+    def release(self) -> None:
+        """Give its GPU memory back, without loading it for that."""
+        if self._loaded:
+            with suppress(JudgeError):  # A venv_python that has died holds none.
+                self.engine.release()
+
+    @abstractmethod
+    def _needs_download(self) -> bool: ...
+
+    @abstractmethod
+    def _find(self) -> Path: ...
+
+    @abstractmethod
+    def _facts(self) -> Any:
+        """What the fingerprint is a hash of."""
+
+    def _spec(self) -> dict[str, Any]:
+        """What the engine is told besides `name`, `path` and `remedy`."""
+        return {}
+
+    def _hash(self) -> str:
+        with self._reading():
+            facts = self._facts()
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+
+    def _load(self) -> hosts.Recipe:
+        with self._reading():
+            spec = {"name": self.name, "path": str(self.fetch()), "remedy": self.remedy}
+            spec |= self._spec()
+        recipe = hosts.Recipe(
+            key=self._number, kind=self._engine_class, device=self._device, spec=spec
+        )
+        self._host.call(recipe, "describe", (), {})
+        self._loaded = True
+        return recipe
+
+    def _call(self, method: str, /, *arguments: Any, **options: Any) -> Any:
+        recipe = self._recipe_once.get(self._load)
+        result, self.notices = self._host.call(recipe, method, arguments, options)
+        return result
+
+    def _reading(self) -> AbstractContextManager[None]:
+        return explained(f"cannot read {self.fetch()}", self.remedy)
+
+
+class _Relay:
+    """Has the methods of a handle's engine, and passes each call on to its host."""
+
+    def __init__(self, handle: Handle[Any]) -> None:
+        self._handle = handle
+
+    def __getattr__(self, method: str) -> Any:
+        if method.startswith("_"):
+            raise AttributeError(method)
+        return functools.partial(self._handle._call, method)
+
+
+class PretrainedHandle(Handle[E]):
+    """A model in the format of transformers, from the hub or a folder."""
+
+    repos: ClassVar[tuple[Repo, ...]]
+    """The repositories that are pinned. The first is the default."""
+    setting: ClassVar[str]
+    """The setting that names another."""
+    version: ClassVar[int] = 1
+    """Raise this when the same input would get another output: it retires every cached score."""
+
+    def __init__(self, source: ModelSource, device: str, venv_python: Path | None) -> None:
+        super().__init__(source, device, venv_python)
+        self._source: Path | Repo
+        if isinstance(source, Path):
+            self._source = source
+        else:
+            pinned = (repo for repo in self.repos if source in (None, repo.name))
+            self._source = next(pinned, None) or Repo(str(source))
+        self.name = self._source.name
+        self.remedy = (
+            f"delete the folder if it is a download, or set {self.setting} to a model like "
+            f"{self.repos[0].name}"
+        )
+
+    def read_json(self, name: str) -> Any:
+        with explained(f"cannot read {self.fetch() / name}", self.remedy):
+            return json.loads((self.fetch() / name).read_bytes())
+
+    def weights_hash(self) -> str:
+        with self._reading():
+            return " ".join(map(hub.content_hash, sorted(self.fetch().glob("*.safetensors"))))
+
+    def _needs_download(self) -> bool:
+        with explained(f"cannot find {self.name}", self._download_remedy):
+            return isinstance(self._source, Repo) and not self._source.cached()
+
+    def _find(self) -> Path:
+        folder = self._source
+        if isinstance(folder, Repo):
+            with explained(f"cannot download {self.name}", self._download_remedy):
+                folder = folder.fetch()
+        for pattern in ("config.json", "*.safetensors"):
+            if not any(folder.glob(pattern)):
+                raise JudgeError(f"there is no {pattern} in {folder}; {self.remedy}")
+        return folder
+
+    def _facts(self) -> Any:
+        paths = (path for pattern in FINGERPRINTED for path in self.fetch().glob(pattern))
+        return [{path.name: hub.content_hash(path) for path in paths}, self.version]
+
+    @property
+    def _download_remedy(self) -> str:
+        return (
+            "run `comfyjudge fetch` where the model hub can be reached, "
+            f"or set {self.setting} to a folder that holds the model"
+        )
