@@ -13,6 +13,8 @@ from .hub import Repo
 if TYPE_CHECKING:
     from .siglip_engine import SiglipEngine  # noqa: F401
 
+FILES = ("config.json", "preprocessor_config.json", "tokenizer.json", "model.safetensors")
+
 
 class Features(NamedTuple):
     vector: NDArray[np.float32]
@@ -27,8 +29,14 @@ class Siglip(PretrainedHandle["SiglipEngine"]):
         Repo(
             "google/siglip-base-patch16-224",
             "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
-            ("config.json", "preprocessor_config.json", "tokenizer.json", "model.safetensors"),
+            FILES,
             "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+        ),
+        Repo(
+            "google/siglip2-base-patch16-224",
+            "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+            FILES,
+            "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
         ),
     )
 
@@ -38,7 +46,15 @@ class Siglip(PretrainedHandle["SiglipEngine"]):
         return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
 
     def embed_images(self, prepared: Sequence[NDArray[np.uint8]]) -> list[Features]:
-        return list(map(Features, *self.engine.embed_images(np.stack(prepared))))
+        """In fp32."""
+        return self.embed_each(prepared, exact=True)[0]
+
+    def embed_each(
+        self, prepared: Sequence[NDArray[np.uint8]], exact: bool
+    ) -> tuple[list[Features], bool]:
+        """In the fastest type unless `exact`; and whether all were computed in fp32."""
+        rows, exact = self.engine.embed_images(np.stack(prepared), exact)
+        return [Features(each[-1], each[:-1]) for each in rows], exact
 
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """[texts, width], of unit length. The model reads the first 63 tokens of each."""

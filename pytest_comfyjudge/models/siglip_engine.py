@@ -1,35 +1,42 @@
-"""SigLIP's two towers. Always in fp32, so its scores need no guard band."""
+"""The two towers of SigLIP and of SigLIP 2. Texts are always in fp32."""
 
 import functools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 from torch import Tensor
 from transformers import SiglipTextModel, SiglipVisionModel
 
+from . import hardware
 from .engine import unit
-from .pretrained_engine import PretrainedEngine
+from .pretrained_engine import PretrainedEngine, products_in
 
 
 class SiglipEngine(PretrainedEngine):
     def load(self) -> None:
         self._vision = self.pretrained(SiglipVisionModel)
 
-    def embed_images(self, pixels: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
-        """Unit-length embeddings, and the mean of the tokens that enter each layer."""
-        batches = self.in_batches(self._image_batch, pixels)
-        return [self.joined(list(each)) for each in zip(*batches, strict=True)]
+    def fast_dtype(self) -> torch.dtype:
+        return hardware.fast_dtype(self.device)
+
+    def embed_images(
+        self, pixels: NDArray[np.uint8], exact: bool
+    ) -> tuple[NDArray[np.float32], bool]:
+        """For each image, the mean of the tokens that enter each layer and then the embedding."""
+        return self.at_precision(self._image_batch, pixels, exact)
 
     def embed_texts(self, texts: list[str]) -> NDArray[np.float32]:
         return self.joined(self.in_batches(self._text_batch, texts))
 
-    def _image_batch(self, pixels: NDArray[np.uint8]) -> tuple[Tensor, Tensor]:
-        output = self._vision(self.pixel_values(pixels), output_hidden_states=True)
-        layers = torch.stack([tokens.mean(dim=1) for tokens in output.hidden_states[:-1]], dim=1)
-        return unit(output.pooler_output), layers.cpu()
+    def _image_batch(self, pixels: NDArray[np.uint8], dtype: torch.dtype) -> Tensor:
+        with products_in(dtype, self.device):
+            output = self._vision(self.pixel_values(pixels), output_hidden_states=True)
+        layers = [tokens.float().mean(dim=1).cpu() for tokens in output.hidden_states[:-1]]
+        return torch.stack([*layers, unit(output.pooler_output)], dim=1)
 
     def _text_batch(self, texts: list[str]) -> Tensor:
         model, tokenizer = self._text_tower
@@ -41,10 +48,17 @@ class SiglipEngine(PretrainedEngine):
         """Loaded at its first use, since `quality` reads no text."""
         model = self.pretrained(SiglipTextModel)
         self.place()
-        # The class in transformers needs sentencepiece. This file holds the same vocabulary.
-        tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
-        length = model.config.max_position_embeddings
-        tokenizer.enable_truncation(length)
-        # It was trained on texts padded to full length, and reads the last place.
-        tokenizer.enable_padding(length=length, pad_id=tokenizer.token_to_id("</s>"))
-        return model, tokenizer
+        return model, read_tokenizer(self.folder, model.config.max_position_embeddings)
+
+
+def read_tokenizer(folder: Path, length: int) -> Tokenizer:
+    """As in training. The classes in transformers need sentencepiece, or keep capitals."""
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    steps = [normalizers.Lowercase(), tokenizer.normalizer]
+    tokenizer.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+    tokenizer.encode_special_tokens = True  # A prompt's "<eos>" is only text.
+    tokenizer.enable_truncation(length)
+    # The model reads the last place. SigLIP 2's file names its padding; SigLIP pads with its end.
+    pad = tokenizer.padding["pad_id"] if tokenizer.padding else tokenizer.token_to_id("</s>")
+    tokenizer.enable_padding(length=length, pad_id=pad)
+    return tokenizer

@@ -17,6 +17,7 @@ from safetensors.torch import load_file, save_file
 from pytest_comfyjudge.core.errors import JudgeError
 from pytest_comfyjudge.models.dino import Dino
 from pytest_comfyjudge.models.siglip import Siglip
+from pytest_comfyjudge.models.siglip_engine import read_tokenizer
 from tests.support.tiny_clip import COLOURS, SHAPES, draw
 from tests.support.tiny_pretrained import pillow_processor
 
@@ -147,6 +148,19 @@ def test_loading_is_silent_and_leaves_the_process_as_it_was(tiny_siglip, capfd, 
         model = Siglip(tiny_siglip, "cpu", None)
         embed(model), model.embed_texts(["a"])
     assert (state(), records, tuple(capfd.readouterr())) == (before, [], ("", ""))
+
+
+@pytest.mark.live
+def test_the_real_siglip_2_reads_texts_as_its_stock_tokenizer_does():
+    name = "google/siglip2-base-patch16-224"
+    texts = ["A Red Fox, running!", "一只狮子在河边喝水", "Ein Löwe  im\nSchnee 🦁", "cat " * 99]
+    # Its model card asks for lower case and for padding to 64.
+    wanted = transformers.AutoTokenizer.from_pretrained(name)(
+        [text.lower() for text in texts], padding="max_length", max_length=64, truncation=True
+    )
+    ours = read_tokenizer(Siglip.shared(name, "cpu", None).fetch(), 64)
+    assert [each.ids for each in ours.encode_batch(texts)] == wanted.input_ids
+    assert ours.encode("a <eos> b").ids.count(ours.token_to_id("<eos>")) == 1
 
 
 @pytest.mark.live
