@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -54,7 +55,7 @@ def says(**changes):
     return message(json.dumps(review(**changes)))
 
 
-def completion(text=None, finish_reason="stop", model="llava", **fields):
+def completion(text=None, finish_reason="stop", model="llava", extra=(), **fields):
     """A chat completions reply. `fields` go in its message."""
     said = {"role": "assistant", "content": json.dumps(review()) if text is None else text}
     body = {
@@ -64,7 +65,7 @@ def completion(text=None, finish_reason="stop", model="llava", **fields):
         "choices": [{"index": 0, "message": said | fields, "finish_reason": finish_reason}],
         "usage": {"prompt_tokens": 900, "completion_tokens": 40},
     }
-    return raw(json.dumps(body))
+    return raw(json.dumps(body | dict(extra)))
 
 
 def error(status, text="it went wrong", code=None, **headers):
@@ -135,7 +136,7 @@ def serving(server):
 @pytest.fixture
 def api(isolated, monkeypatch):
     # An earlier test's server may have had the same port.
-    monkeypatch.setattr("pytest_comfyjudge.judges.critic.connection.refuse_the_schema", set())
+    monkeypatch.setattr("pytest_comfyjudge.judges.critic.exchange.refused", defaultdict(set))
     with serving(FakeApi()) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)

@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from pytest_comfyjudge.judges.critic.judge import opinion
+from pytest_comfyjudge.pipeline.spending import Spending
+
+from pytest_comfyjudge.judges.critic import opinion
 from pytest_comfyjudge.judges.registry import BUILT_IN
 from pytest_comfyjudge.judges.scorer import Measurement
 from pytest_comfyjudge.panel import RunPanel
-from pytest_comfyjudge.pipeline.spending import Spending
 from pytest_comfyjudge.results import baseline
 from pytest_comfyjudge.settings.table import DEFAULTS
 from tests.support.panels import picture

@@ -2,20 +2,23 @@
 
 import base64
 import os
+from collections.abc import Collection
 from typing import Any
 
 import openai
 
 from ...core.errors import JudgeError
 from ...settings.table import Settings
-from .protocol import Response, incomplete, tokens
 from .reply import Reply
-from .request import Request
+from .request import CUT_TO_FIT, Request, Response, incomplete, tokens
 from .secrets import KEY_VARIABLE
 
 sdk = openai
 KEY_HINT = KEY_VARIABLE
 ADDRESS_HINT = "the path of the server's address, which is usually /v1"
+OLLAMA_CONTEXT, OLLAMA_PICTURE_TOKENS = 4096, 768
+_FULL = {2**power - spare for power in range(11, 19) for spare in (0, 1)}
+"""What Ollama counts for a request that it cut short to fill its context."""
 
 
 def connect(server: str | None) -> openai.OpenAI:
@@ -30,26 +33,34 @@ def connect(server: str | None) -> openai.OpenAI:
     return openai.OpenAI(base_url=server, api_key=key, default_headers=headers)
 
 
-def send(client: Any, request: Request, settings: Settings, schema: bool) -> Response:
+def send(client: Any, request: Request, settings: Settings, without: Collection[str]) -> Response:
     # This is the SDK's public way to a schema in the strict dialect.
     strict = openai.pydantic_function_tool(Reply)["function"]["parameters"]
     shape = {"name": "review", "schema": strict, "strict": True}
+    options = {
+        "temperature": None if "temperature" in without else 0,
+        # Unless asked for, no limit is sent: vLLM refuses one that its context cannot hold.
+        "max_completion_tokens" if "max_tokens" in without else "max_tokens": request.most_tokens,
+        "response_format": (
+            None if "schema" in without else {"type": "json_schema", "json_schema": shape}
+        ),
+    }
     completion = client.chat.completions.create(
         model=settings.model,
         messages=[
             {"role": "system", "content": request.system},
             {"role": "user", "content": [_part(part) for part in request.parts]},
         ],
-        temperature=0,
-        # Unless asked for, no limit is sent: vLLM refuses one that its context cannot hold.
-        **({"max_tokens": settings.llm_max_tokens} if settings.llm_max_tokens else {}),
-        **({"response_format": {"type": "json_schema", "json_schema": shape}} if schema else {}),
+        **{name: value for name, value in options.items() if value is not None},
     )
     usage, choices = getattr(completion, "usage", None), getattr(completion, "choices", None)
     spent = (tokens(usage, "prompt_tokens"), tokens(usage, "completion_tokens"))
     if not (isinstance(choices, list) and len(choices) == 1):
         problem = "the reply is malformed (it is no chat completion with one choice)"
         return Response(tokens=spent, problem=problem)
+    ollama = getattr(completion, "system_fingerprint", None) == "fp_ollama"
+    if ollama and spent[0] in _FULL:
+        return Response(tokens=spent, problem=CUT_TO_FIT)
     message, stop = (getattr(choices[0], name, None) for name in ("message", "finish_reason"))
     return Response(
         _text(message),
@@ -57,12 +68,22 @@ def send(client: Any, request: Request, settings: Settings, schema: bool) -> Res
         spent,
         problem=None if stop == "stop" else incomplete(stop, stop == "length"),
         refused=stop == "content_filter" or bool(getattr(message, "refusal", None)),
+        may_lack_pictures=_may_lack_pictures(request, spent[0], ollama),
     )
 
 
 def complaint(error: Any) -> tuple[object, bool]:
     said = error.body.get("message") if isinstance(error.body, dict) else error.body
     return said, error.code == "insufficient_quota"
+
+
+def _may_lack_pictures(request: Request, counted: int, ollama: bool) -> bool:
+    """Ollama silently leaves out the first parts until the rest fit, also behind a proxy."""
+    texts = [part for part in request.parts if isinstance(part, str)]
+    words = len(request.system + "".join(texts)) / 3
+    needed = words + OLLAMA_PICTURE_TOKENS * (len(request.parts) - len(texts))
+    # A context that was filled until something had to go is far from empty.
+    return needed > max(OLLAMA_CONTEXT, counted) and (ollama or counted > OLLAMA_CONTEXT / 2.5)
 
 
 def _part(part: str | bytes) -> dict[str, Any]:

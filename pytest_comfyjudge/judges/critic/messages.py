@@ -1,6 +1,7 @@
 """Anthropic's Messages API, which Bedrock and Vertex speak too."""
 
 import base64
+from collections.abc import Collection
 from typing import Any
 
 import anthropic
@@ -8,9 +9,8 @@ import anthropic
 from ...core.errors import JudgeError, NoKey
 from ...core.text import redact
 from ...settings.table import Settings
-from .protocol import Response, incomplete, tokens
 from .reply import Reply
-from .request import Request
+from .request import Request, Response, incomplete, tokens
 
 sdk = anthropic
 KEY_HINT = "ANTHROPIC_API_KEY"
@@ -33,14 +33,14 @@ def connect(server: str | None) -> anthropic.Anthropic:
     return client
 
 
-def send(client: Any, request: Request, settings: Settings, schema: bool) -> Response:
+def send(client: Any, request: Request, settings: Settings, without: Collection[str]) -> Response:
     shape = {"type": "json_schema", "schema": anthropic.transform_schema(Reply)}
     message = client.messages.create(
         model=settings.model,
-        max_tokens=settings.llm_max_tokens or USUAL_MAX_TOKENS,
+        max_tokens=request.most_tokens or USUAL_MAX_TOKENS,
         system=request.system,
         messages=[{"role": "user", "content": [_block(part) for part in request.parts]}],
-        **({"output_config": {"format": shape}} if schema else {}),
+        **({"output_config": {"format": shape}} if "schema" not in without else {}),
     )
     usage, blocks = getattr(message, "usage", None), getattr(message, "content", None)
     spent = (tokens(usage, *_INPUT_TOKENS), tokens(usage, "output_tokens"))

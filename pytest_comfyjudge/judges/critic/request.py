@@ -1,11 +1,12 @@
-"""What the critic is sent, whichever protocol carries it."""
+"""What the critic is sent, and what it needs of the protocol that carries it."""
 
 import io
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
+from typing import Any, Protocol
 
 from PIL import Image
 
@@ -21,6 +22,10 @@ QUALITY = 92
 PATCH, TEXT_TOKENS, REPLY_TOKENS = 28, 1200, 350
 DOLLARS_IN, DOLLARS_OUT = 5, 25
 """For a million tokens."""
+CUT_TO_FIT = (
+    "the server cut the request to fit its context, so the model did not see all the pictures; "
+    "raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH=16384)"
+)
 MOST_REFERENCES = 4
 """A subject's folder may hold dozens, and each is paid for with every image."""
 
@@ -30,6 +35,62 @@ class Request:
     system: str
     parts: Sequence[str | bytes]
     """Texts and JPEG files."""
+    most_tokens: int | None = None
+    """The longest reply."""
+
+    def without_its_first_picture(self) -> "Request":
+        """Sent only to have its tokens counted."""
+        first = next(n for n, part in enumerate(self.parts) if isinstance(part, bytes))
+        return replace(self, parts=[*self.parts[:first], *self.parts[first + 1 :]], most_tokens=16)
+
+
+@dataclass(frozen=True)
+class Response:
+    text: str = ""
+    model: object = None
+    tokens: tuple[int, int] = (0, 0)
+    """In and out."""
+    problem: str | None = None
+    """Why the text is of no use."""
+    refused: bool = False
+    may_lack_pictures: bool = False
+    """The server could have left some out to fit its context."""
+
+
+class Api(Protocol):
+    """A module of this package. Importing one imports its SDK, which takes seconds."""
+
+    KEY_HINT: str
+    ADDRESS_HINT: str
+
+    def __hash__(self) -> int: ...
+
+    @property
+    def sdk(self) -> Any:
+        """The two SDKs give their errors the same names."""
+
+    def connect(self, server: str | None) -> Any:
+        """A client, or JudgeError. Sends nothing."""
+
+    def send(
+        self, client: Any, request: Request, settings: Settings, without: Collection[str]
+    ) -> Response:
+        """`without` names what the service refuses: `schema`, `temperature` or `max_tokens`.
+
+        No SDK validates a reply: a proxy's HTML page comes back as a string.
+        """
+
+    def complaint(self, error: Any) -> tuple[object, bool]:
+        """A status error's message, where it has the usual shape, and whether funds ran out."""
+
+
+def tokens(usage: object, *names: str) -> int:
+    return sum(count for name in names if isinstance(count := getattr(usage, name, None), int))
+
+
+def incomplete(reason: object, at_the_limit: bool) -> str:
+    remedy = "; raise llm_max_tokens, or the server's context length" if at_the_limit else ""
+    return f"the reply is incomplete (stop reason: {reason}){remedy}"
 
 
 @cache
@@ -80,7 +141,8 @@ def build(case: Case, settings: Settings) -> Request:
     if case.statements:
         numbered = "\n".join(f"{n}. {each}" for n, each in enumerate(case.statements, 1))
         texts.append(_fenced("statements", numbered))
-    return Request(_system(case), [*parts, "\n\n".join(texts).encode(errors="replace").decode()])
+    parts.append("\n\n".join(texts).encode(errors="replace").decode())
+    return Request(_system(case), parts, settings.llm_max_tokens)
 
 
 def _labelled(kind: str, pictures: Sequence[Picture]) -> list[tuple[str, Picture]]:

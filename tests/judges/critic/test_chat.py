@@ -8,7 +8,7 @@ import pytest
 from pytest_comfyjudge import Panel, SettingError, critique_image_llm
 from pytest_comfyjudge.cli import main
 from tests.support.fake_api import KEY, completion, error, hang, message, raw, review
-from tests.support.panels import picture
+from tests.support.panels import animation, picture
 
 
 @pytest.fixture
@@ -136,3 +136,64 @@ def test_the_command_counts_tokens_and_the_doctor_names_the_server(api, ask, tmp
     assert main(["doctor", *flags]) == 0
     assert f"{api.url}/v1, by chat completions" in capsys.readouterr().out
     assert len(api.requests) == 1
+
+
+def ollama(context, per_picture, fingerprint):
+    """Drops the first parts until the rest fit at 768 tokens a picture, and counts what is left."""
+
+    def answer(handler):
+        system, user = handler.server.requests[-1]["messages"]
+        parts = list(user["content"])
+
+        def size(picture):
+            texts = system["content"] + "".join(part.get("text", "") for part in parts)
+            return len(texts) // 4 + picture * sum("image_url" in part for part in parts)
+
+        while size(768) > context:
+            del parts[0]
+        usage = {"prompt_tokens": min(size(per_picture), context), "completion_tokens": 9}
+        completion(extra={"usage": usage, "system_fingerprint": fingerprint})(handler)
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("per_picture", "fingerprint"),
+    [(64, "fp_ollama"), (768, "fp_ollama"), (256, None), (768, None)],
+)
+@pytest.mark.parametrize(("context", "vote"), [(4096, "failed"), (16384, "good")])
+def test_a_model_that_did_not_see_every_picture_has_no_vote(
+    api, tmp_path, per_picture, fingerprint, context, vote
+):
+    api.answers = [ollama(context, per_picture, fingerprint)]
+    frames = [picture(n * 20).rotate(n * 3) for n in range(8)]
+    clip = animation(tmp_path / "clip.webp", frames)
+    verdict = Panel(panel="llm", llm_server=api.url, frames=6, allow="frozen")(clip, "a lion")
+    assert verdict.votes["llm"] == vote
+    assert ("OLLAMA_CONTEXT_LENGTH" in str(verdict.error)) == (vote == "failed")
+
+
+def test_one_picture_that_overfills_ollamas_context_has_no_vote(api, ask):
+    api.answers = [ollama(4096, 4000, "fp_ollama")]
+    assert "did not see all the pictures" in ask()["error"]
+    api.answers = [ollama(4096, 1300, "fp_ollama")]
+    assert ask()["ok"]
+    assert len(api.requests) == 2
+
+
+def test_a_reasoning_model_is_asked_in_its_own_way(api, ask):
+    def reasoning(handler):
+        request = handler.server.requests[-1]
+        if "max_tokens" in request:
+            said = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+        elif "temperature" in request:
+            said = "Unsupported value: 'temperature' does not support 0 with this model."
+        else:
+            return completion()(handler)
+        return error(400, said)(handler)
+
+    api.answers = [reasoning]
+    assert ask(llm_max_tokens=300)["ok"]
+    assert api.requests[-1]["max_completion_tokens"] == 300
+    assert ask()["ok"]
+    assert len(api.requests) == 4, "what it refuses is remembered"

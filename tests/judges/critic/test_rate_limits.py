@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pytest
 
 from pytest_comfyjudge import Panel
-from pytest_comfyjudge.judges.critic import connection
+from pytest_comfyjudge.judges.critic import exchange
 from pytest_comfyjudge.pipeline import ledger
 from pytest_comfyjudge.pipeline.ledger import Allowance, SharedLedger
 from pytest_comfyjudge.testing import ScriptedJudge
@@ -30,7 +30,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    for module in (connection, ledger):
+    for module in (exchange, ledger):
         monkeypatch.setattr(module, "time", clock)
     return clock
 

@@ -60,7 +60,7 @@ def test_an_addresss_password_and_a_gateways_header(api, tmp_path, sdk):
 
 
 def test_the_password_of_an_address_that_cannot_be_reached(api, monkeypatch):
-    monkeypatch.setattr("pytest_comfyjudge.judges.critic.connection.ATTEMPTS", 1)
+    monkeypatch.setattr("pytest_comfyjudge.judges.critic.exchange.ATTEMPTS", 1)
     api.answers = [hang_up]
     verdict = Panel(panel="llm", llm_server=api.url.replace("//", "//me:pw@"))(picture(), "x")
     assert "cannot reach http://[redacted]@127.0.0.1" in verdict.details["llm"]["error"]

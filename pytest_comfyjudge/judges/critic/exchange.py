@@ -5,7 +5,8 @@ import random
 import re
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import wait
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -16,8 +17,7 @@ from ...core.text import one_line
 from ...core.threads import background
 from ..contract import Batch
 from . import reply
-from .protocol import Api, Response
-from .request import Request
+from .request import CUT_TO_FIT, Api, Request, Response
 from .secrets import Secrets
 
 ATTEMPTS = 3
@@ -32,12 +32,15 @@ _REMEDIES = {
     403: "the key may not do this; check its permissions",
     404: "model {model!r} was not found; check the model setting, and {api.ADDRESS_HINT}",
 }
-_ABOUT_THE_SCHEMA = re.compile(
-    "output_config|(output|response)_format|structured.?output|json.?schema|PartnerModelFeatures",
-    re.IGNORECASE,
-)
-refuse_the_schema: set[str] = set()
-"""The services that this process asks without it."""
+_REFUSALS = {
+    "schema": "output_config|(output|response)_format|structured.?output|json.?schema"
+    "|PartnerModelFeatures",
+    # Reasoning models take no temperature, and their limit by another name.
+    "temperature": "temperature",
+    "max_tokens": "(?=.*support).*max_tokens",
+}
+refused: defaultdict[str, set[str]] = defaultdict(set)
+"""For each service, what this process has learnt to leave out."""
 
 
 class _Fault(JudgeError):
@@ -52,7 +55,7 @@ class _AskAgain(Exception):
     """The answer has changed how or when to ask. It uses up no attempt."""
 
 
-class Connection:
+class Exchange:
     """For one image. A JudgeError that is no _Fault says nothing of the service."""
 
     def __init__(self, api: Api, client: Any, batch: Batch, paid: bool) -> None:
@@ -66,7 +69,10 @@ class Connection:
         """A complete, valid reply, or JudgeError."""
         self._deadline = time.monotonic() + self._settings.llm_timeout
         try:
-            answer = self._read(self._persist(request), statements)
+            response = self._persist(request)
+            answer = self._read(response, statements)
+            if response.may_lack_pictures:
+                self._check_that_it_saw(request, response.tokens[0])
         except _Fault as fault:
             message = self._safe(fault, 400)
             self._budget.settle(self._service, message, fault.final)
@@ -74,12 +80,18 @@ class Connection:
         self._budget.settle(self._service, None, False)
         return answer
 
+    def _check_that_it_saw(self, request: Request, counted: int) -> None:
+        """Pictures cost each model differently, but one that was read costs something."""
+        self._deadline = time.monotonic() + self._settings.llm_timeout
+        if self._persist(request.without_its_first_picture()).tokens[0] >= counted:
+            raise JudgeError(CUT_TO_FIT)
+
     def _persist(self, request: Request) -> Response:
         attempt = 0
         while True:
             self._await_turn()
             try:
-                return self._send(request)
+                response = self._send(request)
             except _AskAgain:
                 continue
             except _Fault as fault:
@@ -91,6 +103,10 @@ class Connection:
                 if time.monotonic() + pause >= self._deadline:
                     raise _Fault(f"{fault}; a retry would come after llm_timeout") from None
                 _sleep(pause, self._over)
+            else:
+                self._budget.add("input_tokens", response.tokens[0])
+                self._budget.add("output_tokens", response.tokens[1])
+                return response
 
     def _await_turn(self) -> None:
         if time.monotonic() >= self._deadline:
@@ -112,19 +128,19 @@ class Connection:
         # An SDK's timeout is per read and its retries obey any Retry-After, so neither can hold
         # a deadline. The request runs in a thread that is abandoned when the time is up.
         left = max(self._deadline - time.monotonic(), 0.001)
-        sdk, schema = self._api.sdk, self._service not in refuse_the_schema
+        sdk, without = self._api.sdk, frozenset(refused[self._service])
         # Forked children would share a connection left open, and read each other's replies.
         client = self._client.with_options(
             max_retries=0, timeout=left, default_headers={"Connection": "close"}
         )
-        sent = background(lambda: self._api.send(client, request, self._settings, schema))
+        sent = background(lambda: self._api.send(client, request, self._settings, without))
         if not wait([sent], timeout=left).done:
             raise self._too_late()
         self._secrets = Secrets(client)  # Some clients fetch a token only as they send.
         try:
             return sent.result()
         except sdk.APIStatusError as error:
-            raise self._meaning(error, schema) from None
+            raise self._meaning(error, without) from None
         except sdk.APITimeoutError:
             raise self._too_late() from None
         except sdk.APIConnectionError as error:
@@ -133,13 +149,14 @@ class Connection:
         except Exception as error:  # The SDKs let broken JSON and their hosts' own errors through.
             raise _Fault(f"the request failed ({type(error).__name__}: {error})") from None
 
-    def _meaning(self, error: Any, schema: bool) -> Exception:
+    def _meaning(self, error: Any, without: Collection[str]) -> Exception:
         status, headers = error.status_code, error.response.headers
         body, (said, out_of_money) = error.response.text, self._api.complaint(error)
         message = f"HTTP {status} ({self._safe(said or body, 200)})"
-        if schema and status in (400, 422) and _ABOUT_THE_SCHEMA.search(body):
-            refuse_the_schema.add(self._service)
-            return _AskAgain()
+        for part, words in _REFUSALS.items() if status in (400, 422) else ():
+            if part not in without and re.search(words, body[:2000], re.IGNORECASE):
+                refused[self._service].add(part)
+                return _AskAgain()
         if status in _REMEDIES:
             remedy = _REMEDIES[status].format(api=self._api, model=self._settings.model)
             return _Fault(f"{message}: {remedy}", final=True)
@@ -154,8 +171,6 @@ class Connection:
         return _Fault(message, pause=_retry_after(headers))
 
     def _read(self, response: Response, statements: Sequence[str]) -> dict[str, Any]:
-        self._budget.add("input_tokens", response.tokens[0])
-        self._budget.add("output_tokens", response.tokens[1])
         if response.refused:
             raise JudgeError("the model refused to judge this image (stop reason: refusal)")
         if response.problem:
