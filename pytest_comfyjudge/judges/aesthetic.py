@@ -12,7 +12,7 @@ from .contract import Batch, Detail, Model, Scale
 from .scorer import Measurement
 
 if TYPE_CHECKING:
-    from ..models.clip.head import Head
+    from ..models.aesthetic_head import AestheticHead
 
 
 class Aesthetic(ClipScorer):
@@ -48,7 +48,7 @@ class Aesthetic(ClipScorer):
         return Measurement(float(_head(batch.settings).score(vectors).mean()), exact)
 
 
-def _head(settings: Settings) -> "Head":
-    from ..models.clip.head import get_head
+def _head(settings: Settings) -> "AestheticHead":
+    from ..models.aesthetic_head import AestheticHead
 
-    return get_head(settings.aesthetic_head, settings.venv_python)
+    return AestheticHead.shared(settings.aesthetic_head, "cpu", settings.venv_python)

@@ -11,7 +11,7 @@ from pytest_comfyjudge import (
     score_aesthetic,
     score_clip_alignment,
 )
-from pytest_comfyjudge.models.clip.backbone import Backbone
+from pytest_comfyjudge.models.clip_backbone import ClipBackbone
 from tests.support.suites import prose
 from tests.support.tiny_clip import draw
 
@@ -27,14 +27,14 @@ def models(isolated, monkeypatch, tiny_clip, tiny_head):
 @pytest.fixture
 def embedded(monkeypatch):
     """Each call of the image tower as (images, exact), on hardware whose fast type is a bit off."""
-    calls, real = [], Backbone.embed_images
+    calls, real = [], ClipBackbone.embed_images
 
     def embed(self, crops, *, exact):
         calls.append((len(crops), exact))
         result = real(self, crops, exact=True)
         return type(result)(result.vectors * (1 if exact else 0.997), exact)
 
-    monkeypatch.setattr(Backbone, "embed_images", embed)
+    monkeypatch.setattr(ClipBackbone, "embed_images", embed)
     return calls
 
 

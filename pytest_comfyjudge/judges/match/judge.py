@@ -11,14 +11,13 @@ from ...core.hashing import digest
 from ...core.opinion import Opinion
 from ...prompts.syntax import description, mostly_non_latin
 from ...settings.table import Settings
-from ..contract import Abstain, Batch, Detail, Pending, Scale
+from ..contract import Abstain, Batch, Detail, Model, Pending, Scale
 from ..scorer import Measurement, Scorer
 from ..siglip import features, siglip
 from . import parts, statements
 from .questions import probability, questions
 
 if TYPE_CHECKING:
-    from ...models.model import Model
     from ...models.smolvlm import SmolVlm
     from .regression import Regression
 
@@ -40,7 +39,7 @@ class Match(Scorer):
     answers_statements = True
     guard_band = 0.03
 
-    def models(self, settings: Settings) -> Sequence["Model"]:
+    def models(self, settings: Settings) -> Sequence[Model]:
         model = _model(settings)
         return [model, siglip(settings)] if model.is_pinned() else [model]
 

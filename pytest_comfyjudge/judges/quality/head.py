@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...core.errors import JudgeError
 from ...core.hashing import digest
-from ...models.errors import explained
+from ...models.failures import explained
 from ...models.siglip import Features, Siglip
 
 SHIPPED = Path(__file__).with_name("head.npz")

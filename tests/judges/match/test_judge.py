@@ -8,9 +8,9 @@ import pytest
 
 from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
 from pytest_comfyjudge.judges.match import regression
+from pytest_comfyjudge.models.hub import content_hash
 from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.models.smolvlm import Answers, SmolVlm
-from pytest_comfyjudge.models.store import content_hash
 from tests.support.panels import picture
 
 PROMPT = "a fox in a red scarf"

@@ -1,5 +1,0 @@
-# MOVED
-from ..clip_backbone import ClipBackbone
-
-Backbone = ClipBackbone
-get_backbone = ClipBackbone.shared

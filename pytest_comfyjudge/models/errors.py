@@ -1,2 +1,0 @@
-# MOVED
-from .failures import explained as explained

@@ -1,6 +1,0 @@
-# MOVED
-from typing import Any
-
-from .handle import Handle
-
-Model = Handle[Any]

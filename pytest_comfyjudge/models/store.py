@@ -1,2 +1,0 @@
-# MOVED
-from .hub import content_hash as content_hash
