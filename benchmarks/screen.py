@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from accuracy.data import read_rated
-from pytest_comfyjudge.inputs.sources import find_images, split
+from pytest_comfyjudge.inputs.splitting import find_images, split
 from tests.support import renders
 
 from .tally import Tally

@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from pytest_comfyjudge import judge_image
-from pytest_comfyjudge.inputs.sources import split
+from pytest_comfyjudge.inputs.splitting import split
 from tests.support import clips, renders
 
 from .growth import peak_megabytes

@@ -36,7 +36,7 @@ from .judges.scorer import Measurement, Scorer
 if TYPE_CHECKING:
     from .comfyui.client import ComfyUI
     from .comparing import compare
-    from .inputs.video import Video
+    from .inputs.source import Video
     from .panel import Panel
     from .prompts.embedded import EmbeddedPrompt, read_prompt
     from .results.comparison import Comparison
@@ -81,7 +81,7 @@ _LAZY = {
     "EmbeddedPrompt": ".prompts.embedded",
     "read_prompt": ".prompts.embedded",
     "Panel": ".panel",
-    "Video": ".inputs.video",
+    "Video": ".inputs.source",
     "compare": ".comparing",
     "Comparison": ".results.comparison",
 }

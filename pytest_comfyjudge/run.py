@@ -21,7 +21,7 @@ from .settings.project import project_settings
 from .settings.table import Settings
 
 if TYPE_CHECKING:
-    from .inputs.sources import Source
+    from .inputs.source import Source
     from .results.approved import Approved
 
 VARIABLE = "COMFYJUDGE_RUN"

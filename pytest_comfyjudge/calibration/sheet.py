@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..core.errors import InputError
-from ..inputs.table import Table, clean, file_text, quote
+from ..inputs.csv_table import Table, clean, file_text, quote
 from ..judges.contract import Check, Scale, Voter
 from ..judges.custom import describe
 from ..judges.registry import BUILT_IN

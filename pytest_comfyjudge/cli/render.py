@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..comfyui.errors import in_one_line
 from ..core.errors import InputError, SettingError, WorkflowError
 from ..core.text import count
-from ..inputs.sources import split
+from ..inputs.splitting import split
 from ..pipeline.jobs import Job
 from ..results.tally import Line
 from ..settings.overwrites import refuse_overwrites

@@ -7,7 +7,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from ..core.text import listed, one_line
-from ..inputs.sources import Source
+from ..inputs.source import Source
 from ..panel import Panel
 from ..pipeline.jobs import Job, find_jobs, with_sheet
 from ..reports.failure import describe

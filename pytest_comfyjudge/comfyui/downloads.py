@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..core.errors import WorkflowError
 from ..core.hashing import digest
-from ..core.suffixes import is_media_name
+from ..inputs.limits import is_media_name
 from .connection import TRANSFER_SECONDS, Connection
 from .errors import TooLarge
 from .node_types import Json, NodeTypes

@@ -12,7 +12,7 @@ from PIL import Image
 from ..core.errors import WorkflowError
 from ..core.files import write_atomically, write_new
 from ..core.text import count
-from ..inputs.rendered import Rendered
+from ..inputs.source import Rendered
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

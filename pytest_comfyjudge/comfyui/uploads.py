@@ -13,9 +13,9 @@ from PIL import Image, ImageOps
 
 from ..core.errors import WorkflowError
 from ..inputs import arrays
-from ..inputs.messages import cause
-from ..inputs.rendered import Rendered
-from ..inputs.streams import Unusable, contents, open_path
+from ..inputs.source import Rendered
+from ..inputs.streams import contents, open_path
+from ..inputs.trouble import Unusable, cause
 from .connection import TRANSFER_SECONDS, Connection
 from .outputs import Outputs
 from .workflow import Workflow, locate

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.text import one_line
-from ..inputs.messages import cause, file_label
+from ..inputs.trouble import cause, file_label
 from ..prompts.comfyui.graph import Graph, input_name, is_api_graph
 from ..prompts.comfyui.values import Values
 from ..prompts.comfyui.workflow import is_workflow

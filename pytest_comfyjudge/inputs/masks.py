@@ -7,9 +7,9 @@ from PIL import Image, ImageOps
 
 from ..core.errors import InputError
 from . import arrays
-from .frame import Frame
-from .sources import Source, split
-from .video import Video
+from .pixels import Frame
+from .source import Source, Video
+from .splitting import split
 
 PLACEHOLDER_SIZE = (64, 64)
 """ComfyUI's LoadImage gives an empty mask of this size to a picture without transparency."""

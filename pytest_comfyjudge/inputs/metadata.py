@@ -1,19 +1,19 @@
-"""Finding the text that generators leave in a file."""
+"""Finding the text that generators leave in a file, or hide in its pixels."""
 
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
+import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
 from PIL.PngImagePlugin import iTXt
 
-from . import png, stealth
-from .exif import exif_tags
-from .files import decoding, open_image
-from .quiet import no_warnings
-from .streams import Unusable
+from . import png
+from .image_files import decoding, open_image
+from .pixels import exif_tags
+from .trouble import Unusable, no_warnings
 
 _GENERATOR_KEYS = ("prompt", "workflow", "parameters", "invokeai_metadata", "sd-metadata", "dream")
 KEYS = (*_GENERATOR_KEYS, "negative_prompt", "extrametadata", "comment", "description", "software")
@@ -22,6 +22,12 @@ _PNG_XMP = "xml:com.adobe.xmp"
 _TAGS = (*range(0x0108, Base.Model + 1), Base.Software, Base.UserComment)
 _TAG_KEYS: dict[int, str] = {Base.ImageDescription: "description", Base.Software: "software"}
 _LABELLED = re.compile(r'(prompt|workflow):\s*+(?=\[?\{\s*+")', re.IGNORECASE)
+_PROBE_ROWS = 8
+_SIGNATURES = {
+    "A": (b"stealth_pnginfo", b"stealth_pngcomp"),
+    "RGB": (b"stealth_rgbinfo", b"stealth_rgbcomp"),
+}
+_HEADER_BYTES = 19
 
 
 @dataclass(frozen=True)
@@ -73,13 +79,15 @@ def _lacks_settings(image: Image.Image, texts: dict[str, str]) -> bool:
 def _may_hide_text(image: Image.Image, stream: IO[bytes]) -> bool:
     """Decoding all the pixels to find out would double the time that a file takes."""
     if image.format == "PNG" and image.mode in ("RGB", "RGBA") and not image.info.get("interlace"):
-        return stealth.may_hide_text(png.top_rows(stream, image, stealth.PROBE_ROWS))
+        # The first rows hold the first letters of a signature.
+        top = png.top_rows(stream, image, _PROBE_ROWS)
+        return any(_bytes(top, each, len(each)) == b"stealth"[: len(each)] for each in _places(top))
     # Pillow cannot decode part of a WebP, but few have an alpha channel.
     return image.format == "WEBP" and image.mode == "RGBA"
 
 
 def _hidden(image: Image.Image) -> dict[str, str]:
-    return {"parameters": text} if (text := stealth.hidden_text(image)) else {}
+    return {"parameters": text} if (text := _hidden_text(image)) else {}
 
 
 def _texts(image: Image.Image) -> dict[str, str]:
@@ -134,3 +142,32 @@ def _decode(value: str | bytes) -> str:
     with suppress(UnicodeError):
         text = text.encode("latin-1").decode("utf-8")
     return text.strip("\0")
+
+
+def _hidden_text(image: Image.Image) -> str:
+    """From the lowest bit of the pixels, as NovelAI and A1111's stealth extension write it.
+
+    The bits run down each column in turn: a signature, the length in bits, then the text. They are
+    in the alpha channel, or in red, green and blue together.
+    """
+    for bands in _places(image):
+        header = _bytes(image, bands, _HEADER_BYTES)
+        signature, length = header[:-4], int.from_bytes(header[-4:]) // 8
+        if signature in _SIGNATURES[bands]:
+            data = _bytes(image, bands, _HEADER_BYTES + length)[_HEADER_BYTES:]
+            if len(data) == length:
+                data = png.inflate(data) if signature.endswith(b"comp") else data
+                return data.decode("utf-8", "replace")
+    return ""
+
+
+def _places(image: Image.Image) -> tuple[str, ...]:
+    return {"RGBA": ("A", "RGB"), "RGB": ("RGB",)}.get(image.mode, ())
+
+
+def _bytes(image: Image.Image, bands: str, count: int) -> bytes:
+    """The first bytes, or as many as the image holds."""
+    columns = min(image.width, 8 * count // (image.height * len(bands)) + 1)
+    pixels = np.asarray(image.crop((0, 0, columns, image.height))).swapaxes(0, 1)
+    values = pixels[..., 3] if bands == "A" else pixels[..., :3]
+    return np.packbits(values.ravel()[: 8 * count] & 1).tobytes()

@@ -1,15 +1,18 @@
-"""A Pillow image in any mode to a Frame."""
+"""The one form that every input is brought to, from a Pillow image in any mode or from numbers."""
 
 import io
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms
 
-from .exif import exif_tags
-from .frame import Frame
-from .levels import to_levels
+from .trouble import Unusable, no_warnings
 
 _ORIENTATION = ExifTags.Base.Orientation
 _UPRIGHT: dict[object, Image.Transpose] = {
@@ -21,6 +24,28 @@ _UPRIGHT: dict[object, Image.Transpose] = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+# Resampling and an unclamped VAE ring a little past 0..1, and further only at a few edges.
+_SLIGHT = 0.125
+_RARE = 0.5
+_RARE_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One picture, with the facts that turning it into plain pixels would erase."""
+
+    image: Image.Image
+    """8-bit sRGB, upright, composited on white, without metadata. Never the caller's object."""
+    nonfinite: float = 0.0
+    """The share of values that were NaN or Inf."""
+    transparent: bool = False
+    """Whether every pixel was fully transparent."""
+    time: float | None = None
+    """Seconds from a video's first frame. None for a still or an animation."""
+    rgba: Image.Image | None = None
+    """The picture before it was composited, if any of it is transparent."""
+    shrunk: Callable[[int, int], NDArray[np.uint8]] | None = field(default=None, compare=False)
+    """A quicker way than Pillow's to the image averaged down to a size, with channels first."""
 
 
 def to_frame(image: Image.Image, *, take: bool = False, nonfinite: float = 0.0) -> Frame:
@@ -93,3 +118,68 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     probe = Image.frombytes(mode, (len(colours), 1), np.array(colours, np.uint8).tobytes())
     shift = np.asarray(transform.apply(probe), int) - np.asarray(probe.convert("RGB"), int)
     return transform if np.abs(shift).max() > 1 else None
+
+
+def to_levels(values: NDArray[Any]) -> tuple[NDArray[np.uint8], float]:
+    """The values as 0..255, and the share of them that were NaN or Inf."""
+    kind, size = values.dtype.kind, values.dtype.itemsize
+    if kind == "f":
+        return _from_floats(values)
+    if kind == "b":
+        return values.astype(np.uint8) * np.uint8(255), 0.0
+    if kind not in "ui":
+        raise Unusable(f"{values.dtype} values are not pixels")
+    if kind == "u" and size == 1:
+        return values, 0.0
+    low, high = int(values.min()), int(values.max())
+    if low < 0 or high > 65535:
+        raise Unusable(f"the values span {low}..{high}; pass uint8, uint16 or floats in 0..1")
+    # The high byte is what Pillow keeps of a 16-bit colour file.
+    wide = high > 255 or (kind == "u" and size == 2)
+    return (values >> 8 if wide else values).astype(np.uint8), 0.0
+
+
+def _from_floats(values: NDArray[Any]) -> tuple[NDArray[np.uint8], float]:
+    low, high = float(values.min()), float(values.max())
+    nonfinite = 0.0
+    if np.isfinite(low) and np.isfinite(high):
+        _check_range(values, low, high)
+    else:
+        # A render that blew up has wild values too. It is a bad image, not a bad argument.
+        nonfinite = 1 - int(np.count_nonzero(np.isfinite(values))) / values.size
+        values = np.nan_to_num(values, nan=0.0, posinf=1.0, neginf=0.0)
+    with np.errstate(all="ignore"):
+        scaled = np.clip(values, 0, 1).astype(np.float32, copy=False)
+        scaled *= 255
+        return np.rint(scaled, out=scaled).astype(np.uint8), nonfinite
+
+
+def _check_range(values: NDArray[Any], low: float, high: float) -> None:
+    if low >= -_SLIGHT and high <= 1 + _SLIGHT:
+        return
+    if low >= -_RARE and high <= 1 + _RARE:
+        beyond = np.count_nonzero((values < -_SLIGHT) | (values > 1 + _SLIGHT))
+        if beyond <= _RARE_SHARE * values.size:
+            return
+    if low >= -1 - _RARE and high <= 1 + _RARE and low < -_SLIGHT:
+        advice = "this looks like the range -1..1, so pass (x + 1) / 2"
+    elif low < -_SLIGHT and high < -low * 4:
+        advice = "this looks like a latent or a normalised image, so decode it first"
+    elif 2 < high < 300:
+        advice = "this looks like the range 0..255, so pass x / 255"
+    else:
+        advice = "scale or clamp them first"
+    raise Unusable(f"the floats span {low:.3g}..{high:.3g}, not 0..1; {advice}")
+
+
+def exif_tags(data: object, wanted: Collection[int]) -> dict[int, object]:
+    """From the main and the Exif directory, as far as they are whole."""
+    tags: dict[int, object] = {}
+    if isinstance(data, bytes) and data:
+        # Pillow has no one exception for damage, and no damage here may cost the picture.
+        with suppress(Exception), no_warnings():
+            exif = Image.Exif()
+            exif.load(data)
+            tags |= {tag: exif[tag] for tag in wanted if tag in exif}
+            tags |= {t: v for t, v in exif.get_ifd(ExifTags.IFD.Exif).items() if t in wanted}
+    return tags

@@ -2,27 +2,60 @@
 
 import hashlib
 import io
+import math
 import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 from typing import IO, Any, cast
 
 from ..core.errors import InputError
 from . import arrays, video_files
-from .bounds import check_size
-from .containers import container_of
-from .files import decoding, frame_numbers, open_image, read_frames
-from .frame import Frame
-from .messages import file_label
+from .image_files import decoding, frame_numbers, open_image, read_frames
+from .limits import check_size, check_video_frames
 from .metadata import Metadata, file_metadata
-from .rendered import Rendered
-from .streams import Unusable, contents, open_path
+from .pixels import Frame
+from .streams import contents, open_path
+from .trouble import Unusable, file_label
+from .video_files import container_of
 
 # A list may hold the same file object or Pillow image twice, and each has just one position.
 CALLERS_OBJECTS = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """A file that a generator made, held in memory. It is taken wherever an image is."""
+
+    data: bytes = field(repr=False)
+    name: str
+    prompt: str | None = None
+    """The prompt that made it. None leaves that to the file's metadata."""
+    origin: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """How it was made, such as the workflow and the seed. The values are JSON's."""
+    prompt_optional: bool = False
+    """Its workflow has no text, so the judges that need none give its verdict."""
+
+
+@dataclass(frozen=True, eq=False)
+class Video:
+    """Frames that are judged as one clip instead of as a batch.
+
+    `frames` is a list of images, an array or a tensor. With `fps`, a failure gives the frame's
+    time beside its number.
+    """
+
+    frames: object = field(repr=False)
+    fps: float | None = None
+
+    def __post_init__(self) -> None:
+        fps: object = self.fps
+        if fps is not None and not (isinstance(fps, Real) and 0 < float(fps) < math.inf):
+            raise InputError(f"fps must be a number above 0, not {fps!r}")
 
 
 class Source(ABC):
@@ -242,3 +275,45 @@ class StreamSource(_Encoded):
 
 def file_name(name: object) -> str | None:
     return os.fsdecode(name) if name and isinstance(name, str | bytes | os.PathLike) else None
+
+
+class VideoSource(Source):
+    def __init__(self, video: Video, parts: list[Source]) -> None:
+        super().__init__(video, "Video")
+        self._fps = video.fps
+        self._parts = parts
+        self.prompt, self.origin = parts[0].prompt, parts[0].origin
+        self.prompt_optional = parts[0].prompt_optional
+
+    def _pin(self) -> None:
+        for part in self._parts:
+            part.pin()
+
+    def _count(self) -> int:
+        check_video_frames(len(self._parts))
+        count = 0
+        for part in self._parts:
+            with _naming(part, count):
+                count += part._count()
+            check_video_frames(count)
+        return count
+
+    def _frames(self) -> Iterator[Frame]:
+        index = 0
+        for part in self._parts:
+            with _naming(part, index):
+                for frame in part._frames():
+                    yield replace(frame, time=index / float(self._fps)) if self._fps else frame
+                    index += 1
+
+    def _metadata(self) -> Metadata | None:
+        with _naming(self._parts[0], 0):
+            return self._parts[0]._metadata()
+
+
+@contextmanager
+def _naming(part: Source, index: int) -> Iterator[None]:
+    try:
+        yield
+    except Unusable as trouble:
+        raise Unusable(f"frame {index + 1} ({part.label}): {trouble}") from None

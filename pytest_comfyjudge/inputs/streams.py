@@ -8,19 +8,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from .messages import cause
+from .trouble import Truncated, Unusable, cause
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
-
-
-class Unusable(Exception):
-    """The cause alone. Whoever knows the input's name turns it into an InputError."""
-
-
-class Truncated(Unusable):
-    def __init__(self) -> None:
-        super().__init__("the file is truncated: it ends before the image does")
 
 
 def open_path(path: Path) -> IO[bytes]:

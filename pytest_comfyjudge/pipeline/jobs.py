@@ -9,8 +9,8 @@ from typing import Any
 from ..core.case import PASSED_IN
 from ..core.errors import InputError
 from ..core.text import count
-from ..inputs.source import Refused
-from ..inputs.sources import Source, find_images, split
+from ..inputs.source import Refused, Source
+from ..inputs.splitting import find_images, split
 from ..prompts.sheet import read_sheet
 from ..prompts.syntax import check_prompt
 

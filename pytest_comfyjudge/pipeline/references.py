@@ -14,12 +14,12 @@ from PIL import Image
 
 from ..core.case import Case
 from ..core.errors import InputError
-from ..core.suffixes import is_media_name
 from ..core.text import count, nearby
 from ..inputs import masks
-from ..inputs.frame import Frame
-from ..inputs.source import PathSource
-from ..inputs.sources import Source, find_images, split
+from ..inputs.limits import is_media_name
+from ..inputs.pixels import Frame
+from ..inputs.source import PathSource, Source
+from ..inputs.splitting import find_images, split
 from ..judges.reference.original import Finder, Original
 from ..judges.reference.recent import Recent
 from ..settings.table import Settings

@@ -24,9 +24,9 @@ from ..core.findings import Finding
 from ..core.hashing import digest
 from ..core.thumbprint import thumbprint
 from ..core.vote import Rules
-from ..inputs.frame import Frame
-from ..inputs.sources import Source
-from ..screen import Screen
+from ..inputs.pixels import Frame
+from ..inputs.source import Source
+from ..screen.screen import Screen
 from ..settings.table import Settings
 from .cache import Cache
 

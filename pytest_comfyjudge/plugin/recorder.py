@@ -32,7 +32,7 @@ from . import options
 from .fixture_names import FixtureNames
 
 if TYPE_CHECKING:
-    from ..inputs.sources import Source
+    from ..inputs.source import Source
     from ..results.approved import Approved
     from .approvals import Approvals
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
-from ..inputs.messages import file_label, shorten
 from ..inputs.metadata import Metadata
-from ..inputs.sources import Source, split
+from ..inputs.source import Source
+from ..inputs.splitting import split
+from ..inputs.trouble import file_label, shorten
 from .comfyui.graph import is_api_graph
 from .comfyui.savers import read_graph, read_workflow
 from .parameters import sidecar

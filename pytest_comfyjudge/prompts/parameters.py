@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError
-from ..core.limits import MAX_PROMPT_CHARACTERS
-from ..inputs.messages import cause, file_label
+from ..inputs.limits import MAX_PROMPT_CHARACTERS
+from ..inputs.trouble import cause, file_label
 from .reading import CONTAINERS, EmbeddedPrompt, Fields, Unreadable, found
 
 # Room for a prompt, a negative prompt and settings, at four bytes a character.

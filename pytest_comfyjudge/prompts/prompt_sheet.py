@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError
-from ..inputs.messages import file_label
-from ..inputs.table import Table, clean, file_text, quote
+from ..inputs.csv_table import Table, clean, file_text, quote
+from ..inputs.trouble import file_label
 from .syntax import check_prompt, is_blank
 
 MAX_ROWS = 1_000_000

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 
 from ..core.errors import InputError
-from ..core.limits import MAX_PROMPT_CHARACTERS
+from ..inputs.limits import MAX_PROMPT_CHARACTERS
 
 # A noncharacter marks where syntax stood, so that a comma left with nothing to separate can go.
 _GONE = "\uffff"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..inputs.sources import split
+from ..inputs.splitting import split
 from ..pipeline.screening import pixel_digest
 from ..results.comparison import Comparison, summary
 from ..results.previews import preview

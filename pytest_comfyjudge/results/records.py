@@ -15,7 +15,7 @@ from ..judges.registry import BUILT_IN
 from ..settings.table import Settings
 
 if TYPE_CHECKING:
-    from ..inputs.sources import Source
+    from ..inputs.source import Source
 
 _UNSTORED = ("name", "index", "image", "items", "frame")
 

@@ -1,5 +1,1 @@
 """Pixel checks that need no model. They run before any judge, on every frame."""
-
-from .screen import Screen
-
-__all__ = ["Screen"]

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from . import dead
-from .picture import Levels, Picture, Pixels, centred, levels
+from .views import Levels, Pixels, Views, centred, levels
 
 SMALLEST_SIDE = 64
 # Latent cells and transformer patches all divide this many pixels.
@@ -19,21 +19,21 @@ LEAST_DETAIL = 0.25
 BLUR_SHARPNESS = 0.07
 
 
-def find(picture: Picture) -> dict[str, str]:
-    if min(picture.image.size) < SMALLEST_SIDE:
+def find(views: Views) -> dict[str, str]:
+    if min(views.image.size) < SMALLEST_SIDE:
         return {}
     phrases = {
-        "grid": _grid(picture),
-        "burnt": _burnt(picture),
-        "dead": dead.find(picture.thumbnail),
-        "blur": _blur(picture.thumbnail),
+        "grid": _grid(views),
+        "burnt": _burnt(views),
+        "dead": dead.find(views.thumbnail),
+        "blur": _blur(views.thumbnail),
     }
     return {name: phrase for name, phrase in phrases.items() if phrase}
 
 
-def _grid(picture: Picture) -> str | None:
+def _grid(views: Views) -> str | None:
     """Stack the tiles of the fine detail: the picture averages away and a mesh stays."""
-    x0, y0, x1, y1 = picture.centre_box(518)
+    x0, y0, x1, y1 = views.centre_box(518)
     width, height = ((side - 6) // (2 * GRID_TILE) * GRID_TILE for side in (x1 - x0, y1 - y0))
     if width * height < 4 * GRID_TILE**2:
         return None
@@ -41,7 +41,7 @@ def _grid(picture: Picture) -> str | None:
     # Opposite quarters share no row or column, so a long straight edge is not in both.
     for upper, lower in ((x0, x0 + width), (x0 + width, x0)):
         a, b = (
-            _stacked(picture.image.crop((left, top, left + width + 6, top + height + 6)))
+            _stacked(views.image.crop((left, top, left + width + 6, top + height + 6)))
             for left, top in ((upper, y0), (lower, y0 + height))
         )
         if (a * b).mean() < max(GRID_LEVELS**2, 0.2 * a.std() * b.std()):
@@ -72,9 +72,9 @@ def _period(tile: Pixels) -> int:
     return next(in_step, GRID_TILE)
 
 
-def _burnt(picture: Picture) -> str | None:
+def _burnt(views: Views) -> str | None:
     """Strong colour driven to the end of its range, in the detail rather than in flat fills."""
-    colours = levels(picture.image.resize((128, 128), Image.Resampling.NEAREST))
+    colours = levels(views.image.resize((128, 128), Image.Resampling.NEAREST))
     high, low = colours.max(0), colours.min(0)
     clipped = ((high >= 253) | (low <= 2)) & (high - low >= 64)
     if np.count_nonzero(clipped) < BURNT_SHARE * LEAST_DETAIL * clipped.size:

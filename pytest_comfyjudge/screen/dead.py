@@ -7,7 +7,7 @@ straight, sharp, upright or level edges, with a picture on the other side.
 import numpy as np
 from numpy.typing import NDArray
 
-from .picture import Levels
+from .views import Levels
 
 Mask = NDArray[np.bool_]
 Distances = NDArray[np.int16]

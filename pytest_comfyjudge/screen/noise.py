@@ -7,8 +7,10 @@ direction, and looks the same upside down. A picture that differs in any one of 
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
 
-from .picture import Picture, Pixels, blocks, centred, planes
+from .views import Pixels, Views, blocks, centred, planes
 
 # A latent decodes to blotches this many pixels wide.
 CELL = 8
@@ -29,13 +31,20 @@ PLAIN_LAYOUT = 0.25
 # The share of the variance along one line through colour space that makes a picture one hue.
 ONE_HUE = 0.85
 
+# Larger squares are more often a design than a fault.
+LARGEST_BLOCK = 16
+# With fewer each way, a small sprite could pass for noise.
+FEWEST_BLOCKS = 12
+# The middle of the three squares in the corners of a QR code.
+FINDER = np.pad(np.ones((3, 3), bool), 1)
 
-def has_plain_layout(picture: Picture) -> bool:
+
+def has_plain_layout(views: Views) -> bool:
     """Whether places too far apart to share a blotch are clearly alike, as in most pictures."""
-    values = centred(picture.coarse)
+    values = centred(views.coarse)
     height, width = values.shape[1:]
-    across = math.ceil(3 * CELL * width / picture.image.width) + 1
-    down = math.ceil(3 * CELL * height / picture.image.height) + 1
+    across = math.ceil(3 * CELL * width / views.image.width) + 1
+    down = math.ceil(3 * CELL * height / views.image.height) + 1
     if across > width // 4 or down > height // 4:
         return False
     covariance = (values[:, down:] * values[:, :-down]).mean()
@@ -43,63 +52,63 @@ def has_plain_layout(picture: Picture) -> bool:
     return bool(covariance / 2 > PLAIN_LAYOUT * ((values * values).mean() + VARIANCE_FLOOR))
 
 
-def has_wide_blotches(picture: Picture) -> bool:
+def has_wide_blotches(views: Views) -> bool:
     """Whether the grain, if that is what it is, spreads beyond a cell."""
-    if min(picture.image.size) < 16 * CELL:
+    if min(views.image.size) < 16 * CELL:
         return False
-    covariance, distance = autocovariance(centred(planes(picture.centre(SAMPLE_SIDE))), CELL)
+    covariance, distance = _autocovariance(centred(planes(views.centre(SAMPLE_SIDE))), CELL)
     # A weave also matches itself a cell away, but is opposed to itself on the way there.
     steady = covariance[distance <= CELL].min() > 0
     return bool(steady and covariance[distance == CELL].mean() > 0.15 * covariance.max())
 
 
-def has_layout(picture: Picture) -> bool:
+def has_layout(views: Views) -> bool:
     """Whether some regions differ from others, in colour or in how busy they are."""
-    if picture.area < FEWEST_PIXELS:
+    if views.area < FEWEST_PIXELS:
         return True
-    cells = centred(picture.cells(_cell(picture)))
-    covariance, distance = autocovariance(cells, 4)
+    cells = centred(views.cells(_cell(views)))
+    covariance, distance = _autocovariance(cells, 4)
     correlation = covariance / (covariance.max() + VARIANCE_FLOOR)
     near, far = correlation[distance == 1], correlation[(distance >= 2) & (distance <= 4)]
     return bool(
         near.max() > NEIGHBOURS
-        or far.mean() > (LAYOUT_DECODED if _could_be_decoded(picture, cells) else LAYOUT)
+        or far.mean() > (LAYOUT_DECODED if _could_be_decoded(views, cells) else LAYOUT)
         or _unevenness(abs(cells).mean(0), 4) > 0.45
     )
 
 
-def repeats(picture: Picture) -> bool:
+def repeats(views: Views) -> bool:
     """Whether the grain echoes itself beyond a blotch, as a weave, a halftone or hair does."""
-    sample = centred(planes(picture.centre(SAMPLE_SIDE)))
-    covariance, distance = autocovariance(sample, 6 * CELL)
+    sample = centred(planes(views.centre(SAMPLE_SIDE)))
+    covariance, distance = _autocovariance(sample, 6 * CELL)
     correlation = covariance / (covariance.max() + 4 * VARIANCE_FLOOR)
-    cell = _cell(picture)
+    cell = _cell(views)
     # Bartlett's formula for the correlation that chance gives a sample of this size.
     chance = math.sqrt(max(1, (correlation[distance <= cell] ** 2).sum()) / sample[0].size)
     return bool(abs(correlation[distance >= 2 * cell]).max(initial=0) > 0.06 + 5 * chance)
 
 
-def is_texture(picture: Picture) -> bool:
+def is_texture(views: Views) -> bool:
     """Whether visible grain with no layout and no repeats is still more than noise."""
-    grey = planes(picture.centre(384).convert("L"))[0]
+    grey = planes(views.centre(384).convert("L"))[0]
     # Objects have edges and smooth insides. The odd tile size keeps clear of the cells' own grid.
     detail = abs(grey - np.roll(grey, 1, 0)) + abs(grey - np.roll(grey, 1, 1))
-    if _unevenness(detail, 4 * _cell(picture) - 1) > 0.3:
+    if _unevenness(detail, 4 * _cell(views) - 1) > 0.3:
         return True
     falloff = _falloff(grey)
     if _is_drawn(grey, falloff):
         return True
-    if _could_be_decoded(picture, centred(planes(picture.centre(SAMPLE_SIDE)))):
+    if _could_be_decoded(views, centred(planes(views.centre(SAMPLE_SIDE)))):
         return False
     return _has_many_sizes(falloff) or _has_direction(grey) or _has_relief(grey)
 
 
-def _cell(picture: Picture) -> int:
+def _cell(views: Views) -> int:
     """The largest blotch looked for: smaller in a small picture, to leave enough of them."""
-    return max(1, min(CELL, math.isqrt(picture.area // 256), *picture.image.size))
+    return max(1, min(CELL, math.isqrt(views.area // 256), *views.image.size))
 
 
-def autocovariance(values: Pixels, reach: int) -> tuple[Pixels, Pixels]:
+def _autocovariance(values: Pixels, reach: int) -> tuple[Pixels, Pixels]:
     """The covariance of centred planes with shifted copies, and the length of each shift."""
     height, width = values.shape[1:]
     spectrum = np.fft.rfft2(values)
@@ -115,12 +124,12 @@ def _unevenness(activity: Pixels, tile: int) -> float:
     return float(tiles.std() / (tiles.mean() + VARIANCE_FLOOR))
 
 
-def _could_be_decoded(picture: Picture, values: Pixels) -> bool:
+def _could_be_decoded(views: Views, values: Pixels) -> bool:
     """Whether it has a render's size and colours that vary independently, as a texture's do not.
 
     A decoder gives noise some of a texture's traits, so such a picture is held to fewer tests.
     """
-    if picture.area < SMALLEST_RENDER:
+    if views.area < SMALLEST_RENDER:
         return False
     variances = np.linalg.eigvalsh(np.einsum("ayx,byx->ab", values, values))
     return bool(variances[-1] < ONE_HUE * variances.sum())
@@ -128,13 +137,13 @@ def _could_be_decoded(picture: Picture, values: Pixels) -> bool:
 
 def _falloff(grey: Pixels) -> Pixels:
     """The correlation between pixels 0, 1, 2... apart along a row or a column, never rising."""
-    covariance, distance = autocovariance(centred(grey[None]), 3 * CELL)
+    covariance, distance = _autocovariance(centred(grey[None]), 3 * CELL)
     means = [covariance[distance == shift].mean() for shift in range(max(distance.shape) // 2 + 1)]
     falloff: Pixels = np.minimum.accumulate(means) / (means[0] + VARIANCE_FLOOR)
     return falloff
 
 
-def has_plain_ground(grey: Pixels) -> bool:
+def _has_plain_ground(grey: Pixels) -> bool:
     darkest, lightest = np.percentile(grey, (1, 99))
     margin = (lightest - darkest) / 20
     # Clipping puts up to half of noise at one end of its range, but no more.
@@ -143,7 +152,7 @@ def has_plain_ground(grey: Pixels) -> bool:
 
 def _is_drawn(grey: Pixels, falloff: Pixels) -> bool:
     """Whether it is marks on a plain ground, or a two-tone pattern such as a QR code."""
-    if has_plain_ground(grey):
+    if _has_plain_ground(grey):
         return True
     darkest, lightest = np.percentile(grey[::3, ::3], (1, 99))
     margin = (lightest - darkest) / 20
@@ -183,3 +192,44 @@ def _has_relief(grey: Pixels) -> bool:
         if abs(cubes.mean()) > max(4.5 * chance, 0.05 * (slope.var() + 4 * VARIANCE_FLOOR) ** 1.5):
             return True
     return False
+
+
+def is_mosaic(views: Views) -> bool:
+    """Whether it is noise that was enlarged into square blocks, each unrelated to the next."""
+    image = views.image
+    across = _edges(planes(image.resize((image.width, 64), Image.Resampling.NEAREST)))
+    down = _edges(planes(image.resize((64, image.height), Image.Resampling.NEAREST)).swapaxes(1, 2))
+    if across is None or down is None:
+        return False
+    (left, right, columns), (top, bottom, rows) = across, down
+    squares = planes(
+        image.resize((columns, rows), Image.Resampling.NEAREST, (left, top, right, bottom))
+    )
+    covariance, distance = _autocovariance(centred(squares), 4)
+    correlation = covariance[distance > 0] / (covariance.max() + VARIANCE_FLOOR)
+    if abs(correlation).max() > 0.05 + 4 / math.sqrt(squares[0].size):
+        return False
+    grey = squares.mean(0)
+    return not _has_plain_ground(grey) and not _is_qr_code(grey)
+
+
+def _edges(rows: Pixels) -> tuple[int, int, int] | None:
+    """The first and last edges and the blocks between, if blocks run from border to border."""
+    change = abs(np.diff(rows, axis=2)).mean((0, 1))
+    edges = np.flatnonzero(change > 0.2 * change.max(initial=0)) + 1
+    if len(edges) < FEWEST_BLOCKS - 1:
+        return None
+    width = np.median(np.diff(edges))
+    margin = max(edges[0], rows.shape[2] - edges[-1])
+    if not 3 <= width <= LARGEST_BLOCK or margin > width + 1:
+        return None
+    # By chance, two neighbouring columns of blocks can be so alike that their edge is missed.
+    spans = np.maximum(np.rint(np.diff(edges) / width), 1)
+    if (abs(np.diff(edges) - spans * width) > spans).any() or spans.mean() > 1.2:
+        return None
+    return int(edges[0]), int(edges[-1]), int(spans.sum())
+
+
+def _is_qr_code(grey: Pixels) -> bool:
+    windows = sliding_window_view(grey < grey.mean(), FINDER.shape)
+    return any((windows == finder).all((2, 3)).sum() >= 3 for finder in (FINDER, ~FINDER))

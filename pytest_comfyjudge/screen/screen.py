@@ -4,11 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..core.findings import ADVISORY, HARD, Finding
-from ..inputs.frame import Frame
+from ..inputs.pixels import Frame
 from . import blemishes, emptiness
-from .flicker import REACH, Flicker
-from .picture import Picture
-from .stillness import Stillness
+from .motion import REACH, Flicker, Stillness
+from .views import Views
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,17 @@ class Screen:
         """Returns the names of the findings that this frame shows by itself."""
         index = len(self._times)
         self._times.append(frame.time)
-        picture = Picture(frame.image, frame.shrunk)
-        broken = _broken(frame, picture)
-        phrases = broken or blemishes.find(picture)
+        views = Views(frame.image, frame.shrunk)
+        broken = _broken(frame, views)
+        phrases = broken or blemishes.find(views)
         for name, phrase in phrases.items():
             _add(self._sightings, name, phrase, index)
         if self._frame_count > 1:
             enclosed = 0 < index < self._frame_count - 1
             if any(name not in self._allow or not enclosed for name in broken):
                 self._no_flicker.add(index)
-            self._stillness.look(picture, bool(broken))
-            if flash := self._flicker.look(picture):
+            self._stillness.look(views, bool(broken))
+            if flash := self._flicker.look(views):
                 self._add_flash(self._sightings, flash, REACH)
         return list(phrases)
 
@@ -99,13 +98,13 @@ def _add(sightings: dict[str, _Sighting], name: str, phrase: str, index: int) ->
     sightings[name] = _Sighting(seen.phrase, seen.first, index, seen.count + 1)
 
 
-def _broken(frame: Frame, picture: Picture) -> dict[str, str]:
+def _broken(frame: Frame, views: Views) -> dict[str, str]:
     """The frame's one hard finding, if any. A cause comes before what it makes of the pixels."""
     if frame.nonfinite:
         return {"nan": f"has NaN or Inf in {_percent(frame.nonfinite)} of its values"}
     if frame.transparent:
         return {"transparent": "is fully transparent"}
-    return emptiness.find(picture)
+    return emptiness.find(views)
 
 
 def _percent(share: float) -> str:

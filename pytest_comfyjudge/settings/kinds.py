@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..core.limits import MAX_PROMPT_CHARACTERS
-from ..core.suffixes import SUFFIXES
+from ..inputs.limits import MAX_PROMPT_CHARACTERS, SUFFIXES
 
 MOST_STRINGS, MOST_CHARACTERS = 100, 500
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")

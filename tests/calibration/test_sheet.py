@@ -8,7 +8,7 @@ import pytest
 from pytest_comfyjudge.calibration import read_scores, sheet
 from pytest_comfyjudge.calibration.labelled import Row
 from pytest_comfyjudge.core.errors import InputError
-from pytest_comfyjudge.inputs import table
+from pytest_comfyjudge.inputs import csv_table
 
 CLEAN = """\
 image,prompt,label,aesthetic,clip,llm,llm_vote
@@ -130,7 +130,7 @@ def test_a_missing_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "message"), [(sheet, "MAX_ROWS", "1 rows"), (table, "MAX_BYTES", "MB")]
+    ("module", "limit", "message"), [(sheet, "MAX_ROWS", "1 rows"), (csv_table, "MAX_BYTES", "MB")]
 )
 def test_a_file_past_a_limit_is_refused(read, monkeypatch, module, limit, message):
     monkeypatch.setattr(module, limit, 1)

@@ -198,7 +198,7 @@ def test_a_folder_that_is_slow_to_list_is_announced(tmp_path, monkeypatch, comma
         return []
 
     monkeypatch.setattr(sys, "stderr", Log())
-    monkeypatch.setattr("pytest_comfyjudge.inputs.folders._entries", slow)
+    monkeypatch.setattr("pytest_comfyjudge.inputs.splitting._entries", slow)
     assert main([*command, str(tmp_path), "--panel", "screen"]) == 2
     assert sys.stderr.getvalue().startswith("Looking for images")
 

@@ -10,7 +10,7 @@ from pytest_comfyjudge import WorkflowError, read_prompt
 from pytest_comfyjudge.comfyui import workflow as module
 from pytest_comfyjudge.comfyui.texts import prompt_behind
 from pytest_comfyjudge.comfyui.workflow import Workflow
-from pytest_comfyjudge.inputs.sources import split
+from pytest_comfyjudge.inputs.splitting import split
 from tests.support.fake_comfyui import node, text_to_image
 
 

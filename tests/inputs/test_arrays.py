@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pytest_comfyjudge.core.errors import InputError, PromptNotFound
-from pytest_comfyjudge.inputs.sources import split
+from pytest_comfyjudge.inputs.splitting import split
 from pytest_comfyjudge.prompts.embedded import embedded_prompt
 from tests.support.files import encoded, only_frame, picture, pixels, refusal
 
@@ -68,7 +68,7 @@ def test_tensor_without_values():
 
 def test_torch_is_not_imported():
     code = (
-        "import sys, numpy; from pytest_comfyjudge.inputs.sources import split;"
+        "import sys, numpy; from pytest_comfyjudge.inputs.splitting import split;"
         "list(split(numpy.zeros((8, 8, 3)))[0].frames()); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_comfyjudge.inputs.sources import find_images
+from pytest_comfyjudge.inputs.splitting import find_images
 from tests.support.files import refusal
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pytest_comfyjudge.inputs.sources import split
+from pytest_comfyjudge.inputs.splitting import split
 from tests.support.files import animation, encoded, refusal
 
 pytestmark = pytest.mark.filterwarnings("error")

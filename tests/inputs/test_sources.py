@@ -3,9 +3,8 @@ import pytest
 from PIL import Image
 
 from pytest_comfyjudge.core.errors import InputError
-from pytest_comfyjudge.inputs.rendered import Rendered
-from pytest_comfyjudge.inputs.sources import split
-from pytest_comfyjudge.inputs.video import Video
+from pytest_comfyjudge.inputs.source import Rendered, Video
+from pytest_comfyjudge.inputs.splitting import split
 from tests.support.files import embedded, encoded, graph, picture, pixels, png_with, refusal
 
 

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from pytest_comfyjudge.core.errors import InputError
-from pytest_comfyjudge.inputs.rendered import Rendered
-from pytest_comfyjudge.inputs.sources import split
+from pytest_comfyjudge.inputs.source import Rendered
+from pytest_comfyjudge.inputs.splitting import split
 from tests.support.clips import pan, video
 from tests.support.files import refusal
 
@@ -185,7 +185,7 @@ def test_a_playlist_is_not_followed(tmp_path):
 )
 def test_limits_are_checked_without_decoding(limit, value, words, monkeypatch):
     (source,) = split(video(FRAMES, "webm"))
-    monkeypatch.setattr(f"pytest_comfyjudge.inputs.bounds.{limit}", value)
+    monkeypatch.setattr(f"pytest_comfyjudge.inputs.limits.{limit}", value)
     with pytest.raises(InputError, match=words):
         source.frame_count()
 

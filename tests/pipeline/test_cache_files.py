@@ -8,7 +8,7 @@ from PIL import Image
 
 from pytest_comfyjudge import Opinion, Panel
 from pytest_comfyjudge.inputs import source
-from pytest_comfyjudge.inputs.sources import split
+from pytest_comfyjudge.inputs.splitting import split
 from pytest_comfyjudge.pipeline import screening
 from pytest_comfyjudge.pipeline.cache import Cache
 from pytest_comfyjudge.settings.table import Settings

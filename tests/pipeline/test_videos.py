@@ -9,8 +9,8 @@ from PIL import Image
 
 from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
 from pytest_comfyjudge.inputs import video_files
-from pytest_comfyjudge.inputs.sources import split
-from pytest_comfyjudge.inputs.video import Video
+from pytest_comfyjudge.inputs.source import Video
+from pytest_comfyjudge.inputs.splitting import split
 from pytest_comfyjudge.pipeline.cache import Cache
 from pytest_comfyjudge.pipeline.screening import screened
 from pytest_comfyjudge.settings.table import DEFAULTS

@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pytest_comfyjudge import Opinion
-from pytest_comfyjudge.inputs.rendered import Rendered
-from pytest_comfyjudge.inputs.video import Video
+from pytest_comfyjudge.inputs.source import Rendered, Video
 from pytest_comfyjudge.reports.html import render
 from pytest_comfyjudge.reports.html.cards import Row
 from pytest_comfyjudge.reports.html.histogram import histogram

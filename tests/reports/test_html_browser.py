@@ -5,7 +5,7 @@ import io
 import pytest
 
 from pytest_comfyjudge import Opinion
-from pytest_comfyjudge.inputs.rendered import Rendered
+from pytest_comfyjudge.inputs.source import Rendered
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.browser import focused, names, press
 from tests.support.panels import picture

@@ -10,7 +10,7 @@ import pytest
 
 from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.calibration import calibrate, from_records, read_scores
-from pytest_comfyjudge.inputs.video import Video
+from pytest_comfyjudge.inputs.source import Video
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.released.project import FILES
 from tests.reports.marked_suite import TESTS

@@ -4,8 +4,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from pytest_comfyjudge.core.findings import Finding
-from pytest_comfyjudge.inputs.frame import Frame
-from pytest_comfyjudge.inputs.sources import split
+from pytest_comfyjudge.inputs.pixels import Frame
+from pytest_comfyjudge.inputs.splitting import split
 from tests.support.clips import FLASHES, faded, pan, video, washed, with_flash
 from tests.support.renders import screened
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps
 
 from pytest_comfyjudge.core.findings import Finding
-from pytest_comfyjudge.inputs.frame import Frame
-from pytest_comfyjudge.inputs.sources import split
-from pytest_comfyjudge.screen import Screen
+from pytest_comfyjudge.inputs.pixels import Frame
+from pytest_comfyjudge.inputs.splitting import split
+from pytest_comfyjudge.screen.screen import Screen
 from tests.support import renders
 from tests.support.renders import field, screened, to_image
 

@@ -11,7 +11,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from pytest_comfyjudge.core.errors import InputError
-from pytest_comfyjudge.inputs.sources import split
+from pytest_comfyjudge.inputs.splitting import split
 from pytest_comfyjudge.prompts.embedded import embedded_prompt
 
 

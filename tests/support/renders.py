@@ -8,8 +8,8 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from pytest_comfyjudge.inputs.frame import Frame
-from pytest_comfyjudge.screen import Screen
+from pytest_comfyjudge.inputs.pixels import Frame
+from pytest_comfyjudge.screen.screen import Screen
 
 SMOOTH = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
 SIZES = ((256, 256), (512, 512), (512, 768), (640, 360), (333, 517), (1024, 1024))

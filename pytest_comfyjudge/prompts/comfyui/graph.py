@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from ...inputs.messages import shorten
+from ...inputs.trouble import shorten
 from ..reading import Unreadable
 
 K = TypeVar("K")

@@ -10,8 +10,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ...core.limits import MAX_PROMPT_CHARACTERS
-from ...inputs.quiet import no_warnings
+from ...inputs.limits import MAX_PROMPT_CHARACTERS
+from ...inputs.trouble import no_warnings
 from ..reading import Unreadable
 
 if TYPE_CHECKING:

@@ -1,8 +1,4 @@
-"""A lone frame that is out of line with the frames on both sides of it.
-
-A scene cut is one jump that stays. A fade and fast motion are many steps of a like size. A flash
-is a jump there and back, much larger than the steps before and after it.
-"""
+"""What only a run of frames can show: flashes and freezes."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -11,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from .picture import Picture, Pixels, blocks
+from .views import Pixels, Views, blocks
 
 # How many frames on each side show what an ordinary step is.
 REACH = 3
@@ -45,9 +41,9 @@ class Flicker:
     def __init__(self) -> None:
         self._recent: deque[_Look] = deque(maxlen=2 * REACH + 1)
 
-    def look(self, picture: Picture) -> str | None:
+    def look(self, views: Views) -> str | None:
         """How the frame REACH before this one flashes, if it does."""
-        coarse = picture.coarse
+        coarse = views.coarse
         levels = np.sort(coarse.reshape(3, -1))
         tones = levels[:, np.arange(1, 32) * levels.shape[1] // 32]
         layout = blocks(coarse, min(4, *coarse.shape[1:]))
@@ -112,3 +108,60 @@ def _steps(side: Sequence[Pixels]) -> list[float]:
 
 def _change(a: Pixels, b: Pixels) -> float:
     return float(abs(a - b).mean())
+
+
+# A video codec moves a region of a repeated frame by up to this share of the picture's contrast.
+CODEC_SHARE = 0.05
+LEAST_LEVELS = 3.0
+# A freeze in a clip that otherwise moves lasts at least this many frames and this share of them.
+FEWEST_FRAMES = 8
+FROZEN_SHARE = 0.4
+
+
+class Stillness:
+    """Is shown the frames in order."""
+
+    def __init__(self) -> None:
+        self._looked = 0
+        self._size = (0, 0)
+        self._changes: deque[Pixels] = deque(maxlen=5)
+        """The first frame of each of the last stretches."""
+        self._length = 0
+        self._longest = range(0)
+        self._moves = False
+
+    def look(self, views: Views, broken: bool) -> None:
+        """A broken frame has a finding of its own, and belongs to no stretch."""
+        self._looked += 1
+        if broken or views.image.size != self._size:
+            self._changes.clear()
+            self._size = views.image.size
+        if broken:
+            return
+        began = not self._changes or not _alike(views.coarse, self._changes[-1])
+        self._length = 1 if began else self._length + 1
+        if began:
+            self._changes.append(views.coarse)
+            self._moves = self._moves or (len(self._changes) == 5 and not _fades(*self._changes))
+        if self._length > len(self._longest):
+            self._longest = range(self._looked - self._length, self._looked)
+
+    def frozen(self) -> range | None:
+        """The frames that show one picture. Stills joined by a cut or a fade are not a freeze."""
+        length = len(self._longest)
+        stops = self._moves and length >= max(FEWEST_FRAMES, FROZEN_SHARE * self._looked)
+        return self._longest if stops or length == self._looked > 1 else None
+
+
+def _alike(frame: Pixels, first: Pixels) -> bool:
+    change = abs(frame - first)
+    most = max(LEAST_LEVELS, CODEC_SHARE * float(np.ptp(first)))
+    return bool(change.max() <= most and change.mean() <= 1.5)
+
+
+def _fades(*frames: Pixels) -> bool:
+    """Whether a frame in the middle is just a mix of two others, or they are too few pictures."""
+    steps = np.array([(frame - frames[0]).ravel() for frame in frames[1:]])
+    # A fade or a dissolve runs along one line between two pictures, and through black along two.
+    energies = np.linalg.eigvalsh(steps @ steps.T)
+    return bool(energies[:-2].sum() < 0.01 * energies.sum())

@@ -1,32 +1,30 @@
-"""Whatever a pipeline hands over, as a flat list of stills, animations and videos."""
+"""Whatever a pipeline hands over, or a folder holds, as a flat list of stills and clips."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Number
+from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageSequence
 
-from ..core.suffixes import is_media_name
+from ..core.errors import InputError
 from . import arrays
-from .folders import find_images
-from .messages import shorten
+from .limits import is_media_name
 from .pillow_source import pillow_source
-from .rendered import Rendered
 from .source import (
     ArraySource,
     BytesSource,
     PathSource,
     Refused,
+    Rendered,
     RenderedSource,
     Source,
     StreamSource,
+    Video,
+    VideoSource,
 )
-from .streams import Unusable
-from .video import Video
-from .video_source import VideoSource
-
-__all__ = ["Source", "find_images", "split"]
+from .trouble import Unusable, cause, file_label, shorten
 
 _MAX_NESTING = 8
 _ACCEPTED = "pass a path, bytes, a file object, a PIL image, an array, a tensor or a list of them"
@@ -169,3 +167,43 @@ def _describe(value: object) -> str:
     if arrays.is_array(value):
         return arrays.describe(value)
     return "None" if value is None else f"{type(value).__name__} object"
+
+
+def find_images(folder: Path) -> list[Path]:
+    """The pictures and clips in a folder and below it, those in unreadable formats included.
+
+    Hidden files and folders are left out. Links are followed, and a file that can be reached in
+    several ways is listed once: by its own name if that is in the folder.
+    """
+    root = Path(os.path.realpath(folder))
+    # A link to a folder above this one is a loop too, and could lead through the whole disk.
+    searched = set(map(str, root.parents))
+    found: dict[str, Path] = {}
+    plain, linked = [os.fspath(folder)], list[str]()
+    while plain or linked:
+        path = plain.pop() if plain else linked.pop(0)
+        real = os.path.realpath(path)
+        if not os.path.isdir(path) and path != os.fspath(folder):  # noqa: PTH112
+            if is_media_name(path):
+                found.setdefault(real, Path(path))
+        elif real not in searched:
+            searched.add(real)
+            for entry in _entries(path):
+                if entry.is_symlink():
+                    linked.append(entry.path)
+                elif entry.is_dir():
+                    plain.append(entry.path)
+                elif is_media_name(entry.name):
+                    found.setdefault(os.path.join(real, entry.name), Path(entry))  # noqa: PTH118
+    return sorted(found.values())
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            shown = [entry for entry in entries if not entry.name.startswith(".")]
+    except OSError as error:
+        # Passing over a folder in silence would leave its images unjudged.
+        message = f"{file_label(folder)}: the folder cannot be read ({cause(error)})"
+        raise InputError(message) from None
+    return sorted(shown, key=lambda entry: entry.name)

@@ -39,7 +39,7 @@ def blocks(values: Pixels | Levels, side: int) -> Pixels:
     return means
 
 
-class Picture:
+class Views:
     def __init__(
         self, image: Image.Image, shrunk: Callable[[int, int], Levels] | None = None
     ) -> None:

@@ -20,14 +20,11 @@ from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
-from ..core.limits import MAX_PIXELS
 from . import png
-from .bounds import check_frames, check_size
-from .frame import Frame
-from .messages import cause
-from .pixels import to_frame
-from .quiet import no_warnings
-from .streams import Spliced, Strict, Truncated, Unusable
+from .limits import MAX_PIXELS, check_frames, check_size
+from .pixels import Frame, to_frame
+from .streams import Spliced, Strict
+from .trouble import Truncated, Unusable, cause, no_warnings
 
 _SUPPORTED = "PNG, JPEG, WebP, AVIF, TIFF, GIF or BMP"
 
