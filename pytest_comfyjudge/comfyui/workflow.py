@@ -11,9 +11,9 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.text import one_line
 from ..inputs.trouble import cause, file_label
+from ..prompts.comfyui.editor import is_workflow
 from ..prompts.comfyui.graph import Graph, input_name, is_api_graph
 from ..prompts.comfyui.values import Values
-from ..prompts.comfyui.workflow import is_workflow
 from ..prompts.syntax import check_prompt
 from ..settings.servers import MAX_SEED
 from .errors import InvalidWorkflowError

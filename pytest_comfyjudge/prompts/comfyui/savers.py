@@ -11,10 +11,10 @@ from pathlib import Path
 from ...inputs.metadata import Metadata
 from ..reading import CONTAINERS, EmbeddedPrompt, Fields, Json, Undecided, Unreadable
 from .conditioning import PICTURE
+from .editor import from_workflow, is_workflow
 from .graph import Graph, Link, Node, Walk, is_api_graph
 from .passes import Passes, Prompt, picture_links
 from .values import Values
-from .workflow import from_workflow, is_workflow
 
 _SAVER = re.compile(r"save|videocombine|export")
 _NOT_A_PICTURE = re.compile(r"save(text|latent|audio|glb|3d|svg|lora)|(checkpoint|model|vae)save")
