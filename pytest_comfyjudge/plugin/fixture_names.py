@@ -5,13 +5,20 @@ from typing import Any
 
 import pytest
 
+from ..results.migrations import former_fixture_name
+
 
 @dataclass(frozen=True)
 class _Label:
     """One value of a parametrised fixture."""
 
-    text: str
-    former: str
+    value: str
+    """Itself, or its place in its list."""
+    giver: str = ""
+    """The test or class that gave it, where the list is not the fixture's own."""
+
+    def __str__(self) -> str:
+        return f"{self.value} of {self.giver}" if self.giver else self.value
 
 
 class FixtureNames:
@@ -37,23 +44,19 @@ class FixtureNames:
         defined = "" if fixturedef.baseid == "." else fixturedef.baseid
         place = scope or defined  # The session's own id is empty.
         home = "" if defined == place else f" from {defined or '.'}"
+        instance = f"[{'-'.join(map(str, labels.values()))}]" if labels else ""
         return (
-            _name(place, fixture, [each.text for each in labels.values()], home),
-            _name(scope, fixture, [each.former for each in labels.values()]),
+            f"{place}::<fixture {fixture}{instance}{home}>".removeprefix("::"),
+            former_fixture_name(scope, fixture, [each.value for each in labels.values()]),
         )
-
-
-def _name(place: str, fixture: str, labels: list[str], home: str = "") -> str:
-    instance = f"[{'-'.join(labels)}]" if labels else ""
-    return f"{place}::<fixture {fixture}{instance}{home}>".removeprefix("::")
 
 
 def _label(fixturedef: pytest.FixtureDef[Any], request: Any, test: pytest.Item | None) -> _Label:
     if isinstance(request.param, str | int | float):
-        return _Label(str(request.param), str(request.param))
+        return _Label(str(request.param))
     index = str(request.param_index)
     if test is None or any(request.param is each for each in fixturedef.params or ()):
-        return _Label(index, index)
+        return _Label(index)
     # An index means nothing without its list, and each indirect parametrisation has its own.
     giver = test.nodeid
     for node, mark in test.iter_markers_with_node("parametrize"):
@@ -62,4 +65,4 @@ def _label(fixturedef: pytest.FixtureDef[Any], request: Any, test: pytest.Item |
         if fixturedef.argname in listed:
             giver = node.nodeid
             break
-    return _Label(f"{index} of {giver.partition('[')[0]}", index)
+    return _Label(index, giver.partition("[")[0])

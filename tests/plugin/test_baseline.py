@@ -7,6 +7,7 @@ from pytest_comfyjudge.results import baseline
 from tests.support.suites import prose
 
 BASELINE, UPDATE = "--judge-baseline=scores.json", "--judge-update-baseline"
+PRUNE = "--judge-prune-baseline"
 TESTS = """
     def test_asserted():
         assert_good_image(picture(), "7.2 7 9", name="lion")
@@ -66,7 +67,7 @@ def test_a_partial_run_or_a_failed_judge_loses_nothing(spread, monkeypatch):
     expected["test_it.py::test_asserted"]["lion"]["aesthetic"]["score"] = 6.5
     monkeypatch.setenv("SCRIPT", "6.5 failed failed")
     for selection in (["-k", "not unasserted"], ["test_it.py::test_asserted"]):
-        result = spread.run(BASELINE, UPDATE, "--judge-prune-baseline", *selection)
+        result = spread.run(BASELINE, UPDATE, PRUNE, *selection)
         assert result.ret == 0
         assert stored(spread) == expected
 
@@ -76,7 +77,7 @@ def test_an_interrupted_run_loses_nothing(suite):
     suite.run(BASELINE, UPDATE)
     before = stored(suite)
     suite.write("def test_asserted(): raise KeyboardInterrupt")
-    assert suite.run(BASELINE, UPDATE, "--judge-prune-baseline").ret == pytest.ExitCode.INTERRUPTED
+    assert suite.run(BASELINE, UPDATE, PRUNE).ret == pytest.ExitCode.INTERRUPTED
     assert stored(suite) == before
 
 
@@ -94,7 +95,7 @@ def test_new_and_stale_entries_are_listed_and_pruned_only_on_request(spread):
     assert "stale: test_old.py::test_elsewhere #1" in told
     assert len(stored(spread)) == 3
 
-    spread.run(BASELINE, UPDATE, "--judge-prune-baseline")
+    spread.run(BASELINE, UPDATE, PRUNE)
     assert {test: list(slots) for test, slots in stored(spread).items()} == {
         "test_it.py::test_asserted": ["tiger"]
     }

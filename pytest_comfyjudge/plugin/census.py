@@ -1,0 +1,91 @@
+"""Which tests exist and which ran to their end, for all that tells used files from stale ones.
+
+Every answer is certain, whichever tests were selected and however they were spread over workers.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import pytest
+
+MOST_LISTED = 10
+_NAME = "comfyjudge-census"
+
+
+class Census:
+    """It counts where tests are collected, and answers on the controller."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self.wanted = False
+        """Set by whoever will ask, so that a worker sends what it collected."""
+        self.ran: set[str] = set()
+        self.failed: set[str] = set()
+        self.passed: set[str] = set()
+        """The tests whose last attempt passed in every phase."""
+        self._spoiled: set[str] = set()
+        self._collected: defaultdict[str, set[str]] = defaultdict(set)
+        self._incomplete: set[str] = set()
+        """Files of which some part failed or skipped while it was collected."""
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> "Census":
+        """The run's one census. Ask for it before collection begins."""
+        if not config.pluginmanager.has_plugin(_NAME):
+            config.pluginmanager.register(cls(config), _NAME)
+        census: Census = config.pluginmanager.getplugin(_NAME)  # type: ignore[assignment]
+        return census
+
+    def tests_by_file(self) -> dict[str, set[str]]:
+        """Of the files that were collected whole."""
+        config = self._config
+        if config.getoption("lf", False) or any("::" in argument for argument in config.args):
+            return {}  # These collect only a part of a file.
+        return {f: tests for f, tests in self._collected.items() if f not in self._incomplete}
+
+    def listed(self, items: Sequence[str]) -> Iterator[str]:
+        shown = items if self._config.get_verbosity() > 0 else items[:MOST_LISTED]
+        yield from (f"- {item}" for item in shown)
+        if len(items) > len(shown):
+            yield f"- and {len(items) - len(shown):,} more; -v lists all"
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._collected[file_of(item.nodeid)].add(item.nodeid)  # Before anything deselects it.
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self._incomplete.add(file_of(report.nodeid))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        test = self.test_of(report)
+        self.ran.add(test)
+        if report.when == "setup":
+            self._spoiled.discard(test)
+        if report.failed:
+            self.failed.add(test)
+        if not report.passed:
+            self._spoiled.add(test)
+            self.passed.discard(test)
+        elif report.when == "teardown" and test not in self._spoiled:
+            self.passed.add(test)
+
+    def test_of(self, report: pytest.TestReport) -> str:
+        """Its id as it was collected. xdist's loadgroup appends the group to it."""
+        test, grouped = report.nodeid, self._config.getoption("dist", None) == "loadgroup"
+        if grouped and test.rfind("@") > max(test.rfind("]"), test.find("::")):
+            return test.rpartition("@")[0]
+        return test
+
+    def pytest_sessionfinish(self) -> None:
+        if self.wanted and hasattr(self._config, "workeroutput"):
+            self._config.workeroutput[_NAME] = json.dumps(self.tests_by_file(), default=list)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: object) -> None:
+        for file, tests in json.loads(getattr(node, "workeroutput", {}).get(_NAME, "{}")).items():
+            self._collected[file].update(tests)
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
