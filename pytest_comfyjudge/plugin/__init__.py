@@ -11,7 +11,7 @@ from ..run import running
 from . import approvals, checkout, hookspecs, node_pack, options, processes, workflows
 from .collector import Collector
 from .recorder import RECORDER, Recorder
-from .tracking import Census, Tracking
+from .tracking import Tracking
 
 if TYPE_CHECKING:
     from ..panel import Panel
@@ -34,7 +34,7 @@ def pytest_configure(config: pytest.Config) -> None:
     register = config.pluginmanager.register
     if context := processes.received(config):
         if context.baseline:
-            register(Census(config, context), "comfyjudge-census")
+            register(Tracking(config, context), "comfyjudge-tracking")
     else:
         context = options.read(config)
         tracking = Tracking(config, context) if context.settings.baseline else None

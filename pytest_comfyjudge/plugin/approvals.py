@@ -1,48 +1,59 @@
-"""`assert_looks_like` where tests run. It reads approved pictures, and never writes one."""
+"""`assert_looks_like` over a run. Tests read approved pictures, and only the controller writes."""
 
 import base64
 import json
 import os
+import re
 import shlex
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Generator
+from collections import Counter
+from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any, TypedDict
 
 import pytest
 
 from ..core.errors import SettingError
-from ..core.text import nearby
-from ..results.approved import Approved, file_part, folder_of, stem_of
+from ..core.files import write_atomically
+from ..core.text import count, inert, nearby, one_line
+from ..results.approved import FOLDER, Approved, file_part, folder_of, stem_of
 from ..settings.option import flag
 from ..settings.table import Settings
-from .approved_files import REPORT_ATTRIBUTE, ApprovedFiles, Call
+from .census import Census, file_of
 from .recorder import RECORDER, Owner, Recorder
+
+_ON_REPORT = "comfyjudge_approved"
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
     if recorder := config.stash.get(RECORDER, None):
-        approvals = Approvals(config, recorder)
-        config.pluginmanager.register(approvals, "comfyjudge-approvals")
+        config.pluginmanager.register(Approvals(config, recorder), "comfyjudge-approvals")
         if not hasattr(config, "workerinput"):
             config.pluginmanager.register(ApprovedFiles(config), "comfyjudge-approved-files")
 
 
+class _Review(TypedDict):
+    """One `assert_looks_like`, as it travels on a test's report. Paths start at the root folder."""
+
+    good: bool
+    used: list[str]
+    updates: list[tuple[str, str, str | None]]
+    """Each file, its content in base64, and how it changed."""
+
+
 class Approvals:
+    """Where tests run: which pictures each call is held to."""
+
     def __init__(self, config: pytest.Config, recorder: Recorder) -> None:
-        self._config, self._recorder = config, recorder
+        self._config, self._recorder, self._census = config, recorder, Census.of(config)
         self._lock = threading.Lock()
         self._numbers: dict[str, tuple[Owner, Counter[str | None]]] = {}
-        self._pending: list[Call] = []
-        self._collected: list[tuple[Path, str]] = []
-        # These collect only a part of a file, so a test that is missing may still exist.
-        self._partial = config.getoption("lf", False) or any("::" in a for a in config.args)
-        self._described: set[Path] = set()
+        self._pending: list[_Review] = []
 
     def approved(self, name: str | None, settings: Settings) -> Approved:
         __tracebackhide__ = True
-        owner = self._recorder.owner
+        owner, self._census.wanted = self._recorder.owner, True
         if owner.node is None:
             raise SettingError("assert_looks_like works only inside a test or a fixture")
         with self._lock:
@@ -67,39 +78,106 @@ class Approvals:
         def sent(path: Path) -> str:
             return Path(os.path.relpath(path, self._config.rootpath)).as_posix()
 
-        call = Call(
-            good=good,
-            used=[sent(path) for path in approved.used],
-            updates=[
-                (sent(path), base64.b64encode(png).decode(), change)
-                for path, png, change in approved.updates * good
-            ],
-            tests={},
-        )
+        updates = [
+            (sent(path), base64.b64encode(png).decode(), change)
+            for path, png, change in approved.updates * good
+        ]
+        review = _Review(good=good, used=[*map(sent, approved.used)], updates=updates)
         with self._lock:
-            root = approved.folder.parent
-            if not self._partial and root not in self._described:
-                self._described.add(root)
-                tests = defaultdict(list)
-                for path, test in self._collected:
-                    if path.parent == root.parent:
-                        tests[sent(root / path.stem)].append(stem_of(test))
-                call["tests"] = tests
-            self._pending.append(call)
-
-    def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self._collected.append((item.path, item.nodeid))  # Before anything deselects it.
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._partial |= (
-            not report.passed and "::" in report.nodeid
-        )  # A class, of a file's several.
+            self._pending.append(review)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         with self._lock:
-            calls, self._pending = self._pending, []
-        if calls:
-            setattr(report, REPORT_ATTRIBUTE, json.dumps(calls))
+            reviews, self._pending = self._pending, []
+        if reviews:
+            setattr(report, _ON_REPORT, json.dumps(reviews))
         return report
+
+
+class ApprovedFiles:
+    """On the controller: what was stored, and what is stale."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._census = config, Census.of(config)
+        self._settings = config.stash[RECORDER].context.settings
+        self._used: set[Path] = set()
+        self._unlike: set[str] = set()
+        """The tests with a call that failed, which need not have failed the test."""
+        self._stored: dict[Path, str] = {}
+        self._stale: list[Path] = []
+        self._failures: list[str] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # Reports stay in memory until the run ends, and this may hold whole pictures.
+        reviews: list[_Review] = json.loads(vars(report).pop(_ON_REPORT, "[]"))
+        for review in reviews:
+            self._used.update(map(self._path, review["used"]))
+            for name, content, change in review["updates"]:
+                self._store(self._path(name), base64.b64decode(content), change)
+            if not review["good"]:
+                self._unlike.add(self._census.test_of(report))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._stale = sorted(self._unused()) if self._used else []
+        lost = [*filter(self._is_lost, self._stale)]
+        if lost and not (self._settings.approve or self._settings.report_only):
+            self._failures.append(
+                f"FAILED: a test made fewer calls than were approved, and left out "
+                f"{nearby(lost[0])}{f' and {len(lost) - 1:,} more' * bool(lost[1:])}. "
+                "If that is meant, delete what is stale"
+            )
+        if self._failures and session.exitstatus == 0:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._used and (lines := [*self._lines()]):
+            terminalreporter.write_sep("=", "approved pictures", red=bool(self._failures))
+            for line in lines:
+                terminalreporter.write_line(inert(one_line(line)))
+
+    def _path(self, name: str) -> Path:
+        return (self._config.rootpath / name).resolve()
+
+    def _store(self, path: Path, content: bytes, change: str | None) -> None:
+        try:
+            write_atomically(path, content, durable=True)
+        except OSError as error:
+            self._failures.append(f"FAILED to store {nearby(path)}: {error.strerror}")
+        else:
+            line = f"changed: {nearby(path)} ({change})" if change else f"new: {nearby(path)}"
+            self._stored.setdefault(path, line)
+
+    def _lines(self) -> Iterator[str]:
+        yield from self._failures
+        if self._settings.approve:
+            kept = sum(path.exists() for path in self._used - self._stored.keys())
+            yield f"Approved {count(len(self._stored), 'picture')}; {kept:,} left unchanged"
+            yield from (f"- {self._stored[path]}" for path in sorted(self._stored))
+        if self._stale:
+            yield f"No test uses {count(len(self._stale), 'picture')}, which can be deleted"
+            yield from self._census.listed([f"stale: {nearby(path)}" for path in self._stale])
+
+    def _unused(self) -> Iterator[Path]:
+        """Only where that is certain: the test's file or the test is gone, or it passed without."""
+
+        def folder(file: str) -> Path:
+            return folder_of(self._config.rootpath / file).resolve()
+
+        tests = {folder(f): {*map(stem_of, ids)} for f, ids in self._census.tests_by_file().items()}
+        finished = {(folder(file_of(t)), stem_of(t)) for t in self._census.passed - self._unlike}
+        roots = {path.parent.parent for path in self._used if path.parent.parent.name == FOLDER}
+        for root in roots:
+            for path in set(root.glob("*/*.png")) - self._used:
+                stem = path.name.partition(".")[0]
+                is_test = not stem.startswith("fixture-")  # A fixture may not have been needed.
+                gone = is_test and stem not in tests.get(path.parent, [stem])
+                no_file = not (root.parent / f"{path.parent.name}.py").exists()
+                if gone or no_file or (path.parent, stem) in finished:
+                    yield path
+
+    def _is_lost(self, unused: Path) -> bool:
+        """A loop that ended early. A name that went unused may be that of another machine."""
+        return unused.with_name(re.sub(r"\.call=\d+", "", unused.name)) in self._used

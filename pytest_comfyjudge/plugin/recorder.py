@@ -29,7 +29,7 @@ from ..results.records import Record
 from ..run import Parent, Run
 from ..settings.table import Settings
 from . import options
-from .fixture_names import FixtureNames
+from .census import FixtureNames
 
 if TYPE_CHECKING:
     from ..inputs.source import Source
@@ -143,37 +143,32 @@ class Recorder(Run):
             number = owner.calls[name]
         # File names are no use as keys: ComfyUI numbers its outputs anew in every run.
         slot = f"#{number}" if name is None else name + (f" #{number}" if number > 1 else "")
-        filed: list[Record] = []
-        place = 0
-        for record in records:
-            record = replace(
+        filed = [
+            replace(
                 record,
                 test=owner.id,
                 former_test=owner.former_id,
                 phase=self.phase,
                 report_only=settings.report_only,
             )
-            if record.counted:
-                # The first keeps the plain key, so that it stays tracked when a batch grows.
-                record = self._compared(
-                    replace(record, slot=slot + f"[{place}]" * bool(place)), settings
-                )
-                record = self._saved(record, sources[record.index], owner, settings)
-                place += 1
-            filed.append(record)
+            for record in records
+        ]
+        counted = [index for index, record in enumerate(filed) if record.counted]
+        held = baseline.hold(
+            [filed[index] for index in counted],
+            slot,
+            self.context.baseline,
+            settings.tolerance,
+            updating=self.context.settings.update_baseline,
+        )
+        for index, record in zip(counted, held, strict=True):
+            filed[index] = self._saved(record, sources[record.index], owner, settings)
         with self._lock:
             self._pending += ({"record": each.to_json(), "shared": owner.shared} for each in filed)
         drifted = [record for record in filed if record.drifted]
         if not asserted and drifted and (error := failure(drifted, settings)):
             self._deferred.append(error)
         return filed
-
-    def _compared(self, record: Record, settings: Settings) -> Record:
-        changes = baseline.compare(record, self.context.baseline, settings.tolerance)
-        if self.context.settings.update_baseline:
-            for change in changes.values():
-                change["status"] = "ok"
-        return replace(record, baseline=changes)
 
     def _saved(self, record: Record, source: "Source", owner: Owner, settings: Settings) -> Record:
         """Write a failing image that exists only in memory, so that someone can look at it."""

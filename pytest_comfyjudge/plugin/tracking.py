@@ -12,9 +12,8 @@ from ..core.text import count, nearby
 from ..results import baseline
 from ..results.baseline import PRUNE, UPDATE, Key
 from ..results.records import Record
-from ..results.run import Line
-from . import census
-from .census import MOST_LISTED, file_of
+from ..results.tally import Line
+from .census import MOST_LISTED, Census, file_of
 from .options import Context
 from .recorder import RECORDER
 
@@ -26,7 +25,7 @@ class Tracking:
 
     def __init__(self, config: pytest.Config, context: Context) -> None:
         self._config, self._entries, self._settings = config, context.baseline, context.settings
-        self._census = census.Census.of(config)
+        self._census = Census.of(config)
         self._census.wanted = True
         self._fixtures: set[str] = set()
         """The shared fixtures that were set up."""
@@ -173,6 +172,3 @@ class Tracking:
 
 def _tally(scores: Counter[str]) -> str:
     return ", ".join(f"{judge} ({count(scores[judge], 'image')})" for judge in sorted(scores))
-
-
-Census = Tracking  # MOVED

@@ -7,6 +7,7 @@ from ..core.case import PASSED_IN
 from ..core.errors import BadImage, CouldNotJudge
 from ..core.text import inert, one_line
 from ..core.verdict import Verdict
+from ..results import baseline
 from ..results.records import Record
 from ..settings.table import Settings
 
@@ -23,7 +24,7 @@ def failure(
     outage = not all(record.ok for record in records)
     if not outage and settings.report_only:
         return None
-    if outage or any(c["status"] == "outdated" for r in records for c in r.baseline.values()):
+    if outage or any(map(baseline.is_incomparable, records)):
         return CouldNotJudge(failure_text(records), verdict)
     if any(record.failing for record in records):
         return BadImage(failure_text(records), verdict)
@@ -68,30 +69,11 @@ def headline(record: Record) -> str:
         error = one_line(record.error or "", 2000)
         return error if error.startswith((f"{name}:", f"{name} ")) else f"{name}: {error}"
     if record.status == "drifted":
-        return f"{name} {drift(record)}"
+        return f"{name} {baseline.story(record)}"
     summary = one_line(record.summary, 300)
     if not record and record.decided_by == "screen":
         return f"{name} is bad: {summary.replace('the image ', 'it ', 1)}"
     return f"{name} is {record.verdict}, {summary}"
-
-
-def drift(record: Record) -> str:
-    outdated = [judge for judge, c in record.baseline.items() if c["status"] == "outdated"]
-    if outdated:
-        return (
-            f"cannot be compared with the baseline, as the fingerprint of {' and '.join(outdated)} "
-            "has changed; run with --judge-update-baseline"
-        )
-    dropped = [judge for judge, c in record.baseline.items() if c["status"] == "dropped"]
-    return "dropped below its baseline: " + ", ".join(_moved(record, judge) for judge in dropped)
-
-
-def _moved(record: Record, judge: str) -> str:
-    change, figure = record.baseline[judge], record.about(judge).scale.figure
-    if change["new"] is not None and record.measure(judge) is None:
-        return f"{judge} {'good' if change['old'] else 'bad'} -> {record.answers[judge]}"
-    new = "no score" if change["new"] is None else figure(change["new"])
-    return f"{judge} {figure(change['old'])} -> {new}"
 
 
 def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
@@ -112,10 +94,7 @@ def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
                 yield from _judge_rows(record, judge)
     else:
         yield "judges", "not asked" + (" (panel=screen)" if record.screen_only else "")
-    for judge, change in record.baseline.items():
-        allowed = change["tolerance"]
-        limit = "not gated" if allowed is None else f"may drop by {allowed:g}"
-        yield "baseline", _moved(record, judge) + f" ({limit})" * (allowed != 0)
+    yield from (("baseline", line) for line in baseline.lines(record))
     shown = {finding["name"] for finding in record.details["screen"]["findings"]}
     if notes := [note for note in record.notes if note not in shown]:
         yield "note", one_line("; ".join(notes))

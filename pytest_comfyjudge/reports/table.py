@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from wcwidth import wcwidth
 
 from ..core.text import one_line
+from ..results import baseline
 from ..results.records import Record, judges_of
 from ..results.tally import Line
-from .failure import drift
 
 MOST_ROWS = 20
 _GAP = "  "
@@ -103,7 +103,7 @@ def _remarks(record: Record) -> Iterator[str]:
     elif not record and record.decided_by != "vote":
         yield record.summary
     if record.drifted:
-        yield drift(record)
+        yield baseline.story(record)
     if record.prompt and record.ok and record.decided_by != "screen":
         for judge, vote in record.votes.items():
             if vote == "skipped" and judge not in record.unasked:

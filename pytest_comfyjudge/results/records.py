@@ -34,9 +34,9 @@ class Change(TypedDict):
 
     old: float
     new: float | None
-    """None when the image is now broken, or could not be judged."""
+    """None when the judge gave no score."""
     status: str
-    """`ok`, `dropped` (beyond the tolerance) or `outdated` (the judge's fingerprint changed)."""
+    """`ok`, `dropped` (beyond the tolerance), `lost`, or `outdated` (another fingerprint)."""
     tolerance: float | None
     """None for a judge that is reported and not gated."""
 

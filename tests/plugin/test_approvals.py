@@ -176,6 +176,23 @@ def test_only_what_is_certainly_stale_is_reported(spread):
     assert stale(run(spread, "test_it.py::test_kept")) == certain[::2]
 
 
+def test_a_loop_that_ends_early_is_red_and_another_machines_picture_is_not(suite, monkeypatch):
+    suite.write("""
+        def test_it(assert_looks_like):
+            for n in range(int(os.environ["IMAGES"])):
+                assert_looks_like(picture(n), os.environ["GPU"])
+    """)
+    monkeypatch.setenv("IMAGES", "3")
+    for gpu in ("small", "large"):
+        monkeypatch.setenv("GPU", gpu)
+        run(suite, "--judge-approve")
+    assert run(suite).ret == 0
+    monkeypatch.setenv("IMAGES", "1")
+    result = run(suite)
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["FAILED: a test made fewer calls*large.call=2.png and 1 more*"])
+
+
 def test_outside_pytest_it_says_what_to_use():
     with pytest.raises(SettingError, match="reference=path"):
         assert_looks_like(picture())

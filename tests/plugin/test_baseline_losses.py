@@ -33,8 +33,12 @@ SCORE, VOTE = (
 )
 
 
+def filed(verdict):
+    return Record(**vars(verdict), test="t", slot="#1")
+
+
 def held(verdict, **judges):
-    record = Record.of(verdict, test="t")
+    record = filed(verdict)
     return baseline.hold([record], "#1", {"t": {"#1": judges}}, {}, updating=False)[0]
 
 
@@ -93,8 +97,8 @@ def test_scores_that_only_one_side_has_are_named(suite):
 def test_pruning_forgets_a_judge_that_is_gone(tmp_path):
     path = tmp_path / "scores.json"
     verdict = scripted(extra=[ScriptedJudge("brand", "good")])(picture(), "x")
-    baseline.update(path, [Record.of(verdict, test="t", slot="#1")])
-    without = [Record.of(scripted()(picture(), "x"), test="t", slot="#1")]
+    baseline.update(path, [filed(verdict)])
+    without = [filed(scripted()(picture(), "x"))]
     for prune, kept in ((None, True), ([], False)):
         baseline.update(path, without, prune)
         assert ("brand" in baseline.read(path, may_be_missing=False)["t"]["#1"]) == kept
@@ -159,3 +163,39 @@ def test_a_test_that_did_not_run_to_its_end_or_only_reports_loses_nothing(suite,
     suite.run(BASELINE, UPDATE)
     monkeypatch.setenv("IMAGES", "0")
     assert suite.run(BASELINE, "-k", "not deselected").ret == 0
+
+
+def test_stand_ins_are_gated_where_they_are_asked():
+    fine = Opinion("good", 8)
+
+    def verdict(llm, quality=fine):
+        stand_ins = [ScriptedJudge("quality", quality), ScriptedJudge("match", fine)]
+        return scripted(llm=llm, extra=stand_ins)(picture(), "x")
+
+    down = RuntimeError("down")
+    assert not held(verdict(down), quality=SCORE, match=SCORE).drifted
+    assert not held(verdict("good", down), quality=SCORE, match=SCORE).drifted
+    without = verdict(down, down)
+    assert without
+    assert "quality gave no score" in baseline.story(held(without, quality=SCORE, match=SCORE))
+
+
+def test_only_the_best_try_is_held_to_the_baseline(suite, monkeypatch):
+    suite.write("""
+        def test_it(judge):
+            scores = os.environ["TRIES"].split()
+
+            def generate(previous):
+                os.environ["SCRIPT"] = scores.pop(0)
+                return picture(len(scores))
+
+            assert judge.improve(generate, "x")
+    """)
+    monkeypatch.setenv("SCRIPT", "")
+    monkeypatch.setenv("TRIES", "3 4 8")
+    suite.run(BASELINE, UPDATE)
+    [(slot, judges)] = stored(suite)["test_it.py::test_it"].items()
+    assert (slot, judges["aesthetic"]["score"]) == ("#1", 8)
+    for tries, code in (("2 8", 0), ("2 7", 1)):
+        monkeypatch.setenv("TRIES", tries)
+        assert suite.run(BASELINE).ret == code
