@@ -207,7 +207,7 @@ def uncompared(records: Iterable[Record], entries: Entries) -> tuple[Counter[str
         if stored := _stored(record, entries):
             scores = _scores(record)
             gates = {judge for judge in {*stored, *scores} if not record.about(judge).remote}
-            only_stored.update(gates - scores.keys())
+            only_stored.update(gates - scores.keys() - {*_having(record, "lost")})
             only_new.update(gates - stored.keys())
     return only_stored, only_new
 

@@ -48,7 +48,8 @@ def test_a_gated_judge_that_is_down_fails_the_test(suite, monkeypatch):
     monkeypatch.setenv("SCRIPT", "7.2 failed 9")
     result = suite.run(BASELINE)
     result.assert_outcomes(failed=2)
-    assert "lion cannot be compared with the baseline, as clip gave no score" in prose(result)
+    result.stdout.fnmatch_lines(["*CouldNotJudge: lion cannot be compared*as clip gave no score*"])
+    assert "Not compared" not in prose(result)
     assert suite.json["results"][0]["baseline"]["clip"]["status"] == "lost"
 
 
