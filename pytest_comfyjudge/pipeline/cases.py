@@ -9,8 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..core.case import FROM_WORKFLOW, Case
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
-from ..prompts.embedded import embedded_prompt
-from ..prompts.seed import with_seed
+from ..prompts.embedded import embedded_prompt, with_seed
 from ..prompts.syntax import check_prompt
 from ..settings.table import Settings
 from .cache import Cache

@@ -13,7 +13,8 @@ from ..inputs.metadata import Metadata
 from ..inputs.source import Source
 from ..inputs.splitting import split
 from ..inputs.trouble import file_label, shorten
-from .comfyui.graph import is_api_graph
+from .comfyui.graph import Graph, is_api_graph
+from .comfyui.passes import noise_seeds
 from .comfyui.savers import read_graph, read_workflow
 from .parameters import sidecar
 from .reading import EmbeddedPrompt, Fields, Undecided, Unreadable
@@ -25,7 +26,6 @@ __all__ = ["EmbeddedPrompt", "embedded_prompt", "find_prompt", "read_prompt", "w
 _LISTED_CANDIDATES = 5
 _SEED_SETTING = re.compile(r"(?:^|, )Seed: (\d{1,20})(?=,|\s*$)", re.MULTILINE)
 _DIGITS = re.compile(r"[0-9]{1,20}")
-_INPUTS = ("seed", "noise_seed")
 
 
 def read_prompt(path: "str | os.PathLike[str]") -> EmbeddedPrompt:
@@ -116,21 +116,9 @@ def _seeds_in(text: str) -> list[Any]:
     except (ValueError, RecursionError):
         return _SEED_SETTING.findall(text)[-1:]  # A prompt may begin with a brace.
     if is_api_graph(data):
-        return list(_in_graph(data))
+        try:
+            return [seed for _, seed in noise_seeds(Graph.from_api(data))]
+        except Unreadable:
+            return []
     inner = data.get("sui_image_params")
     return [(inner if isinstance(inner, dict) else data).get("seed")]
-
-
-def _in_graph(graph: Mapping[str, Any]) -> Iterator[Any]:
-    def inputs(node: object) -> dict[str, Any]:
-        found = node.get("inputs") if isinstance(node, dict) else None
-        return found if isinstance(found, dict) else {}
-
-    for given in map(inputs, graph.values()):
-        if given.get("add_noise") in ("disable", False):  # As in a refiner, whose seed is idle.
-            continue
-        for value in map(given.get, _INPUTS):
-            if isinstance(value, list) and value:  # A link to another node.
-                yield inputs(graph.get(str(value[0]))).get("value")
-            else:
-                yield value

@@ -7,7 +7,7 @@ import pytest
 from pytest_comfyjudge.core.errors import PromptNotFound
 from pytest_comfyjudge.inputs.metadata import Metadata
 from pytest_comfyjudge.prompts.comfyui import strings
-from pytest_comfyjudge.prompts.embedded import find_prompt
+from pytest_comfyjudge.prompts.embedded import find_prompt, read_prompt
 from tests.support.files import encode, graph, node, read_graph, sampler
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -182,3 +182,98 @@ def test_a_clip_gets_the_prompt_of_its_own_saver(format, saver):
     )
     for texts in ({"prompt": text}, {"comment": json.dumps({"prompt": text, "workflow": {}})}):
         assert find_prompt(Metadata(texts, format, (16, 16), True), "a", None).text == "it roars"
+
+
+@pytest.mark.parametrize(
+    ("made", "text"),
+    [
+        (
+            node(
+                "StringFunction|pysssss",
+                action="append",
+                tidy_tags="yes",
+                text_a="a lion,",
+                text_b="",
+                text_c="at dusk",
+            ),
+            "a lion, at dusk",
+        ),
+        (
+            node(
+                "StringFunction|pysssss",
+                action="replace",
+                tidy_tags="no",
+                text_a="a cat",
+                text_b="/c.t/",
+                text_c="lion",
+            ),
+            "a lion",
+        ),
+        (
+            node(
+                "CR Text Replace",
+                text="a cat",
+                find1="cat",
+                replace1="lion",
+                find2="",
+                replace2="x",
+            ),
+            "a lion",
+        ),
+        (node("Text Find and Replace", text="a cat", find="c.t", replace="lion"), "a lion"),
+        (
+            node("CR Combine Prompt", part1="a lion", part2="at dusk", separator=", "),
+            "a lion, at dusk",
+        ),
+    ],
+)
+def test_the_text_helpers_of_packs(made, text):
+    assert text_of(made) == text
+
+
+INSTRUCTION = "You are a prompt engineer. Expand this: "
+ASKED = node("PrimitiveStringMultiline", value="a lion")
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        {"llm": node("TextGenerate", prompt="a lion")},
+        {"llm": node("TextGenerate", prompt="Expand this prompt: a lion")},
+        {"llm": node("TextGenerateLTX2Prompt", prompt=["asked", 0], image=["photo", 0])},
+        {
+            "llm": node("TextGenerate", prompt=["joined", 0]),
+            "joined": node("StringConcatenate", string_a=INSTRUCTION, string_b=["asked", 0]),
+        },
+        {
+            "llm": node("TextGenerate", prompt=["set", 0]),
+            "set": node(
+                "StringReplace", string=INSTRUCTION + "{}", find="{}", replace=["asked", 0]
+            ),
+        },
+    ],
+)
+def test_an_enhancers_request_stands_for_what_it_wrote(nodes):
+    tidied = replace(["llm", 0], "a ", "")
+    assert text_of(tidied, asked=ASKED, photo=node("LoadImage"), **nodes) == "a lion"
+
+
+def test_a_question_about_a_picture_is_no_prompt():
+    asked = node("TextGenerate", prompt="the main colours", image=["photo", 0])
+    with pytest.raises(PromptNotFound, match="TextGenerate"):
+        text_of(asked, photo=node("LoadImage"))
+
+
+@pytest.mark.parametrize("kind", ["SAM_SmartInpainter", "RepaintRegion"])
+def test_the_word_that_finds_a_region_is_no_part_of_the_prompt(kind):
+    paint = node(kind, image=["photo", 0], prompt="mane", positive=POS, negative=NEG, seed=1)
+    saved = node("SaveImage", images=["paint", 0])
+    assert read_graph(paint=paint, photo=node("LoadImage"), save=saved).positive == ("a lion",)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("text_helper", "a walrus, on an ice floe"), ("search_word", "a knitted green collar")],
+)
+def test_the_reported_files(data, name, text):
+    assert read_prompt(data / "reported" / f"{name}.png").text == text

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..reading import Undecided, Unreadable
 from .graph import Graph, Link, Node, Walk
-from .values import Lost, Values, is_template, made_at_run_time
+from .values import Lost, Unknown, Values, is_instruction, is_template, is_writer, made_at_run_time
 
 Texts = tuple[str, ...]
 
@@ -17,8 +17,9 @@ _CONDITIONING = re.compile(r"(.*_)?cond(itioning)?s?(_?\d+|_.*|[a-d])?")
 _BUNDLE = re.compile(r"(.*_)?(guider|pipe|pipeline|context|ctx|tuple|text_embeds)(_?\d+|_opt)?")
 # Impact Pack hands a sampler around whole, with its conditioning inside.
 _PROVIDER = re.compile(r"(base|mask|advanced|full)_sampler(_opt)?|upscaler|regional_prompts_?\d*")
+_MODELS_TEXT = re.compile(r"clip_[gl]|t5(xxl)?|llama|bert|mt5xl|qwen25_7b")
 _TEXT = re.compile(
-    r"(text|prompt)(_[gl])?|clip_[gl]|t5(xxl)?|llama|bert|mt5xl|qwen25_7b"
+    rf"(text|prompt)(_[gl])?|{_MODELS_TEXT.pattern}"
     r"|user_prompt|wildcard_prompt|text_prompt|prompt_text|(edit_)?instruction"
 )
 _SIDED_TEXT = re.compile(
@@ -34,9 +35,10 @@ NEITHER = re.compile(
 )
 _MAYBE_TEXT = re.compile(r"(?!system|neg).*(prompt|description|instruction)s?(_?\d+)?")
 _TEXT_MODEL = re.compile(r"(.*_)?(clip|t5|text_encoders?)(_?\d+|_opt)?")
+_SEARCH_WORDS = ("prompt", "text", "text_prompt", "prompt_text")
+_FINDER = re.compile(r"(sam\d?|(grounding_?)?dino|clipseg)_model.*")
 
 # Node kinds.
-_WRITER = re.compile(r"llm|ollama|caption|enhanc|rewrit|translat|textgenerat|promptgenerat")
 _MAKES_TEXT = re.compile(r"^(?!.*(encode|conditioning)).*(string|multiline|textconcat|llm|ollama)")
 _FILLS_IN = re.compile(r"wildcard|random|dynamic|^easy")
 _READS_A_PICTURE = re.compile(
@@ -65,9 +67,12 @@ class Conditioning:
         """The texts that a sampler, or a node that calls a service, was given."""
         wires = self._named_wires(node, positive)
         fields = self._fields(node, positive)
-        if _READS_A_PICTURE.search(node.kind) and "sampler" not in node.kind:
+        if reads_a_picture(node) and "sampler" not in node.kind:
             # Its prompt says what to find in a picture, or is a note for the file.
             fields = []
+        elif node.links(PICTURE).keys() - {"latent_image"} and self._is_conditioned(node):
+            # It paints from its conditioning, so a bare prompt says where.
+            fields = [name for name in fields if name not in _SEARCH_WORDS]
         elif not re.search("sampler|generat|toimage|2im", node.kind):
             # On a node that handles pixels, `text` is lettering to draw.
             fields = [name for name in fields if name != "text"]
@@ -93,7 +98,8 @@ class Conditioning:
             return ()
         encodes = "encode" in node.kind or bool(node.links(_TEXT_MODEL))
         fields = self._fields(node, positive) if wire.certain or encodes else []
-        if fields and _WRITER.search(node.kind):
+        typed = (str(self._values.get(node, name)) for name in fields)
+        if is_writer(node) and fields and (node.links(PICTURE) or any(map(is_instruction, typed))):
             raise made_at_run_time(node)
         if not fields and not wires:
             if node.links(_TEXT_MODEL) and _encodes_other_text(node):
@@ -143,6 +149,9 @@ class Conditioning:
                 names += (n for n in links if _CONDITIONING.fullmatch(n) and not _is_sided(n))
         return [_Wire(links[name], positive, True) for name in names if name in links]
 
+    def _is_conditioned(self, node: Node) -> bool:
+        return any(not self._is_text(node, name) for name in node.links(_POSITIVE))
+
     def _takes_only_positive(self, node: Node) -> bool:
         """Such as BasicGuider, whose `conditioning` is not passed on but used."""
         return "guider" in node.kind or "sampler" in node.kind or "latent_image" in node.inputs
@@ -154,6 +163,12 @@ class Conditioning:
             return False
         if not isinstance(value, Link):
             return isinstance(value, str | Lost)
+        if _MODELS_TEXT.fullmatch(name) and isinstance(
+            fed := self._values.get(node, name), Unknown
+        ):
+            # Named after an encoder, it takes that encoder's text, or else the encoder itself.
+            loads = "load" in fed.node.kind and not re.search("file|prompt", fed.node.kind)
+            return bool(node.links(_TEXT_MODEL).keys() - {name}) and not loads
         if name not in ("positive", "negative", "pos", "neg"):
             return True
         if "ckpt_name" in node.inputs or "loader" in node.kind:
@@ -201,6 +216,12 @@ def carries_conditioning(name: str) -> bool:
     return _is_sided(name) or bool(_CONDITIONING.fullmatch(name) or _TEXT.fullmatch(name))
 
 
+def reads_a_picture(node: Node) -> bool:
+    """Whether it looks for something in a picture, or only labels or stores one."""
+    has_finder = any(map(_FINDER.fullmatch, node.inputs)) and not any(map(_is_sided, node.inputs))
+    return has_finder or bool(_READS_A_PICTURE.search(node.kind))
+
+
 def _is_bundle(node: Node) -> bool:
     return node.kind.startswith("context")
 
@@ -226,7 +247,7 @@ def _may_generate(node: Node) -> bool:
     return "seed" in node.inputs and any(
         _MAYBE_TEXT.fullmatch(name) and (isinstance(value, Link) or " " in str(value).strip())
         for name, value in node.inputs.items()
-        if not _READS_A_PICTURE.search(node.kind)
+        if not reads_a_picture(node)
     )
 
 

@@ -1,7 +1,7 @@
 """From a picture back to the last pass that made it from text."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from ..reading import Undecided, Unreadable
 from .conditioning import NEITHER, PICTURE, Conditioning, Texts, carries_conditioning, merge
 from .graph import Graph, Link, Node, Walk
 from .values import Values
+
+SEEDS = ("seed", "noise_seed")
 
 # Pictures that lend their colours, face or outline, and not their content.
 _SIDE_PICTURE = re.compile(r"(.*_)?(ref|reference|mask|style|face|control|pose|depth)(_.*)?")
@@ -89,6 +91,14 @@ class Passes:
             or (isinstance(noise, Link) and self._graph[noise].kind == "disablenoise")
             or "detailer" in node.kind
         )
+
+
+def noise_seeds(graph: Graph) -> Iterator[tuple[Node, object]]:
+    """Each node that adds noise, with its seed. A refiner's seed is idle, and is left out."""
+    values = Values(graph)
+    for node in graph.nodes.values():
+        if values.get(node, "add_noise") not in ("disable", False):
+            yield from ((node, values.get(node, name)) for name in SEEDS if name in node.inputs)
 
 
 def picture_links(node: Node) -> list[Link]:

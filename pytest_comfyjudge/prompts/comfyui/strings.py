@@ -1,4 +1,4 @@
-"""What ComfyUI's own string nodes give, worked out again from their inputs.
+"""What ComfyUI's string nodes and those of common packs give, worked out again from their inputs.
 
 None means that the result is not certain.
 """
@@ -7,7 +7,7 @@ import json
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ...inputs.limits import MAX_PROMPT_CHARACTERS
@@ -39,11 +39,29 @@ _COMPARISONS: dict[str, Callable[[str, str], bool]] = {
     "Ends With": str.endswith,
 }
 
-KINDS = (
-    *("stringsubstring", "stringlength", "caseconverter", "stringtrim", "stringreplace"),
-    *("stringcontains", "stringcompare", "jsonextractstring"),
-    *("regexmatch", "regexextract", "regexreplace"),
+TESTS = ("stringlength", "stringcontains", "stringcompare", "regexmatch")
+_OWN = (
+    *TESTS,
+    *("stringsubstring", "caseconverter", "stringtrim", "stringreplace", "jsonextractstring"),
+    *("regexextract", "regexreplace"),
 )
+# Packs spell a replacement's three inputs in their own ways, and some number several pairs.
+_SUBJECTS = ("text", "string", "prompt", "source")
+_PAIRS = (
+    ("find", "replace"),
+    ("search", "replace"),
+    ("old", "new"),
+    ("to_replace", "replace_with"),
+)
+
+
+def is_edit(kind: str, names: Collection[str]) -> bool:
+    return kind in (*_OWN, "stringfunctionpysssss") or ("replace" in kind and bool(_pairs(names)))
+
+
+def _pairs(names: Collection[str]) -> list[tuple[str, str]]:
+    numbered = [(old + n, new + n) for old, new in _PAIRS for n in ("", *"123456789")]
+    return [(old, new) for old, new in numbered if old in names and new in names]
 
 
 class Strings:
@@ -57,13 +75,43 @@ class Strings:
         for value in inputs.values():
             check_length(len(value) if isinstance(value, str) else 0)
         try:
+            if kind == "stringfunctionpysssss":
+                return self._string_function(inputs)
+            if "replace" in kind and _pairs(inputs):
+                return self._replacements(kind, inputs)
             return self._regex(kind, inputs) if kind.startswith("regex") else _plain(kind, inputs)
         except TimeoutError:
             raise Unreadable(
                 f"a regular expression in its graph is past the limit of {MAX_REGEX_SECONDS:g} s"
             ) from None
-        except (LookupError, TypeError, ValueError, OverflowError, RecursionError):
+        except (LookupError, AttributeError, TypeError, ValueError, OverflowError, RecursionError):
             return None
+
+    def _string_function(self, inputs: Mapping[str, Any]) -> object:
+        given = (inputs.get(f"text_{letter}", "") for letter in "abc")
+        text, old, new = texts = ["" if each == "undefined" else each for each in given]
+        tidy = inputs["tidy_tags"] == "yes"
+        if inputs["action"] == "append":
+            text = (", " * tidy).join(filter(None, texts))
+        else:
+            is_pattern = old.startswith("/") and old.endswith("/")
+            text = self._replaced(text, old[1:-1] if is_pattern else old, new, is_pattern)
+        return re.sub(r" ?,+", ",", text.replace("  ", " ")) if tidy and text else text
+
+    def _replacements(self, kind: str, inputs: Mapping[str, Any]) -> object:
+        text = [inputs[name] for name in _SUBJECTS if name in inputs][0]  # noqa: RUF015
+        for old, new in _pairs(inputs):
+            # A numbered pair that is left empty is not in use. WAS's node takes a pattern.
+            if text is not None and (inputs[old] or not old[-1].isdigit()):
+                text = self._replaced(text, inputs[old], inputs[new], kind == "textfindandreplace")
+        return text
+
+    def _replaced(self, text: str, old: str, new: str, is_pattern: bool) -> Any:
+        if is_pattern:
+            inputs = {"string": text, "regex_pattern": old, "replace": new}
+            return self._regex("regexreplace", inputs | {"case_insensitive": False})
+        check_length(len(text) + str.count(text, old) * (len(new) - len(old)))
+        return text.replace(old, new)
 
     def _regex(self, kind: str, inputs: Mapping[str, Any]) -> object:
         import regex
@@ -128,9 +176,6 @@ def _plain(kind: str, inputs: Mapping[str, Any]) -> object:
             return _CASES[mode](text)
         case "stringtrim", {"string": str(text)}:
             return _TRIMS[inputs.get("mode", "Both")](text)
-        case "stringreplace", {"string": str(text), "find": str(old), "replace": str(new)}:
-            check_length(len(text) + text.count(old) * (len(new) - len(old)))
-            return text.replace(old, new)
         case "stringcontains", {"string": text, "substring": part}:
             return fold(part) in fold(text)
         case "stringcompare", {"string_a": one, "string_b": other, "mode": mode}:

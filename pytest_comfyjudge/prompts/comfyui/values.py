@@ -1,7 +1,7 @@
 """What a widget held when the graph ran: typed text, numbers and the state of switches.
 
-Only what is certain is worked out. Text from a node that is not understood is never guessed at,
-since the text typed into such a node is as likely an instruction to a language model.
+Only what is certain is worked out. Text from a node that is not understood is never guessed at.
+What a prompt enhancer wrote is not saved, so the request that it was given stands for it.
 """
 
 import re
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..reading import Undecided, Unreadable
 from .graph import Graph, Link, Node, Walk
-from .strings import KINDS, Strings, check_length
+from .strings import TESTS, Strings, check_length, is_edit
 
 _TEXT_PART = re.compile(r"(text|string|str|prompt|part|input)(_?\d+|_[a-z]|[a-d])?")
 _LITERAL_NAME = re.compile(
@@ -31,7 +31,32 @@ _AS_TYPED = {
     ("sdxlpromptstyler", 0): "text_positive",
     ("sdxlpromptstyler", 1): "text_negative",
     ("loratagloader", 2): "text",
+    ("powerpromptrgthree", 3): "prompt",
+    ("powerpromptsimplergthree", 1): "prompt",
+    ("flux3layoutprompt", 0): "prompt",
+    ("mossimagelayoutprompt", 0): "prompt",
+    # WAS's Text String is four text boxes.
+    **{("textstring", n): name for n, name in enumerate(("text", "text_b", "text_c", "text_d"))},
 }
+_JOINS = re.compile(r"join|combin|merge|append")
+_SEED_NODE = re.compile(r"^(?!.*noise).*seed(?!vr|ance|ream|edit)")
+_SEED_NAME = re.compile(r"(noise_)?seed(_num|_value)?|value")
+_WRITER = re.compile(
+    r"llm|llama|gpt|gemini|claude|qwenvl|chat|caption|enhanc|rewrit|translat|textgenerat"
+    r"|promptgenerat|promptexpan|promptextend|promptupsampl|superprompt|magicprompt|contextir"
+)
+_REQUEST_NAME = re.compile(
+    r"(user_|input_|positive_)?(prompt|text|message)|user_input|text_input|prompt_text|query|string"
+)
+_INSTRUCTION = re.compile(
+    r"\A\W*+(please )?(you are|your (task|job|role)|act as|write|describe|rewrite|expand|enhance"
+    r"|improve|translate|caption|analy[sz]e|summari[sz]e|list|give|tell|provide|output|return"
+    r"|what|step 1)\b|\bprompt(s|ing)?\b|system_prompt|<\|?(im_start|turn|start_of_turn)"
+    r"|提示词|你是|\?\s*+\Z",
+    re.IGNORECASE,
+)
+_SIZE_FIELD = re.compile(r"width|height|length|duration|size|ratio|seconds", re.IGNORECASE)
+_SIGHT = re.compile(r"image|video|frame")
 _TEMPLATE = re.compile(r"__[\w/*-]{1,200}__|\{[^{}|]*+\|[^{}]*+\}")
 
 
@@ -52,6 +77,20 @@ class Lost(NamedTuple):
     """A widget's value that the editor's form of the graph does not preserve."""
 
     reason: str
+
+
+class Typed(NamedTuple):
+    """An input that holds typed text, from its character `start` on."""
+
+    node: str
+    name: str
+    start: int = 0
+
+
+class Asked(str):
+    """What a language model was asked to make a prompt of."""
+
+    places: tuple[Typed, ...] = ()
 
 
 Step = Generator[Link, object, object]
@@ -85,33 +124,38 @@ class Values:
         options = _options(node, self.get(node, name) if name else None)
         return [link for option in options if isinstance(link := node.inputs.get(option), Link)]
 
+    def origin(self, node: Node, name: str) -> tuple[Node, str]:
+        """The input that a value was typed into, behind primitives, relays and switches."""
+        seen = set()
+        while isinstance(link := node.inputs.get(name), Link) and link not in seen:
+            seen.add(link)
+            source = self._graph[link]
+            if _is_switch(source):
+                selector = _selector(source)
+                names = _options(source, self.get(source, selector) if selector else None)
+            else:
+                names = _passed_on(source, link.slot)
+            if len(names) != 1:
+                break
+            node, name = source, names[0]
+        return node, name
+
     def _output(self, link: Link) -> Step:
         node = self._graph[link]
-        inputs = {k: v for k, v in node.inputs.items() if not _EDITOR_ONLY.fullmatch(k)}
-        if "populated_text" in inputs:
-            return (yield from _input(node, "populated_text"))
         if _is_switch(node):
             return (yield from _switch(node))
-        if typed := _AS_TYPED.get((node.kind, link.slot)):
-            return (yield from _input(node, typed))
+        if names := _passed_on(node, link.slot):
+            return (yield from _input(node, names[0]))
         if link.slot != 0:
             return Unknown(node)
-        if "concat" in node.kind or "joinstring" in node.kind:
+        if _is_join(node):
             return (yield from _concatenate(node))
         if node.kind == "stringformat":
             return (yield from _format(node))
-        if node.kind in KINDS:
+        if is_edit(node.kind, node.inputs):
             return (yield from self._edit(node))
-        if _RELAY.search(node.kind) and len(links := node.links()) == 1:
-            # Such a node also stores what it showed, but that is from the run before.
-            return (yield from _input(node, *links))
-        if node.kind == "customcombo":
-            return (yield from _input(node, "choice"))
-        if len(inputs) == 1 and _LITERAL_NAME.fullmatch(name := next(iter(inputs))):
-            if "primitive" in node.kind or _is_text_box(node):
-                return (yield from _input(node, name))
-            if not node.links() and not _REWRITER.search(node.kind):
-                return inputs[name]
+        if is_writer(node):
+            return (yield from self._request(node))
         return Unknown(node)
 
     def _edit(self, node: Node) -> Step:
@@ -120,8 +164,116 @@ class Values:
             value = inputs[name] = yield from _input(node, name)
             if not isinstance(value, str | int):
                 return value if isinstance(value, Unknown | OneOf) else Unknown(node)
+        # What tidies a model's answer would mangle the request, and a test of it is not known.
+        if isinstance(asked := inputs.get("string", inputs.get("json_string")), Asked):
+            return Unknown(node) if node.kind in TESTS else asked
         output = self._strings.output(node.kind, inputs)
         return Unknown(node) if output is None else output
+
+    def _request(self, writer: Node) -> Step:
+        """The texts that reach a language model, less the instructions that they are set in."""
+        pending = [(writer, name) for name in writer.inputs if _REQUEST_NAME.fullmatch(name)]
+        typed: dict[Typed, str] = {}
+        instructed = "prompt" in writer.kind or any(
+            "system" in name and value for name, value in writer.inputs.items()
+        )
+        sees = any(map(_SIGHT.search, writer.links()))
+        blank: dict[Typed, str] = {}
+        seen = set()
+        for node, name in pending:
+            text = yield from _input(node, name)
+            node, name = self.origin(node, name)
+            if (place := Typed(node.id, name)) in seen or isinstance(text, int | float):
+                continue
+            seen.add(place)
+            if isinstance(text, Asked):
+                typed |= dict.fromkeys(text.places[1:], "") | {text.places[0]: text}
+            elif isinstance(text, str) and not is_instruction(text):
+                (typed if text.strip() else blank)[place] = text
+            elif isinstance(link := node.inputs.get(name), Link):
+                if not (parts := _parts(self._graph[link])):
+                    return Unknown(writer)
+                pending += ((self._graph[link], part) for part in parts)
+            elif isinstance(text, str):
+                instructed = True
+                # Such as "Expand this prompt: a fox".
+                if len(pending) == 1 and (start := _request_start(text)):
+                    typed[place._replace(start=start)] = text[start:]
+        if not typed and not sees and len(blank) == 1:
+            typed = blank  # A template, to be filled in.
+        # With a picture and no instruction elsewhere, its text is a question about that picture.
+        if not typed or (sees and not instructed):
+            return Unknown(writer)
+        check_length(sum(map(len, typed.values())))
+        request = Asked("\n".join(filter(None, typed.values())))
+        request.places = tuple(typed)
+        return request
+
+
+def is_writer(node: Node) -> bool:
+    """Whether the text that it gives is a language model's."""
+    return bool(_WRITER.search(node.kind))
+
+
+def is_instruction(text: str) -> bool:
+    """Whether it speaks to a language model, rather than describing a picture."""
+    return bool(_INSTRUCTION.search(text))
+
+
+def _request_start(text: str) -> int:
+    before, _, after = text.rpartition(":")
+    alone = before and after.strip() and "\n" not in after.strip() and not is_instruction(after)
+    return len(text) - len(after.lstrip()) if alone and len(before) < 300 else 0
+
+
+def _passed_on(node: Node, slot: int) -> list[str]:
+    """The input that this output repeats, if there is one."""
+    names = [name for name in node.inputs if not _EDITOR_ONLY.fullmatch(name)]
+    if "populated_text" in names:
+        return ["populated_text"]
+    if (typed := _AS_TYPED.get((node.kind, slot))) in names:
+        return [typed]
+    # Seed nodes give their number in several types.
+    if _SEED_NODE.search(node.kind) and not node.links():
+        return list(filter(_SEED_NAME.fullmatch, names))[:1]
+    if slot != 0 or _is_join(node) or is_edit(node.kind, names):
+        return []
+    if _RELAY.search(node.kind) and len(links := node.links()) == 1:
+        # Such a node also stores what it showed, but that is from the run before.
+        return list(links)
+    if node.kind == "customcombo":
+        return ["choice"]
+    if len(names) == 1 and _LITERAL_NAME.fullmatch(names[0]):
+        is_box = "primitive" in node.kind or _is_text_box(node)
+        if is_box or not (node.links() or _REWRITER.search(node.kind)):
+            return names
+    return []
+
+
+def _is_join(node: Node) -> bool:
+    glued = "delimiter" in node.inputs or "separator" in node.inputs
+    return (
+        "concat" in node.kind
+        or "joinstring" in node.kind
+        or (glued and bool(_JOINS.search(node.kind)))
+    )
+
+
+def _parts(node: Node) -> list[str]:
+    """The inputs whose texts a node puts together."""
+    if _is_join(node) or node.kind == "stringfunctionpysssss":
+        return _joined(node)
+    if node.kind == "stringformat":
+        return list(node.inputs)
+    if not is_edit(node.kind, node.inputs):
+        return []
+    sized = _SIZE_FIELD.search(str(node.inputs.get("find")))
+    names = ("string", "json_string", "text", *(() if sized else ("replace",)))
+    return [name for name in names if name in node.inputs]
+
+
+def _joined(node: Node) -> list[str]:
+    return sorted(filter(_TEXT_PART.fullmatch, node.inputs), key=lambda name: (len(name), name))
 
 
 def made_at_run_time(node: Node) -> Unreadable:
@@ -196,7 +348,7 @@ def _texts(node: Node, names: list[str]) -> Generator[Link, object, list[str] | 
 
 
 def _concatenate(node: Node) -> Step:
-    names = sorted(filter(_TEXT_PART.fullmatch, node.inputs), key=lambda name: (len(name), name))
+    names = _joined(node)
     if not names or set(node.links()) - {*names, "delimiter", "separator"}:
         return Unknown(node)
     glue = "separator" if "separator" in node.inputs else "delimiter"

@@ -1,1 +1,0 @@
-from .reading import Unreadable as Unreadable  # MOVED

@@ -1,3 +1,0 @@
-from .prompt_sheet import PromptRow  # MOVED
-
-Row = PromptRow

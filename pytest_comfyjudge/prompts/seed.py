@@ -1,1 +1,0 @@
-from .embedded import with_seed as with_seed  # MOVED
