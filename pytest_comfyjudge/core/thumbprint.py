@@ -1,38 +1,149 @@
-"""A picture in a few bytes, for telling near duplicates from different pictures."""
+"""A picture in a few bytes, for telling its near copies from different pictures.
 
+A near copy was saved again, resized, exposed a little differently or trimmed at its edges. A
+picture that differs in one place, as by a headline or a shape, is another picture.
+"""
+
+import base64
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-    from PIL import Image
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
-SIDE = 8
-NEAR = 0.01
-"""Two pictures within this distance are near duplicates."""
+Levels = NDArray[np.float32]
+
+TILES, CELLS = 8, 48
+"""Along each side: of the colours, and of the grey detail."""
+_HEX, _BASE64 = 6 * TILES**2, CELLS**2 * 4 // 3
+PATTERN = f"^([0-9a-f]{{{_HEX}}}([0-9A-Za-z+/]{{{_BASE64}}})?)?$"
+"""Stored results may have the tiles alone."""
+ALIKE = 0.01
+"""Within this distance, two pictures have one layout."""
+
+_WORTH_A_LOOK = 0.2
+"""The distance that trimming the edges can cause."""
+_SLACK, _OF_SLOPE, _OF_TONE = 2.5, 0.06, 0.6
+"""How far a cell may stray: in levels of 255, plus shares of the slope there and of a new tone."""
+_OF_GRAIN, _MOST_GRAIN = 10, 4
+"""Where all cells stray a little, one may stray so many times their mean, up to so many slacks."""
+_SPECK = 4
+"""So many cells may stray further."""
+_TINT, _EXPOSURE = 10.0, 48.0
+"""How far a tile's colour and its brightness may stray, in levels."""
+_MARGIN = 3
+"""The cells at each edge that may have been trimmed."""
+_INNER = np.s_[..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+_Y, _X = np.mgrid[-1 : 1 : CELLS * 1j, -1 : 1 : CELLS * 1j].astype(np.float32)
 
 
-def thumbprint(image: "Image.Image") -> str:
-    """The mean colours of an RGB image's 8x8 tiles, in hex."""
-    from PIL.Image import Resampling
-
-    return image.resize((SIDE, SIDE), Resampling.BOX, reducing_gap=2.0).tobytes().hex()
-
-
-def directions(thumbprints: Sequence[str]) -> "NDArray[np.float64]":
-    """A unit row for each, blind to exposure. One minus two rows' product is their distance."""
-    import numpy as np
-
-    tiles = np.array([list(bytes.fromhex(each)) for each in thumbprints], float)
-    tiles -= tiles.mean(axis=1, keepdims=True)
-    # The extra column gives a flat picture a direction, and keeps faint noise from making one.
-    rows = np.column_stack([tiles, np.full(len(tiles), 2.0 * SIDE)])
-    unit: NDArray[np.float64] = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    return unit
+def thumbprint(image: Image.Image) -> str:
+    """An RGB image's tiles in hex, and then its cells in base 64."""
+    small = image.resize((CELLS, CELLS), Image.Resampling.BILINEAR, reducing_gap=4.0)
+    tiles, cells = small.reduce(CELLS // TILES), small.convert("L")
+    return tiles.tobytes().hex() + base64.b64encode(cells.tobytes()).decode()
 
 
-def distance(first: str, second: str) -> float:
-    """From 0 for the same picture, through about 1 for unrelated ones, to 2 for a negative."""
-    a, b = directions([first, second])
-    return max(0.0, 1 - float(a @ b))
+def near_copies(thumbprint: str, others: Sequence[str]) -> list[int]:
+    """The places in `others` of its near copies. An empty thumbprint has none, and is none."""
+    known = [place for place, other in enumerate(others) if other]
+    if not thumbprint or not known:
+        return []
+    apart = distances(thumbprint, [others[place] for place in known])
+    found, detailed = [], []
+    for index in np.flatnonzero(apart <= _WORTH_A_LOOK):
+        if min(len(thumbprint), len(others[known[index]])) > _HEX:
+            detailed.append(known[index])
+        elif apart[index] <= ALIKE:
+            found.append(known[index])
+    if detailed:
+        same = _same_detail(thumbprint, [others[place] for place in detailed])
+        found += [place for place, yes in zip(detailed, same, strict=True) if yes]
+    return sorted(found)
+
+
+def distances(thumbprint: str, others: Sequence[str]) -> Levels:
+    """Between layouts: 0 for the same, about 1 for unrelated ones, and 2 for a negative."""
+    rows = np.frombuffer(b"".join(map(_direction, [thumbprint, *others])), np.float32)
+    rows = rows.reshape(len(others) + 1, -1)
+    apart: Levels = (1 - rows[1:] @ rows[0]).clip(min=0)
+    return apart
+
+
+@lru_cache(2**15)
+def _direction(thumbprint: str) -> bytes:
+    """A unit vector, blind to exposure."""
+    tiles = _tiles(thumbprint).ravel()
+    # The extra value gives a flat picture a direction, and keeps faint noise from making one.
+    row = np.append(tiles - tiles.mean(), np.float32(2 * TILES))
+    return bytes((row / np.linalg.norm(row)).data)
+
+
+def _tiles(thumbprint: str) -> Levels:
+    levels = np.frombuffer(bytes.fromhex(thumbprint[:_HEX]), np.uint8)
+    return levels.reshape(-1, 3).astype(np.float32)
+
+
+@lru_cache(2**13)
+def _cells(thumbprint: str) -> NDArray[np.uint8]:
+    return np.frombuffer(base64.b64decode(thumbprint[_HEX:]), np.uint8).reshape(CELLS, CELLS)
+
+
+def _same_detail(thumbprint: str, others: Sequence[str]) -> list[bool]:
+    mine, theirs = _cells(thumbprint).astype(np.float32), np.stack([*map(_cells, others)])
+    strays, framings = _fitted(mine, theirs)
+    # A fit holds for a shift of well under a cell. A larger one is made, and fitted again.
+    for n in np.flatnonzero((strays > _SPECK) & (np.abs(framings).max(axis=1) > 0.15)):
+        for _ in range(4):
+            moved, far = _shifted(mine, framings[n]), min(np.abs(framings[n]).max(), 1.5)
+            (strays[n],), (step,) = _fitted(moved, theirs[n : n + 1], _OF_SLOPE * (1 + 1.5 * far))
+            framings[n] += step
+            if strays[n] <= _SPECK or np.abs(step).max() < 0.05:
+                break
+    return [
+        bool(stray <= _SPECK and shift <= _MARGIN and _same_colours(thumbprint, other, shift))
+        for other, stray, shift in zip(others, strays, np.abs(framings).max(axis=1), strict=True)
+    ]
+
+
+def _fitted(
+    mine: Levels, theirs: NDArray[np.uint8], of_slope: float = _OF_SLOPE
+) -> tuple[NDArray[np.intp], Levels]:
+    """For each, the cells that no change of framing, sharpness and tone explains, and the framing.
+
+    A framing is a shift and a stretch across, and then both downwards, in cells at the edge.
+    """
+    around = np.stack([np.roll(mine, by, axis) - mine for axis in (1, 0) for by in (-1, 1)])
+    across, down = (around[0] - around[1]) / 2, (around[2] - around[3]) / 2
+    tone = mine - mine.mean()
+    terms = [across, across * _X, down, down * _Y, around.sum(axis=0)]
+    terms += [tone, tone**2 / 128, np.full_like(mine, 128)]
+    basis = np.stack(terms)[_INNER].reshape(len(terms), -1)
+    change = (theirs - mine)[_INNER].reshape(len(theirs), -1)
+    # The ridge keeps a term at zero where the picture says nothing about it.
+    ridge = 100 * np.eye(len(terms), dtype=np.float32)
+    weights = change @ np.linalg.solve(basis @ basis.T + ridge, basis).T
+    slack = _SLACK + of_slope * np.abs(around).max(axis=0)[_INNER].ravel()
+    slack = slack + _OF_TONE * np.abs(weights[:, 5:] @ basis[5:]).clip(max=20)
+    strayed = np.abs(change - weights @ basis) / slack
+    grain = (_OF_GRAIN * strayed.clip(max=1).mean(axis=1, keepdims=True)).clip(1, _MOST_GRAIN)
+    return (strayed > grain).sum(axis=1), weights[:, :4]
+
+
+def _shifted(cells: Levels, framing: Levels) -> Levels:
+    x, wider, y, taller = framing.tolist()
+    terms = (1 + 2 * wider / CELLS, 0, x - wider, 0, 1 + 2 * taller / CELLS, y - taller)
+    image = Image.fromarray(cells)
+    moved = image.transform(image.size, Image.Transform.AFFINE, terms, Image.Resampling.BICUBIC)
+    return np.asarray(moved)
+
+
+def _same_colours(first: str, second: str, shift: float) -> bool:
+    """A shift carries colour from one tile into the next."""
+    a, b = _tiles(first), _tiles(second)
+    grey, brighter = a.mean(axis=1, keepdims=True), (b - a).mean(axis=1, keepdims=True)
+    carried = shift * TILES / CELLS
+    tint = _TINT + 0.2 * np.abs(a - grey) + carried * np.ptp(a - grey, axis=0)
+    exposure = _EXPOSURE + carried * np.ptp(grey)
+    return bool((np.abs(b - a - brighter) <= tint).all() and np.abs(brighter).max() <= exposure)

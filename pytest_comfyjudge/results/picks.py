@@ -7,9 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from ..core.thumbprint import NEAR, directions
+from ..core.thumbprint import near_copies
 from .records import Record
 
 
@@ -21,14 +19,14 @@ def pick(
     An image that is unjudged, broken or false to a check is never picked.
     """
     sound = [r for r in ranked if r or r.decided_by in ("vote", "veto")]
-    looks = directions([record.thumbprint or "" for record in sound]) if sound else np.empty(0)
+    looks = [record.thumbprint or "" for record in sound]
     groups: defaultdict[str, list[int]] = defaultdict(list)
     twins = []
     for place, record in enumerate(sound):
         group = groups[" ".join((record.prompt or "").split()) if per_prompt else ""]
         if len(group) == top:
             continue
-        if distinct and (1 - looks[group] @ looks[place] <= NEAR).any():
+        if distinct and near_copies(looks[place], [looks[each] for each in group]):
             twins.append(record.name)
         else:
             group.append(place)

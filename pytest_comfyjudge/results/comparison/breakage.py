@@ -38,5 +38,5 @@ def breakage(pairs: Sequence[Pair]) -> Breakage:
 def _alike(pair: Pair) -> bool:
     old, new = pair.old.record, pair.new.record
     if old.thumbprint and new.thumbprint:
-        return thumbprint.distance(old.thumbprint, new.thumbprint) <= thumbprint.NEAR
+        return bool(thumbprint.distances(old.thumbprint, [new.thumbprint])[0] <= thumbprint.ALIKE)
     return old.pixels is not None and old.pixels == new.pixels

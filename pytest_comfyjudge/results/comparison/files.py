@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from ...core.errors import InputError
+from ...core.thumbprint import PATTERN
 from ...judges.custom import describe
 from ..records import Record
 
@@ -39,7 +40,7 @@ class _Row(BaseModel, strict=True):
     slot: str | None = None
     pixels: str | None = None
     content: str | None = None
-    thumbprint: Annotated[str, Field(pattern="^([0-9a-f]{384})?$")] | None = None
+    thumbprint: Annotated[str, Field(pattern=PATTERN)] | None = None
 
 
 def read_results(path: Path) -> list[Record]:

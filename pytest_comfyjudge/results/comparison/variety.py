@@ -62,7 +62,9 @@ def varieties(pairs: Sequence[Pair]) -> list[Variety]:
 def _spread(records: Sequence[Record], exact: bool) -> Spread:
     if exact:
         return Spread(len({record.pixels for record in records}), None)
-    rows = thumbprint.directions([record.thumbprint or "" for record in records])
-    distances = (1 - rows @ rows.T).clip(min=0)
-    repeats = np.tril(distances <= thumbprint.NEAR, -1).any(axis=1)
-    return Spread(int((~repeats).sum()), float(distances[np.triu_indices(len(rows), 1)].mean()))
+    prints = [record.thumbprint or "" for record in records]
+    different: list[str] = []
+    for each in prints:
+        different += [] if thumbprint.near_copies(each, different) else [each]
+    apart = [thumbprint.distances(each, prints[:n]) for n, each in enumerate(prints)]
+    return Spread(len(different), float(np.concatenate(apart).mean()))

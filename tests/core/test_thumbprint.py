@@ -1,0 +1,48 @@
+"""Near copies are found, and pictures that differ in one place are not."""
+
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pytest_comfyjudge.core.thumbprint import PATTERN, near_copies, thumbprint
+from tests.support.near_copies import COPIES, posters, shapes
+
+
+def scene(seed):
+    tiles = np.random.default_rng(seed).integers(30, 220, (7, 9, 3), "uint8")
+    return Image.fromarray(tiles).resize((400, 300))
+
+
+@pytest.mark.parametrize("change", COPIES)
+def test_a_near_copy_is_found_from_either_side(change):
+    original, copy = thumbprint(scene(0)), thumbprint(COPIES[change](scene(0)))
+    assert near_copies(copy, [thumbprint(scene(1)), "", original, copy]) == [2, 3]
+    assert near_copies(original, [copy]) == [0]
+
+
+@pytest.mark.parametrize(
+    "pictures",
+    [
+        shapes(),
+        shapes(0.15, "gold"),
+        [shapes(colour=colour)[5] for colour in ("red", "orange", "green", "black", "grey")],
+        posters(Image.new("RGB", (256, 384), "navy"), 0.05),
+        posters(scene(0)),
+        [Image.new("RGB", (8, 8), colour) for colour in ("white", "black", "red")],
+    ],
+    ids=["shapes", "pale shapes", "colours", "headlines", "headlines on a scene", "flat"],
+)
+def test_pictures_that_differ_in_one_place_are_different(pictures):
+    prints = [*map(thumbprint, pictures)]
+    assert [near_copies(each, prints) for each in prints] == [[n] for n in range(len(prints))]
+
+
+def test_a_stored_thumbprint_of_tiles_alone_still_compares():
+    first, second = thumbprint(scene(0)), thumbprint(scene(1))
+    assert near_copies(first[:384], [second, first]) == near_copies(first, ["", first[:384]]) == [1]
+    assert near_copies("", [""]) == near_copies(first, []) == []
+    assert re.match(PATTERN, first)
+    assert re.match(PATTERN, first[:384])
+    assert not re.match(PATTERN, first[:-4])
