@@ -43,7 +43,7 @@ def test_failures_come_first_and_losing_candidates_last():
         ranking.rank([picture(25), picture(175)], name="ranked")
     page = render(
         [
-            *ranking.records,
+            *ranking.kept,
             record("drifted", was=record(aesthetic=7.2)),
             record("bad", aesthetic=5),
             record("worse", aesthetic=4),

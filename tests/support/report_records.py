@@ -6,13 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from pytest_comfyjudge.pipeline.spending import Spending
-
 from pytest_comfyjudge.judges.critic import opinion
 from pytest_comfyjudge.judges.registry import BUILT_IN
 from pytest_comfyjudge.judges.scorer import Measurement
-from pytest_comfyjudge.panel import RunPanel
+from pytest_comfyjudge.panel import Panel
 from pytest_comfyjudge.results import baseline
+from pytest_comfyjudge.run import Run
 from pytest_comfyjudge.settings.table import DEFAULTS
 from tests.support.panels import picture
 
@@ -62,20 +61,28 @@ def statement(text, answer="yes", note="", expected=False):
     }
 
 
-class Recording(RunPanel):
-    """A panel that keeps its results, with the thumbnails that a report needs."""
+class _Keeping(Run):
+    host = None
+
+    def __init__(self, settings):
+        super().__init__()
+        self.records, self._settings = [], settings
+
+    def settings(self):
+        return self._settings
+
+    def file(self, records, *_):
+        self.records += records
+        return records
+
+
+class Recording(Panel):
+    """A panel that keeps its records, with the thumbnails that a report needs."""
 
     def __init__(self, judges=(), **settings):
-        chosen = DEFAULTS.updated({"html": "report.html", **settings})
-        super().__init__(lambda: chosen, Spending(), judges)
-        self.results = []
-
-    def _publish(self, results, *_, **__):
-        self.results += results
-
-    @property
-    def records(self):
-        return [result.record for result in self.results]
+        run = _Keeping(DEFAULTS.updated({"html": "report.html", **settings}))
+        super().__init__(judges, run=run)
+        self.kept = run.records
 
 
 def record(name="a.png", aesthetic=6.5, clip=0.3, llm=None, *, image=None, was=None, **more):
@@ -87,12 +94,12 @@ def record(name="a.png", aesthetic=6.5, clip=0.3, llm=None, *, image=None, was=N
     panel = Recording(judges, panel=asked or "screen", **more)
     with scoring(**answers):
         panel(picture(sum(map(ord, name)), (64, 32)) if image is None else image, prompt, name=name)
-    (result,) = panel.results
-    if was:
-        result.note(test="test_it", slot=name)
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "baseline.json")
-            baseline.update(file, [replace(was, test="test_it", slot=name)])
-            stored = baseline.read(file, may_be_missing=False)
-        result.note(baseline=baseline.compare(result.record, stored, {}))
-    return result.record
+    (judged,) = panel.kept
+    if not was:
+        return judged
+    judged = replace(judged, test="test_it", slot=name)
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "baseline.json")
+        baseline.update(file, [replace(was, test="test_it", slot=name)])
+        stored = baseline.read(file, may_be_missing=False)
+    return replace(judged, baseline=baseline.compare(judged, stored, {}))
