@@ -85,7 +85,9 @@ def _fault(node: Placed) -> str | None:
 
 
 def _exported(node: Placed, described: Json, every: list[Placed]) -> dict[str, Any]:
-    inputs = node.typed | node.wired
+    # A subgraph's face may show a widget that this server's version of the node does not have.
+    known = node.typed.keys() | {each.name for each in _inputs(described)}
+    inputs = node.typed | {n: v for n, v in node.wired.items() if n in known or isinstance(v, Link)}
     for each in _inputs(described):
         if isinstance(text := node.typed.get(each.name), str) and each.name not in node.wired:
             if each.options.get("dynamicPrompts"):

@@ -185,10 +185,8 @@ class Wiring:
         return placed
 
     def _typed(self, scope: _Scope, node: Json) -> dict[str, object]:
-        shown = scope.shown.items()
-        outside = {name: value for (owner, name), value in shown if owner == str(node["id"])}
-        outside.pop("control_after_generate", None)
-        return self._widgets(node) | outside
+        own = self._widgets(node).items()
+        return {name: scope.shown.get((str(node["id"]), name), value) for name, value in own}
 
     def _output(self, output: _Output) -> _Step:
         """The Link or the plain value that an output stands for; None if nothing comes out."""
