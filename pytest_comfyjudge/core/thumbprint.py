@@ -96,8 +96,7 @@ def _same_detail(thumbprint: str, others: Sequence[str]) -> list[bool]:
     # A fit holds for a shift of well under a cell. A larger one is made, and fitted again.
     for n in np.flatnonzero((strays > _SPECK) & (np.abs(framings).max(axis=1) > 0.15)):
         for _ in range(4):
-            moved, far = _shifted(mine, framings[n]), min(np.abs(framings[n]).max(), 1.5)
-            (strays[n],), (step,) = _fitted(moved, theirs[n : n + 1], _OF_SLOPE * (1 + 1.5 * far))
+            (strays[n],), (step,) = _fitted(mine, theirs[n : n + 1], framings[n])
             framings[n] += step
             if strays[n] <= _SPECK or np.abs(step).max() < 0.05:
                 break
@@ -108,12 +107,16 @@ def _same_detail(thumbprint: str, others: Sequence[str]) -> list[bool]:
 
 
 def _fitted(
-    mine: Levels, theirs: NDArray[np.uint8], of_slope: float = _OF_SLOPE
+    mine: Levels, theirs: NDArray[np.uint8], framing: Levels | None = None
 ) -> tuple[NDArray[np.intp], Levels]:
-    """For each, the cells that no change of framing, sharpness and tone explains, and the framing.
+    """For each, the cells that no change of framing, sharpness and tone explains, and that change.
 
     A framing is a shift and a stretch across, and then both downwards, in cells at the edge.
     """
+    of_slope = np.full_like(mine, _OF_SLOPE)
+    if framing is not None:
+        mine, (x, wider, y, taller) = _shifted(mine, framing), framing
+        of_slope *= 1 + np.hypot(x + wider * _X, y + taller * _Y).clip(max=1.5)  # It blurs.
     around = np.stack([np.roll(mine, by, axis) - mine for axis in (1, 0) for by in (-1, 1)])
     across, down = (around[0] - around[1]) / 2, (around[2] - around[3]) / 2
     tone = mine - mine.mean()
@@ -124,7 +127,7 @@ def _fitted(
     # The ridge keeps a term at zero where the picture says nothing about it.
     ridge = 100 * np.eye(len(terms), dtype=np.float32)
     weights = change @ np.linalg.solve(basis @ basis.T + ridge, basis).T
-    slack = _SLACK + of_slope * np.abs(around).max(axis=0)[_INNER].ravel()
+    slack = _SLACK + (of_slope * np.abs(around).max(axis=0))[_INNER].ravel()
     slack = slack + _OF_TONE * np.abs(weights[:, 5:] @ basis[5:]).clip(max=20)
     strayed = np.abs(change - weights @ basis) / slack
     grain = (_OF_GRAIN * strayed.clip(max=1).mean(axis=1, keepdims=True)).clip(1, _MOST_GRAIN)
