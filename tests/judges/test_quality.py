@@ -38,6 +38,14 @@ def head_with(model, tiny_quality_head, tmp_path):
     return write
 
 
+@pytest.fixture
+def passes(monkeypatch):
+    """How many pictures went through SigLIP at each call."""
+    sizes, real = [], Siglip.embed_each
+    monkeypatch.setattr(Siglip, "embed_each", lambda m, x, e: sizes.append(len(x)) or real(m, x, e))
+    return sizes
+
+
 def score(verdict):
     return verdict.details["quality"]["score_0_10"]
 
@@ -80,14 +88,10 @@ def test_each_fault_says_what_to_try(panel, head_with, fault, problem):
     assert fault in verdict.advice[0].evidence
 
 
-def test_a_batch_goes_together_and_the_cache_follows_the_head(
-    panel, head_with, monkeypatch, tmp_path
-):
-    sizes, real = [], Siglip.embed_images
-    monkeypatch.setattr(Siglip, "embed_images", lambda m, x: sizes.append(len(x)) or real(m, x))
+def test_a_batch_goes_together_and_the_cache_follows_the_head(panel, head_with, passes, tmp_path):
     images = [draw("red", "circle", (64, 64), seed) for seed in range(5)]
     first, again = (panel.each(images, cache_dir=tmp_path / "cache") for _ in range(2))
-    assert (sizes, list(map(score, first))) == ([4, 1], list(map(score, again)))
+    assert (passes, list(map(score, first))) == ([4, 1], list(map(score, again)))
     lower = head_with(bias=np.array([6, -9]))
     refitted = panel(images[4], cache_dir=tmp_path / "cache", quality_head=lower)
     assert score(refitted) == pytest.approx(score(first[4]) - 1)

@@ -13,7 +13,7 @@ from ...prompts.syntax import description, mostly_non_latin
 from ...settings.table import Settings
 from ..contract import Abstain, Batch, Detail, Model, Pending, Scale
 from ..scorer import Measurement, Scorer
-from ..siglip import features, siglip
+from ..sight import siglip, vector_of, want_vector
 from . import parts, statements
 from .questions import probability, questions
 
@@ -55,7 +55,7 @@ class Match(Scorer):
 
     def announce(self, picture: Picture, batch: Batch) -> None:
         if _blended(batch.settings):
-            batch.shared(features).want(picture)
+            want_vector(picture, batch)
 
     def text(self, case: Case) -> str:
         text = description(case.prompt or "")
@@ -74,9 +74,9 @@ class Match(Scorer):
         details = {"weakest": min(seen, key=seen.__getitem__), "parts": seen}
         closeness = None
         if _blended(batch.settings):
-            image, _ = batch.shared(features).of(picture, exact)
+            image, _ = vector_of(picture, batch, exact)
             wanted = batch.shared(_text_vectors)(content.whole)
-            closeness = _regression().closeness(image.vector, wanted)
+            closeness = _regression().closeness(image, wanted)
         score = _regression().score(odds, closeness, len(content.whole.split()))
         return Measurement(score, exact, details)
 

@@ -9,7 +9,7 @@ from ...core.hashing import digest
 from ...settings.table import Settings
 from ..contract import Batch, Detail, Model, Scale
 from ..scorer import Measurement, Scorer
-from ..siglip import features, siglip
+from ..sight import features_of, siglip, want_features
 from .faults import FAULTS
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ class Quality(Scorer):
     name = "quality"
     group = "local"
     scale = Scale(threshold=Settings.quality_threshold, tolerance=0.5)
+    guard_band = 0.15
 
     def models(self, settings: Settings) -> Sequence[Model]:
         return [siglip(settings)]
@@ -40,12 +41,12 @@ class Quality(Scorer):
         return digest(siglip(settings).fingerprint(), _head(settings).fingerprint)[:16]
 
     def announce(self, picture: Picture, batch: Batch) -> None:
-        batch.shared(features).want(picture)
+        want_features(picture, batch)
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
-        found, _ = batch.shared(features).of(picture, exact)
+        found, exact = features_of(picture, batch, exact)
         score, fault = _head(batch.settings).score(found)
-        return Measurement(score, details={"fault": fault} if fault else {})
+        return Measurement(score, exact, {"fault": fault} if fault else {})
 
     def advice(self, detail: Detail) -> Sequence[Advice]:
         if "fault" in detail:
