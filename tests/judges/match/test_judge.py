@@ -123,8 +123,8 @@ def test_smolvlm_is_blended_with_siglip_wherever_it_is_kept(
     siglip = content_hash(tiny_siglip / "model.safetensors")
     fitted = replace(regression.shipped(), typical_text=np.zeros(32), siglip=siglip)
     monkeypatch.setattr(regression, "shipped", lambda: fitted)
-    passes, embed = [], Siglip.embed_images
-    monkeypatch.setattr(Siglip, "embed_images", lambda *given: passes.append(1) or embed(*given))
+    passes, embed = [], Siglip.embed_each
+    monkeypatch.setattr(Siglip, "embed_each", lambda *given: passes.append(1) or embed(*given))
     local = {"panel": "local", "siglip_model": tiny_siglip, "quality_head": tiny_quality_head}
     verdict = panel(picture(), PROMPT, **local)
     blended = verdict.details["match"]
