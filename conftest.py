@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.support.tiny_clip",
     "tests.support.tiny_pretrained",
     "tests.support.tiny_vlm",
+    "tests.support.warm_workers",
 ]
 
 

@@ -1,7 +1,11 @@
 import os
+import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
+from _pytest.pytester import SysModulesSnapshot
+from huggingface_hub import constants as hub
 from hypothesis import settings
 
 from pytest_comfyjudge import run
@@ -13,37 +17,70 @@ settings.load_profile("seeded")
 TEST_DATA = os.environ.get("COMFYJUDGE_TEST_DATA")
 TEST_DATA = TEST_DATA and Path(TEST_DATA).resolve()
 SCRUBBED = ("ANTHROPIC_", "COMFYJUDGE_", "COMFYUI_", "AWS_", "GITHUB_", "CI_", "HF_", "XDG_")
+SCRUBBED += ("HUGGINGFACE_", "HUGGING_FACE_", "TRANSFORMERS_", "OPENAI_", "PYTEST_XDIST_WORKER")
+LIBRARIES = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
+REAL_MODELS = {}
+
+
+def isolate(monkeypatch, home):
+    """Keep credentials, proxies, the user's folders and the model hub away."""
+    for name in list(os.environ):
+        if name.startswith(SCRUBBED) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(home))
+    # Children read the variable. The hub's client in this process has read its own already.
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr(hub, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(hub, "HF_HUB_CACHE", str(home / "hub"))
+    # Most of a child pytest's time would go on compiling the same modules again.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    # Nothing listens on this loopback port, so a test that forgets its server reaches no API.
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_fixtures(pytestconfig, tmp_path_factory):
+    """Fixtures that outlive a test are set up before `isolated`."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if not pytestconfig.getoption("live"):
+            isolate(monkeypatch, tmp_path_factory.mktemp("home"))
+        yield
 
 
 @pytest.fixture(autouse=True)
 def isolated(request, monkeypatch, tmp_path_factory):
-    """Keep credentials, proxies, the user's folders and the model hub away from every test."""
     if request.node.get_closest_marker("live"):
+        # No other test finds these loaded, and no other test's failure to download is remembered.
+        monkeypatch.setattr("pytest_comfyjudge.models.handle._shared", REAL_MODELS)
         yield
         return
-    for name in list(os.environ):
-        if name.startswith(SCRUBBED) or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    home = tmp_path_factory.mktemp("home")
-    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
-        monkeypatch.setenv(name, str(home))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    # Most of a child pytest's time would go on compiling the same modules again.
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    isolate(monkeypatch, tmp_path_factory.mktemp("home"))
     # The code under test must not report to the very run that is testing it.
     outer, run.running[:] = run.running[:], []
     monkeypatch.setattr("pytest_comfyjudge.comfyui.hosting.runs", [])
     monkeypatch.setattr("pytest_comfyjudge.api._process", run.Run(WHOLE_RUN))
     monkeypatch.setattr("pytest_comfyjudge.core.capture.suspenders", [])
-    # Nothing listens on this loopback port, so a test that forgets its server reaches no API.
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
     yield
     run.running[:] = outer
 
 
+def is_library(name):
+    package = name.partition(".")[0]
+    if package in sys.stdlib_module_names or package in ("pytest_comfyjudge", "tests"):
+        return True
+    module = sys.modules.get(package)
+    place = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "")
+    return place.startswith(LIBRARIES)
+
+
 @pytest.fixture
-def pytester(pytester, monkeypatch):
-    """Other packages' plugins would take a quarter of each child's time."""
+def pytester(monkeypatch, request):
+    # pytester forgets what a run imported. That is slow for a library, and fatal for torch.
+    snapshot = "_pytest.pytester.SysModulesSnapshot"
+    monkeypatch.setattr(snapshot, lambda preserve: SysModulesSnapshot(is_library))
+    pytester = request.getfixturevalue("pytester")
+    # Other packages' plugins would take a quarter of each run's time.
     unused = ("anyio", "huggingface_hub", "hypothesispytest", "platformdirs")
     monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in unused))
     return pytester

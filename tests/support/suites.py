@@ -1,4 +1,8 @@
-"""Small pytest suites in a process of their own: serial, with -n 2, or on a socket worker."""
+"""Small pytest suites: serial, with -n 2, or on a socket worker.
+
+They run in this process, which has its imports already. One that counts its imports or ends its
+process gets a new interpreter, and so does `suite.run(..., child=True)`.
+"""
 
 import json
 import os
@@ -56,6 +60,8 @@ from pytest_comfyjudge import CouldNotJudge
 from pytest_comfyjudge import assert_good_image
 """
 
+NEEDS_A_CHILD = re.compile(r"sys\.modules|KeyboardInterrupt|os\._exit|os\.kill")
+
 SOCKET_SERVER = """
 from execnet.gateway_base import get_execmodel
 from execnet.script import socketserver
@@ -82,12 +88,15 @@ class Suite:
         shutil.rmtree((self.path / name).parent / "__pycache__", ignore_errors=True)
         self.pytester.makepyfile(**{name: HEADER + textwrap.dedent(source)})
 
-    def run(self, *arguments):
+    def run(self, *arguments, child=False):
         arguments = ("--judge-json=results.json", "--junitxml=junit.xml", *arguments)
         if self.mode == "socket":
             return self._run_on_socket(arguments)
         workers = ("-n", "2") if self.mode == "xdist" else ()
-        return self.pytester.runpytest_subprocess(*arguments, *workers, timeout=300)
+        sources = (path.read_text("utf-8") for path in self.path.glob("*.py"))
+        if child or any(map(NEEDS_A_CHILD.search, sources)):
+            return self.pytester.runpytest_subprocess(*arguments, *workers, timeout=300)
+        return self.pytester.runpytest_inprocess(*arguments, *workers)
 
     def _run_on_socket(self, arguments):
         shutil.copytree(self.path, self._remote, dirs_exist_ok=True, ignore=_only_sources)
@@ -103,7 +112,7 @@ class Suite:
             try:
                 port = next(line for line in server.stdout if line.startswith("PORT")).split()[1]
                 worker = ("-d", f"--tx=socket=127.0.0.1:{port}//chdir={self._remote}")
-                return self.pytester.runpytest_subprocess(*arguments, *worker, timeout=300)
+                return self.pytester.runpytest_inprocess(*arguments, *worker)
             finally:
                 server.kill()
 
@@ -141,7 +150,7 @@ def prose(result):
 
 
 @pytest.fixture
-def suite(pytester, tmp_path, monkeypatch):
+def suite(pytester, tmp_path, monkeypatch, warm_workers):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.delenv("CI", raising=False)  # It makes pytest repeat whole failure messages.
     return Suite(pytester, tmp_path / "remote")

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+from tests.support.kept import kept
+
 INKS = {
     "red": (215, 40, 40),
     "green": (40, 170, 60),
@@ -129,7 +131,7 @@ def write_head(path):
 
 @pytest.fixture(scope="session")
 def tiny_clip(tmp_path_factory):
-    return train(tmp_path_factory.mktemp("tiny-clip", numbered=False))
+    return kept(train, tmp_path_factory.mktemp("tiny-clip", numbered=False))
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from tests.support.kept import kept
+
 TOWER = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
 WORDS = "</s> <unk> a red green blue yellow circle square triangle"
 
@@ -55,7 +57,7 @@ def write_dino(folder):
 
 @pytest.fixture(scope="session")
 def tiny_siglip(tmp_path_factory):
-    return write_siglip(tmp_path_factory.mktemp("tiny-siglip", numbered=False))
+    return kept(write_siglip, tmp_path_factory.mktemp("tiny-siglip", numbered=False))
 
 
 @pytest.fixture(scope="session")
@@ -74,4 +76,4 @@ def tiny_quality_head(tiny_siglip, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_dino(tmp_path_factory):
-    return write_dino(tmp_path_factory.mktemp("tiny-dino", numbered=False))
+    return kept(write_dino, tmp_path_factory.mktemp("tiny-dino", numbered=False))

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.kept import kept
+
 SPECIAL = ["<|im_start|>", "<global-img>", "<fake_token_around_image>", "<image>"]
 SPECIAL += ["<end_of_utterance>"]
 
@@ -45,4 +47,4 @@ def write_vlm(folder):
 
 @pytest.fixture(scope="session")
 def tiny_vlm(tmp_path_factory):
-    return write_vlm(tmp_path_factory.mktemp("tiny-vlm", numbered=False))
+    return kept(write_vlm, tmp_path_factory.mktemp("tiny-vlm", numbered=False))
