@@ -69,6 +69,14 @@ CHECKPOINT_NAMES = (
 FOLDER_REMEDY = f"set clip_model to a folder with {CONFIG_FILE} and its weights"
 
 
+@dataclass(frozen=True)
+class ClipConfig:
+    model: dict[str, Any]
+    preprocess: dict[str, Any]
+    width: int
+    side: int
+
+
 class Vectors(NamedTuple):
     vectors: NDArray[np.float32]
     exact: bool
@@ -152,14 +160,6 @@ class ClipBackbone(Handle["ClipBackboneEngine"]):
             # The start of the path of converted copies of the weights; None converts in memory.
             "copies": str(hub.models_dir() / "converted" / self.fingerprint()) if large else None,
         }
-
-
-@dataclass(frozen=True)
-class ClipConfig:
-    model: dict[str, Any]
-    preprocess: dict[str, Any]
-    width: int
-    side: int
 
 
 def read_config(folder: Path | None) -> ClipConfig:
