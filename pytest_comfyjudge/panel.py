@@ -58,7 +58,7 @@ class Panel:
         """A verdict for each item, in order. There is one prompt for all, or one each."""
         __tracebackhide__ = True
         chosen, jobs = self.settings_for(settings), plan(images, prompts, name)
-        return _verdicts(self._file(list(self.records(jobs, chosen)), jobs, chosen, name), jobs)
+        return _verdicts(self.file(list(self.records(jobs, chosen)), jobs, chosen, name), jobs)
 
     def rank(
         self, images: object, prompt: Prompts = None, *, name: str | None = None, **settings: Any
@@ -69,7 +69,7 @@ class Panel:
         best, *others = sorted(self.records(jobs, chosen), key=standing)
         # Losers do not count. An unjudged image has not lost.
         ranked = [best, *(replace(other, counted=not other.ok) for other in others)]
-        return _verdicts(self._file(ranked, jobs, chosen, name), jobs)
+        return _verdicts(self.file(ranked, jobs, chosen, name), jobs)
 
     def assert_good_image(
         self, img: object, prompt: Prompts = None, *, name: str | None = None, **settings: Any
@@ -77,7 +77,7 @@ class Panel:
         """Raise BadImage unless it is good, and CouldNotJudge when there is no verdict."""
         __tracebackhide__ = True
         chosen, jobs = self.settings_for(settings), plan(img, prompt, name)
-        records = self._file(list(self.records(jobs, chosen)), jobs, chosen, name, asserted=True)
+        records = self.file(list(self.records(jobs, chosen)), jobs, chosen, name, asserted=True)
         verdict = vote.of_batch(_verdicts(records, jobs))
         if error := failure(records, chosen, verdict):
             raise error
@@ -140,7 +140,7 @@ class Panel:
             for place, (records, jobs) in enumerate(judged):
                 note = f"try {place + 1}" + f": {made[place].changed}" * bool(made[place].changes)
                 noted = [replace(r, counted=place == kept, notes=(*r.notes, note)) for r in records]
-                self._file(noted, jobs, chosen, name)
+                self.file(noted, jobs, chosen, name)
         return Improvement(made)
 
     @property
@@ -187,7 +187,7 @@ class Panel:
             self._client or self._run.client,
         )
 
-    def _file(
+    def file(
         self,
         records: list[Record],
         jobs: Sequence[Job],
@@ -195,6 +195,7 @@ class Panel:
         name: str | None,
         asserted: bool = False,
     ) -> list[Record]:
+        """Give one call's records to the run, which adds what it knows of them."""
         return self._run.file(records, [job.source for job in jobs], settings, name, asserted)
 
 

@@ -1,17 +1,15 @@
 """AUC and error rates, with 95% intervals that allow for images sharing a prompt."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-
-Z = 1.959964
 
 
 class Estimate(NamedTuple):
@@ -76,12 +74,11 @@ def _estimate(value: float, influence: Floats, groups: Ints, most: float) -> Est
     if 0 < value < 1 and count > 1:
         variance = float(totals @ totals) * count / (count - 1)
         size = min(most, value * (1 - value) / variance) if variance else most
-        # Student's t by its series, since few prompts give a rough variance.
-        z = Z + 2.372 / (count - 1) + 2.823 / (count - 1) ** 2
+        # Few prompts give a rough variance, so Student's t takes the normal's place.
+        size *= (stats.norm.ppf(0.975) / stats.t.ppf(0.975, count - 1)) ** 2
     else:
         # With no spread to measure, each prompt counts as one observation.
-        size, z = min(most, count), Z
-    pull = z * z / size
-    middle = (value + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * value * (1 - value) + pull * pull / 4) / (1 + pull)
-    return Estimate(value, max(0.0, min(value, middle - half)), min(1.0, max(value, middle + half)))
+        size = min(most, count)
+    trials = max(round(size), 1)
+    low, high = stats.binomtest(round(value * trials), trials).proportion_ci(method="wilson")
+    return Estimate(value, min(value, float(low)), max(value, float(high)))

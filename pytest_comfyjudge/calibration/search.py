@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..judges.contract import Scale
-from .labelled import highest
+from .labels import highest
 from .measures import Flags, Floats, Ints
 
 FOLDS = 5

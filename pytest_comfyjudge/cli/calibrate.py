@@ -46,7 +46,8 @@ def calibrate(arguments: Namespace, settings: Settings) -> Exit:
         labelled = calibration.from_records(*scored)
     options = {name: judge.scale.threshold for name, judge in BUILT_IN.items()}
     thresholds = {name: settings[option] for name, option in options.items() if option}
-    result = calibration.calibrate(labelled, thresholds, [*Roster().rules(settings).veto])
+    veto, stand_ins = Roster().rules(settings).veto, Roster().stand_ins(settings)
+    result = calibration.calibrate(labelled, thresholds, [*veto], [*stand_ins])
     text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
     written = write_files(settings, {"json": lambda: text})
     say(result.text(), settings)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable
 
-from ..core.errors import JudgeError, SettingError
+from ..core.errors import JudgeError, NoKey, SettingError
 from ..core.text import did_you_mean, one_line, redact
 from ..judges.contract import BaseJudge, Voter
 from ..judges.registry import BUILT_IN
@@ -57,13 +57,18 @@ def _wanted(arguments: Namespace, settings: Settings) -> dict[str, BaseJudge]:
     for name in arguments.also:
         if name not in BUILT_IN:
             raise SettingError(f"there is no judge {name!r}{did_you_mean(name, BUILT_IN)}")
-    return {name: BUILT_IN[name] for name in (*Roster().asked(settings), *arguments.also)}
+    names = (*Roster().asked(settings), *Roster().stand_ins(settings), *arguments.also)
+    return {name: BUILT_IN[name] for name in names}
 
 
 def _tell(judge: BaseJudge, state: State, settings: Settings) -> bool:
     try:
         ready, text = state(judge, settings)
     except JudgeError as error:
+        if isinstance(error, NoKey) and (stand_ins := Roster().stand_ins(settings)):
+            relief = f"{' and '.join(stand_ins)} stand in for it; ANTHROPIC_API_KEY brings it in"
+            show([_line(judge.name, "no key", relief)], settings)
+            return judge.name not in (*settings.require, *settings.veto)
         ready, text = False, str(error)
     line = _line(judge.name, "ready" if ready else "not ready", text)
     show([line._replace(tone="good" if ready else "bad")], settings)

@@ -112,11 +112,14 @@ class Roster:
             return set()
         named = set(self._expanded(settings.panel))
         own = {name for name, judge in self.custom.items() if not judge.group}
+        # Only the pair takes the stand-ins' place. One such name alone is just the user's judge.
+        namesakes = self.custom.keys() & _members("local")
         demanded = self._expanded((*settings.require, *settings.veto))
         return {
             *(named or _members("default")),
             # A panel that names some of the user's judges has chosen among them.
             *(() if named & own else own),
+            *(namesakes if len(namesakes) == 1 and not named & own else ()),
             *(name for name, voter in _VOTERS.items() if voter.joins(settings)),
             # No image is sent away that the panel keeps at home.
             *(name for name in demanded if name in self.voters and not self.voters[name].remote),

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from wcwidth import wcwidth
+from wcwidth import clip, ljust, wrap
+from wcwidth import width as columns
 
 from ..core.text import one_line
 from ..results import baseline
@@ -12,6 +14,7 @@ from ..results.tally import Line
 
 MOST_ROWS = 20
 _GAP = "  "
+_wrap = partial(wrap, break_on_hyphens=False)
 _NARROWEST_LABEL = 16
 
 
@@ -30,11 +33,11 @@ def table(
     crowded = any(_label(record, "", room) != (_label(record, "", 10_000)) for record in shown)
     folder = _common_folder(shown) if crowded else ""
     labels = [_label(record, folder, room) for record in shown]
-    room = max(_columns(text) for text in [title, *(label for label, _ in labels)])
+    room = max(columns(text) for text in [title, *(label for label, _ in labels)])
 
     def row(label: str, values: list[str]) -> str:
         padded = [value.ljust(size) for value, size in zip(values, widths, strict=True)]
-        return _GAP.join([label + " " * (room - _columns(label)), *padded]).rstrip()
+        return _GAP.join([ljust(label, room), *padded]).rstrip()
 
     lines = [Line(part) for part in _wrap(f"In {one_line(folder)}", width)] if folder else []
     lines.append(Line(row(title, head)))
@@ -49,17 +52,6 @@ def table(
         failing = sum(record.failing and record.counted for record in hidden)
         lines.append(Line(f"... and {len(hidden):,} more, {failing:,} failing; -v lists all"))
     return lines
-
-
-def _wrap(text: str, width: int) -> list[str]:
-    """Like textwrap, but in terminal columns: a Chinese character or an emoji takes two."""
-    lines = []
-    while _columns(text) > width:
-        fits = _fit(text, width)
-        cut = text.rfind(" ", 1, fits + 1)
-        lines.append(text[: cut if cut > 0 else fits])
-        text = text[len(lines[-1]) :].lstrip()
-    return [*lines, text]
 
 
 def _place(record: Record) -> tuple[bool, bool, bool]:
@@ -87,9 +79,9 @@ def _label(record: Record, folder: str, room: int) -> tuple[str, str]:
     image = one_line(record.name.removeprefix(folder))
     path, _, test = one_line(record.test or "").partition("::")
     test = test or path
-    if _columns(both := f"{test} {image}".strip()) <= room:
+    if columns(both := f"{test} {image}".strip()) <= room:
         return both, ""
-    if test and _columns(test) <= room:
+    if test and columns(test) <= room:
         return test, "" if image == "image" else image
     return _shorten(test or image, room), both
 
@@ -111,22 +103,9 @@ def _remarks(record: Record) -> Iterator[str]:
     yield from record.notes
 
 
-def _columns(text: str) -> int:
-    return len(text) if text.isascii() else sum(max(wcwidth(char), 0) for char in text)
-
-
-def _fit(text: str, width: int) -> int:
-    """How many of the first characters fit."""
-    for length, char in enumerate(text):
-        width -= _columns(char)
-        if width < 0:
-            return max(length, 1)
-    return len(text)
-
-
 def _shorten(text: str, width: int) -> str:
     """Cut from the middle: the ends hold a test's name and its parameters, or a file's name."""
-    if _columns(text) <= width:
+    if (whole := columns(text)) <= width:
         return text
-    start = text[: _fit(text, (width - 2) // 2)]
-    return start + ".." + text[-_fit(text[::-1], width - 2 - _columns(start)) :]
+    start = (width - 2) // 2
+    return clip(text, 0, start) + ".." + clip(text, whole - (width - 2 - start), whole)

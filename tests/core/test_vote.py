@@ -39,7 +39,9 @@ def test_every_combination(votes):
         assert verdict.details[judge]["ok"] is (judge in voters)
 
     assert vote(votes, weights={"llm": 100, "clip": 0}).verdict == verdict.verdict
-    assert bool(vote(votes, veto="llm")) is (passes and votes[2] != "bad")
+    vetoing = vote(votes, veto="llm")
+    assert bool(vetoing) is (passes and votes[2] == "good")
+    assert vetoing.ok is (bool(voters) and ("llm" in voters or not passes))
     required = vote(votes, require="llm")
     assert required.ok is ("llm" in voters)
     assert bool(required) is (passes and "llm" in voters)

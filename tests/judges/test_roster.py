@@ -18,13 +18,34 @@ def test_another_judge_has_a_vote_only_when_it_is_on_the_panel():
 
 
 def test_a_group_may_be_required():
-    assert local(match=RuntimeError("no weights"))(picture(), "x")
     verdict = local(match=RuntimeError("no weights"), require="local")(picture(), "x")
     assert verdict.error == "a required vote is missing; match failed: RuntimeError: no weights"
 
 
-def test_a_required_judge_that_is_off_the_panel_is_no_pass():
-    assert "quality is not on the panel" in scripted(require="quality")(picture(), "x").error
+@pytest.mark.parametrize("demand", ["require", "veto"])
+def test_a_judge_that_must_vote_is_asked_or_is_a_usage_error(demand):
+    pair = [ScriptedJudge("quality", "good"), ScriptedJudge("match", "good")]
+    assert "quality" in scripted(extra=pair, **{demand: "quality"})(picture(), "x").voters
+    for off in ({"panel": "local"}, {"skip_llm": True}, {"panel": "screen"}):
+        with pytest.raises(SettingError, match=f"{demand} names 'llm', which .* leaves out"):
+            Panel(pair)(picture(), "x", **off, **{demand: "llm"})
+
+
+@pytest.mark.parametrize("lost", ["quality", "match"])
+def test_a_question_that_nobody_answered_is_no_pass(lost):
+    down = {lost: RuntimeError("no weights")}
+    assert f"nobody answered the question of {lost}" in local(**down)(picture(), "x").error
+    bad = local(**{"quality": "bad", "match": "bad"} | down)(picture(), "x")
+    assert (bad.ok, bad.verdict) == (True, "bad")
+    judges = [ScriptedJudge(name, down.get(name, "good")) for name in ("quality", "match", "llm")]
+    assert Panel(judges, panel="local,llm")(picture(), "x"), "the critic answered it"
+
+
+def test_a_users_judge_votes_on_any_panel():
+    judges = [ScriptedJudge(name, "good") for name in ("quality", "match")]
+    panel = Panel([*judges, ScriptedJudge("brand", "bad")], panel="local")
+    assert panel(picture(), "x").summary == "2 votes to 1"
+    assert panel(picture(), "x", veto="brand").summary == "vetoed by brand"
 
 
 @pytest.mark.parametrize("name", ["quality", "match", "local", "text", "reference", "expect"])

@@ -4,20 +4,19 @@ from dataclasses import replace
 import pytest
 from wcwidth import wcswidth
 
-from pytest_comfyjudge import Opinion
+from pytest_comfyjudge import Advice, Opinion
 from pytest_comfyjudge.judges.contract import Scale
 from pytest_comfyjudge.reports import junit
 from pytest_comfyjudge.reports.failure import failure_text
 from pytest_comfyjudge.reports.outputs import results_html, results_json
 from pytest_comfyjudge.reports.sheet import records_csv
 from pytest_comfyjudge.reports.summary import plain
-from pytest_comfyjudge.results.records import Record
 from pytest_comfyjudge.testing import ScriptedJudge
-from tests.support.panels import picture, run_of, scripted
+from tests.support.panels import picture, records_of, run_of, scripted
 
 
 def record(*votes, name="a.png", test="t.py::test_it", **settings):
-    return replace(Record.of(scripted(*votes, **settings)(picture(), "x", name=name)), test=test)
+    return replace(*records_of(scripted(*votes, **settings), picture(), "x", name), test=test)
 
 
 def said(records, **settings):
@@ -48,10 +47,29 @@ def test_an_outvoted_critic_is_pointed_out():
     assert "outvoted" not in said([record("bad", "good", "bad")])
 
 
-def test_a_strict_aesthetic_threshold_is_pointed_out_only_when_it_decides():
-    low = Opinion("bad", 5.5, details={"threshold": 6.0})
-    assert "--judge-preset=relaxed, or `comfyjudge calibrate`" in said([record(low, skip_llm=True)])
-    assert "relaxed" not in said([record(low, "bad", "bad")])
+def test_the_relaxed_preset_is_suggested_only_where_it_changes_a_verdict():
+    def scored(aesthetic, *others):
+        details = {"aesthetic": {"ok": True, "score_0_10": aesthetic, "threshold": 6.0}}
+        own = record("bad", *others)
+        return replace(own, custom=("clip", "llm"), details=own.details | details)
+
+    assert "--judge-preset=relaxed would pass 1 of 1 bad" in said([scored(5.5, "good", "bad")])
+    assert "relaxed" not in said([scored(4.5, "good", "bad")])
+    assert "relaxed" not in said([scored(5.5, "bad", "bad")])
+
+
+def test_no_text_starts_a_line_as_a_command_to_the_ci_server():
+    evil = Opinion("bad", 1, ["x" * 90 + " ::error::boom ##[error]boom"])
+    records = [record(evil, evil, evil, name="::error::a.png", test=None)]
+    for text in (plain(run_of(records)), failure_text(records)):
+        assert "error" in text
+        assert not any(line.lstrip().startswith("::") for line in text.splitlines())
+        assert "##[" not in text
+
+
+def test_the_csv_holds_the_advice():
+    burnt = Opinion("bad", advice=[Advice("burnt", "it is burnt", "lower the guidance")])
+    assert "burnt: lower the guidance" in records_csv([record(burnt, "bad")], ranked=False)
 
 
 def test_the_screen_alone_is_pointed_out():

@@ -1,7 +1,8 @@
 from pathlib import Path
 
 import pytest
-from pytest_comfyjudge.settings.model_source import MODEL_SOURCE
+
+from pytest_comfyjudge.settings.kinds import MODEL_SOURCE
 
 
 def test_a_name_is_the_hubs_unless_it_is_a_folder(tmp_path):

@@ -74,7 +74,8 @@ def test_the_failure_text_holds_checks_defects_and_the_fix(api):
         "  llm        bad   3.0    clean shapes",
         "    check    not as prompted: two lions (one)",
         "    defect   major anatomy defect, centre: five legs",
-        "    fix      lower the CFG",
+        "  try        lower the CFG",
+        "  try        another seed",
     ]
 
 
@@ -118,7 +119,9 @@ def test_expect_that_holds_passes(api):
 
 def test_expect_with_the_critic_off_cannot_be_judged(api):
     with pytest.raises(CouldNotJudge, match="no judge that was asked can answer it"):
-        with_two_goods(skip_llm=True).assert_good_image(picture(), "a shop", expect="it is open")
+        with_two_goods(panel="aesthetic,clip").assert_good_image(
+            picture(), "a shop", expect="it is open"
+        )
     assert not api.requests
 
 

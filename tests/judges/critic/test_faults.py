@@ -3,15 +3,16 @@
 import json
 import random
 from functools import partial
+from types import SimpleNamespace
 
 import anthropic
 import pytest
 
 from pytest_comfyjudge import Panel
-from pytest_comfyjudge.pipeline.spending import Spending
+from pytest_comfyjudge.pipeline import ledger
 from tests.support import fake_api
 from tests.support.fake_api import KEY, error, message, raw, review, says
-from tests.support.panels import picture
+from tests.support.panels import picture, scripted
 from tests.support.suites import prose
 
 
@@ -64,7 +65,7 @@ def test_retries_are_bounded_and_repeated_failure_stops_the_calls(api):
     panel = Panel(panel="llm")
     causes = [failure(panel, n) for n in range(6)]
     assert len(api.requests) == 9
-    assert "no more calls are made after 3 failures in a row" in causes[-1]
+    assert "3 failures in a row, so calls are paused" in causes[-1]
 
 
 def test_a_success_or_a_refusal_does_not_count_towards_the_stop(api):
@@ -101,10 +102,16 @@ def test_a_fault_in_the_setup_stops_the_calls(api, answer, remedy):
     assert len(api.requests) == 1
 
 
-def test_a_long_lived_process_tries_again_later():
-    spending = Spending(retry_after=0)
-    spending.settle("service", "down", final=True)
-    assert spending.admit("service", None) is None
+def test_a_stopped_critic_is_tried_again_after_a_pause(api, monkeypatch):
+    api.answers = [*[error(529)] * 9, message()]
+    now = [0.0]
+    monkeypatch.setattr(ledger, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    panel = scripted(llm=None, veto="llm")
+    for n in range(4):
+        assert "llm has a veto, and gave no vote" in panel(picture(n), "x").error
+    assert len(api.requests) == 9
+    now[0] += ledger.FIRST_REST + 1
+    assert panel(picture(), "x")
 
 
 def test_no_credentials(api, monkeypatch):

@@ -1,9 +1,10 @@
-"""Read labels and scores from a CSV file, as the report writes it or a spreadsheet saves it."""
+"""Images that a person has labelled: two piles of them, or a CSV file as anyone may save it."""
 
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ..core.errors import InputError
@@ -11,8 +12,10 @@ from ..inputs.csv_table import Table, clean, file_text, quote
 from ..judges.contract import Check, Scale, Voter
 from ..judges.custom import describe
 from ..judges.registry import BUILT_IN
-from .labelled import MAX_JUDGES, MAX_ROWS, Labelled, Row, highest, scale_of
+from ..results.records import Record
 
+MAX_ROWS = 200_000
+MAX_JUDGES = 16
 GOOD = ("good", "g", "yes", "y", "true", "pass", "1", "1.0", "1,0")
 BAD = ("bad", "b", "no", "n", "false", "fail", "0", "0.0", "0,0")
 LABELS = dict.fromkeys(GOOD, True) | dict.fromkeys(BAD, False)
@@ -23,6 +26,54 @@ SCORE = "_score"
 _A_JUDGE = f"a judge's column, such as `label,{next(iter(BUILT_IN))}`"
 
 T = TypeVar("T")
+
+
+def scale_of(judge: str, casts_vote: bool) -> Scale:
+    """Built-in judges with a threshold setting cast no vote, so one that does is the user's."""
+    about = describe(judge)
+    own = isinstance(about, Check) or (casts_vote and about.scale.threshold)
+    return Scale() if own else about.scale
+
+
+def highest(scale: Scale) -> int:
+    """The round number that a judge's scores stay within: 1 or 10."""
+    return int(10 ** max(0, math.ceil(math.log10(scale.top))))
+
+
+@dataclass(frozen=True)
+class Row:
+    good: bool
+    prompt: str = ""
+    scores: Mapping[str, float] = field(default_factory=dict)
+    votes: Mapping[str, bool] = field(default_factory=dict)
+    """True for good. Only of the judges that have no threshold setting."""
+
+
+@dataclass(frozen=True)
+class Labelled:
+    rows: Sequence[Row]
+    notes: Sequence[str] = ()
+    """What was left out on the way in."""
+
+    def __post_init__(self) -> None:
+        if len(self.rows) > MAX_ROWS:
+            raise InputError(f"calibration takes at most {MAX_ROWS:,} images; use a sample")
+
+
+def from_records(good: Sequence[Record], bad: Sequence[Record]) -> Labelled:
+    """Label judged images by the pile that they came from."""
+    return Labelled([_row(r, True) for r in good] + [_row(r, False) for r in bad])
+
+
+def _row(record: Record, good: bool) -> Row:
+    measures = {judge: record.measure(judge) for judge in record.voters}
+    casting = [judge for judge in record.voters if not record.about(judge).scale.threshold]
+    return Row(
+        good,
+        record.prompt or "",
+        {judge: value for judge, value in measures.items() if value is not None},
+        {judge: record.votes[judge] == "good" for judge in casting},
+    )
 
 
 def read_scores(path: str | os.PathLike[str]) -> Labelled:
@@ -68,7 +119,7 @@ def _read(sheet: Table) -> Labelled:
 
 def _judges(sheet: Table) -> tuple[dict[str, str], dict[str, str]]:
     """For each judge, the column with its scores, and the one with its votes."""
-    names = [name for name in sheet.names if name not in ("label", "prompt", "image")]
+    names = [name for name in sheet.names if name not in ("label", "prompt", "image", "file")]
     votes = {name.removesuffix(VOTE): name for name in names if name.endswith(VOTE)}
     if paired := {judge: judge + SCORE for judge in votes if judge + SCORE in names}:
         # The layout of `--csv`, which has both columns for every judge and check.

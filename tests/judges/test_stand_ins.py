@@ -1,0 +1,75 @@
+import pytest
+
+from pytest_comfyjudge import Advice, BadImage, Opinion, Panel
+from pytest_comfyjudge.reports.summary import plain
+from pytest_comfyjudge.testing import ScriptedJudge
+from tests.support.panels import picture, records_of, run_of
+
+DOWN = RuntimeError("down")
+BURNT = Advice("burnt", "it looks burnt", "lower the guidance")
+SURE = Opinion("bad", 2, advice=[BURNT], sure=True)
+
+
+def panel(*answers, **settings):
+    """The real critic, which has no key."""
+    names = ("aesthetic", "clip", "quality", "match", "llm")
+    return Panel(map(ScriptedJudge, names, answers), **settings)
+
+
+def said(judges):
+    return " ".join(plain(run_of(records_of(judges, picture(), "x"))).split())
+
+
+@pytest.mark.parametrize(
+    ("answers", "good", "summary"),
+    [
+        (("bad", "good", "good", "good"), True, "2 votes to 1"),
+        (("bad", "good", "good", "bad"), False, "1 vote to 2"),
+        (("good", "good", "bad", "bad"), True, "2 votes to 1"),
+        (("bad", "bad", "good", "good"), False, "1 vote to 2"),
+        (("good", "good", SURE, "good"), False, "it looks burnt"),
+        (("good", "good", DOWN, DOWN), True, "2 votes to 0"),
+        (("good", "bad", DOWN, DOWN), False, "1 vote to 1 (a tie is bad)"),
+        (("bad", DOWN, "good", "good"), True, "1 vote to 1 (a tie, settled by quality and match)"),
+    ],
+)
+@pytest.mark.parametrize("silence", ["no key", "skip_llm", "outage"])
+def test_quality_and_match_have_one_vote_in_the_critics_place(answers, good, summary, silence):
+    judges = panel(*answers, *[DOWN] * (silence == "outage"), skip_llm=silence == "skip_llm")
+    verdict = judges(picture(), "x")
+    assert (verdict.ok, bool(verdict), verdict.summary) == (True, good, summary)
+    assert list(verdict.votes)[:3] == ["aesthetic", "clip", "llm"]
+
+
+def test_they_are_not_asked_where_the_critic_votes_or_a_panel_is_named():
+    assert list(panel("good", "good", SURE, SURE, "bad")(picture(), "x").votes) == [
+        "aesthetic",
+        "clip",
+        "llm",
+    ]
+    assert panel("good", "good", SURE, SURE, panel="aesthetic,clip")(picture(), "x")
+
+
+def test_quality_settles_the_tie_of_a_file_with_no_prompt(tmp_path):
+    picture().save(tmp_path / "a.png")
+    judges = [ScriptedJudge("aesthetic", "bad"), ScriptedJudge("quality", "good")]
+    judges += [ScriptedJudge("match", "bad"), ScriptedJudge("clip", "bad")]
+    judges[2].needs_prompt = judges[3].needs_prompt = True
+    (record,) = records_of(Panel(judges), tmp_path)
+    assert (bool(record), record.summary) == (True, "1 vote to 1 (a tie, settled by quality)")
+
+
+def test_no_key_is_one_calm_line():
+    text = said(panel("good", "good", "good", "good"))
+    assert "The critic has no key, so quality and match stood in for it." in text
+    assert "FAILED" not in text
+    assert "could not stand in for it, so the rest voted" in said(panel("good", "good", DOWN, DOWN))
+    assert "JUDGE FAILED: llm" in said(panel("good", "good", "good", "good", DOWN))
+
+
+def test_a_bad_verdict_says_what_to_try_and_a_good_one_does_not():
+    with pytest.raises(BadImage, match=r"(?s)it looks burnt\n.*try +lower the guidance") as bad:
+        panel("good", "good", SURE, "good").assert_good_image(picture(), "x")
+    assert bad.value.verdict.advice == [BURNT]
+    assert "burnt: lower the guidance" in bad.value.verdict.reasons
+    assert panel("good", "good", "bad", "good")(picture(), "x").advice == []
