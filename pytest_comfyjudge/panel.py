@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from inspect import isfunction
+from pathlib import Path
 from typing import Any
 
 from .core import vote
@@ -142,6 +143,12 @@ class Panel:
                 noted = [replace(r, counted=place == kept, notes=(*r.notes, note)) for r in records]
                 self.file(noted, jobs, chosen, name)
         return Improvement(made)
+
+    def fetch(self) -> dict[str, list[Path]]:
+        """Download its judges' models ahead of time, the user's own too. Gives where they are."""
+        settings, roster = self.settings, self.roster
+        judges = roster.asked(settings) | roster.stand_ins(settings)
+        return {n: [model.fetch() for model in j.models(settings)] for n, j in judges.items()}
 
     @property
     def settings(self) -> Settings:

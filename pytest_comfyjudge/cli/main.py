@@ -15,7 +15,7 @@ from ..run import Parent
 from ..settings.option import flag
 from ..settings.project import project_settings
 from ..settings.table import OPTIONS, Settings
-from . import calibrate, check, compare, health, install_nodes, prompt, rank, render
+from . import calibrate, compare, health, install_nodes, judge_files, prompt, render
 from .console import Commands, Exit, complain
 
 
@@ -27,7 +27,7 @@ def parser() -> argparse.ArgumentParser:
     )
     root.add_argument("--version", action="version", version=version("pytest-comfyjudge"))
     commands = Commands(root)
-    for module in (check, rank, compare, render, prompt, calibrate, health, install_nodes):
+    for module in (judge_files, compare, render, prompt, calibrate, health, install_nodes):
         module.declare(commands)
     return root
 

@@ -64,21 +64,28 @@ class Verdict:
         return {key: copy.deepcopy(getattr(self, key)) for key in KEYS}
 
 
-def standing(verdict: Verdict) -> tuple[Any, ...]:
-    """The key that puts the best first: good before bad before unjudged.
+def lead(verdict: Verdict) -> tuple[float, ...]:
+    """What orders pictures before their score: the user's taste, and likeness to a reference."""
+    leaders = (judge for judge in ("taste", "reference") if judge not in verdict.custom)
+    values = (verdict.details.get(judge, {}).get("score_0_1") for judge in leaders)
+    return tuple(value for value in values if isinstance(value, float))
 
-    Then the user's taste leads, then the likeness to a reference, and then the score. Scores are
-    comparable only if the same judges gave them, so an image that lacks a vote follows the rest.
+
+def standing(verdict: Verdict) -> tuple[Any, ...]:
+    """The key that puts the best first: good, spared, bad, unjudged; then by `lead` and score.
+
+    Scores are comparable only if the same judges gave them, so an image that lacks a vote follows
+    the rest.
     """
     flawed = verdict.decided_by in ("screen", *verdict.checks) and not verdict
-    leads = (verdict.details.get(judge, {}).get("score_0_1") for judge in ("taste", "reference"))
     voters = [judge for judge in verdict.voters if judge not in verdict.stand_ins]
     return (
         not verdict,
+        verdict.verdict != "spared",
         not verdict.ok,
         flawed,
         verdict.decided_by == "screen" and flawed,
-        *(-lead if isinstance(lead, float) else 0 for lead in leads),
+        [*(-value for value in lead(verdict)), 1],
         -len(voters),
         voters,
         -verdict.score,

@@ -1,5 +1,6 @@
 """The rules of the vote. Pure: opinions and rules in, a verdict out."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -272,15 +273,23 @@ def _advice(
     return list(distinct.values())
 
 
+def shares(
+    voters: Sequence[str], stand_ins: Collection[str], weights: Mapping[str, float]
+) -> dict[str, float]:
+    """Each voter's part in the score. The stand-ins have one judge's weight between them."""
+    sharing = [judge for judge in voters if judge in stand_ins]
+    each = {j: weights.get(j, 1.0) / (len(sharing) if j in sharing else 1) for j in voters}
+    return {judge: weight / (sum(each.values()) or 1) for judge, weight in each.items()}
+
+
 def _score(opinions: Mapping[str, Opinion], rules: Rules) -> float:
-    total = weighted = 0.0
-    sharing = [judge for judge in rules.stand_ins if opinions[judge].voted]
-    for judge, opinion in opinions.items():
-        if opinion.voted:
-            score = 10.0 * (opinion.vote == "good") if opinion.score is None else opinion.score
-            weight = rules.weights.get(judge, 1.0) / (len(sharing) if judge in sharing else 1)
-            total, weighted = total + weight, weighted + weight * score
-    return min(weighted / total, 10.0) if total else 0.0
+    scores = {
+        judge: 10.0 * (opinion.vote == "good") if opinion.score is None else opinion.score
+        for judge, opinion in opinions.items()
+        if opinion.voted
+    }
+    parts = shares([*scores], rules.stand_ins, rules.weights)
+    return min(round(math.fsum(parts[judge] * scores[judge] for judge in scores), 12), 10.0)
 
 
 def _detail(opinion: Opinion) -> dict[str, Any]:

@@ -136,6 +136,8 @@ class BaseJudge:
     needs_prompt = False
     remote = False
     """It sends the image away, at a cost. `skip_llm` switches it off, and no baseline gates it."""
+    costly = False
+    """`rank --top` asks it only about the pictures that could be picked."""
 
     def begin(self, case: Case, batch: Batch) -> Pending:
         """All judges begin on all of a batch's cases before any finishes, so work can be pooled.

@@ -25,7 +25,7 @@ class _Described(Voter):
         replaced = BUILT_IN.get(name)
         if isinstance(replaced, Voter) and replaced.group:
             self.group, self.remote = replaced.group, replaced.remote
-            self.backed_by = replaced.backed_by
+            self.backed_by, self.costly = replaced.backed_by, replaced.costly
             self.answers_statements = replaced.answers_statements
             if tolerance := replaced.scale.tolerance:
                 stretch = 1.0 if unit_score else 10 / replaced.scale.top

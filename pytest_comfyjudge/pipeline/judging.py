@@ -50,6 +50,11 @@ class Judging:
         """What judges share while they work through some cases."""
         return Batch(self._settings, self._cache, self._allowance, self._client)
 
+    def can_ask_a_critic(self) -> bool:
+        with suppress(JudgeError):
+            return bool([j.is_paid(self.batch()) for j in self._asked.values() if j.remote])
+        return False
+
     def check_the_bill(self, jobs: Sequence[Job]) -> None:
         """Stop before the first paid call, if these need more than a run makes unasked."""
         remote, batch = [judge for judge in self._asked.values() if judge.remote], self.batch()

@@ -65,10 +65,12 @@ def _totals(tally: Tally) -> Iterator[Line]:
         parts.append(f"{totals['could_not_judge']:,} could not be judged")
     if drifted := sum(record.status == "drifted" for record in tally.records):
         parts[0] += f" ({drifted:,} of them off baseline)"
-    lost = len(tally.records) - totals["images"]
+    if spared := sum(bool(record.spared) for record in tally.records):
+        parts.append(f"{spared:,} spared")
+    lost = len(tally.records) - totals["images"] - spared
     besides = f" (and {count(lost, 'candidate')} that lost to a better one)" if lost else ""
     failing = any(record.failing and record.counted for record in tally.records)
-    text = f"{count(totals['images'], 'image')}: {', '.join(parts)}{besides}"
+    text = f"{count(totals['images'] + spared, 'image')}: {', '.join(parts)}{besides}"
     yield Line(text, "bad" if failing else "good")
 
     models = dict.fromkeys(
@@ -100,6 +102,11 @@ def _cautions(tally: Tally) -> Iterator[Line]:
         spent = f"{count(usage.llm_calls, 'critic call')}" + f" ({tokens})" * bool(usage.llm_calls)
         yield Line(f"Spent: {spent}; {count(usage.cache_hits, 'cache hit')}")
 
+    if spared := [record.spared for record in records if record.spared]:
+        yield Line(
+            f"{count(len(spared), 'image')} would not have been picked, and were spared "
+            f"{' and '.join(spared[0])}. They have no verdict; without --top all get one."
+        )
     if screened := sum(record.screen_only and record.ok for record in records):
         yield Line(
             f"Screen only (panel=screen): {count(screened, 'image')} had the pixel checks alone, "
@@ -138,7 +145,7 @@ def _stand_ins(records: Sequence[Record]) -> Iterator[Line]:
         why = "The critic is off"
     if stood_in := [r for r in relieved if set(r.stand_ins) & set(r.voters)]:
         some = f" on {count(len(stood_in), 'image')}" * any(
-            r.voters and not r.stand_ins for r in records
+            r.voters and not (r.stand_ins or r.spared) for r in records
         )
         yield Line(f"{why}, so {who} stood in for it{some}.")
     else:

@@ -87,6 +87,8 @@ def _label(record: Record, folder: str, room: int) -> tuple[str, str]:
 
 
 def _remarks(record: Record) -> Iterator[str]:
+    if record.spared:
+        return
     if not record.counted:
         yield "lost to a better one"
     if record.error:

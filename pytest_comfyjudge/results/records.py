@@ -64,6 +64,8 @@ class Record(Verdict):
     """Which of its test's images this is: with `test`, the key in a baseline."""
     counted: bool = True
     """False for a candidate that lost a ranking, or a try that was not the best."""
+    spared: tuple[str, ...] = ()
+    """The judges that a ranking did not ask, which leaves it without a verdict."""
     report_only: bool = False
     baseline: dict[str, Change] = field(default_factory=dict)
     saved_as: str | None = None
@@ -112,7 +114,9 @@ class Record(Verdict):
     def from_json(cls, row: Mapping[str, Any]) -> "Record":
         known = {each.name for each in fields(cls)}.difference(_UNSTORED)
         given = {key: value for key, value in row.items() if key in known}
-        given |= {key: tuple(row.get(key, ())) for key in ("notes", "custom", "stand_ins")}
+        given |= {
+            key: tuple(row.get(key, ())) for key in ("notes", "custom", "stand_ins", "spared")
+        }
         given["advice"] = [Advice(**each) for each in row.get("advice", ())]
         return cls(name=row["image"], **given)
 
@@ -122,8 +126,8 @@ class Record(Verdict):
 
     @property
     def outcome(self) -> str:
-        """`good`, `bad`, or `error` when it could not be judged."""
-        return self.verdict if self.ok else "error"
+        """`good`, `bad`, `spared`, or `error` when it could not be judged."""
+        return self.verdict if self.ok or self.spared else "error"
 
     @property
     def drifted(self) -> bool:
@@ -137,7 +141,7 @@ class Record(Verdict):
 
     @property
     def failing(self) -> bool:
-        return self.status != "good"
+        return self.status not in ("good", "spared")
 
     @property
     def answers(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.calibration import Labelled, calibrate, from_records, measures, read_scores
-from pytest_comfyjudge.calibration.labelled import Row
+from pytest_comfyjudge.calibration.labels import Row
 from pytest_comfyjudge.calibration.search import Problem
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.core.errors import InputError

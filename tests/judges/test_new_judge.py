@@ -1,22 +1,16 @@
-"""A new judge is one file and one line. This adds one to a copy of the package."""
+"""A user's judge has the contract of a built-in one: a threshold, models, the cache, a baseline."""
 
 import json
-import os
-import shutil
-import sys
-from pathlib import Path
 
-import pytest_comfyjudge
+from pytest_comfyjudge import Panel
+from pytest_comfyjudge.cli import main
 from tests.support.panels import picture
 from tests.support.suites import properties, prose
 
 JUDGE = """
 import numpy as np
 
-from ..settings import kinds
-from ..settings.option import Option
-from .contract import Scale
-from .scorer import Measurement, Scorer
+from pytest_comfyjudge import Measurement, Scale, Scorer
 
 
 class Swatch:
@@ -29,13 +23,8 @@ class Swatch:
 
 class Blue(Scorer):
     name = "blue"
-    scale = Scale(
-        "score_0_1",
-        top=1,
-        digits=3,
-        threshold=Option("blue_threshold", 0.5, kinds.number(0, 1), "the least blue"),
-        tolerance=0.1,
-    )
+    scale = Scale("score_0_1", top=1, digits=3, tolerance=0.1)
+    threshold = 0.5
 
     def models(self, settings):
         return [Swatch()]
@@ -48,20 +37,16 @@ class Blue(Scorer):
 
     def measure(self, picture, text, batch, exact):
         return Measurement(np.asarray(picture.pixels())[..., 2].mean() / 255)
+
+
+def pytest_comfyjudge_judges():
+    return [Blue()]
 """
 
 
-def test_it_shows_up_everywhere(suite, tmp_path, monkeypatch):
-    package = tmp_path / "pytest_comfyjudge"
-    shutil.copytree(Path(pytest_comfyjudge.__file__).parent, package)
-    (package / "judges" / "blue.py").write_text(JUDGE)
-    registry = package / "judges" / "registry.py"
-    listed = registry.read_text().replace("text.Text(),", "text.Text(), blue.Blue(),")
-    registry.write_text(listed.replace("import os\n", "import os\nfrom . import blue\n"))
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+def test_it_shows_up_everywhere(suite, monkeypatch):
+    suite.pytester.makeconftest(JUDGE)
     monkeypatch.setenv("COMFYJUDGE_PANEL", "blue")
-
-    suite.real_judges()
     suite.write("""
         def test_it(judge):
             judge(picture(204))
@@ -75,23 +60,34 @@ def test_it_shows_up_everywhere(suite, tmp_path, monkeypatch):
     assert "0.800" in (suite.path / "report.html").read_text()
 
     monkeypatch.setenv("BLUE", "153")
-    result = suite.run(baseline, "--judge-blue-threshold=0.7")
+    result = suite.run(baseline, "--judge-thresholds=blue=0.7")
     result.stdout.fnmatch_lines(["*baseline*blue 1.000 -> 0.600 (may drop by 0.1)"])
     assert "0.600 bad" in prose(result)
     assert "1 cache hit" in prose(result)
 
-    def command(*arguments):
-        return suite.pytester.run(
-            sys.executable, "-m", "pytest_comfyjudge", *arguments
-        ).stdout.str()
 
-    assert "the swatch is here" in command("doctor")
-    assert "swatch.bin" in command("fetch")
-    for label, least in (("good", 200), ("bad", 140)):
-        folder = suite.pytester.mkdir(label)
-        for n in range(20):
-            picture(least + n).save(folder / f"{n}.png")
-    assert "judge_blue_threshold = 0.7" in command(
-        "calibrate", "--good=good", "--bad=bad", "--json=fit.json"
-    )
-    assert json.loads((suite.path / "fit.json").read_text())["judges"]["blue"]["auc"] == 1
+def test_its_models_are_fetched_and_reported():
+    module = {}
+    exec(JUDGE, module)
+    panel = Panel([module["Blue"]()], panel="blue")
+    assert panel.fetch() == {"blue": ["swatch.bin"]}
+    assert panel.roster.voters["blue"].state(panel.settings) == (True, "the swatch is here")
+
+
+def test_the_simplest_form_may_return_a_score():
+    class Size:
+        name, threshold = "size", 4
+
+        def judge(self, image, prompt):
+            return image.width / 10
+
+    assert Panel([Size()], panel="size")(picture())
+    verdict = Panel([Size()], panel="size", thresholds={"size": 5})(picture())
+    assert verdict.reasons[0] == "size score 4.8 is below 5"
+
+
+def test_its_scores_can_be_calibrated(tmp_path):
+    rows = [f"{'good' if n > 20 else 'bad'},{n / 4}" for n in range(41)]
+    (tmp_path / "marks.csv").write_text("\n".join(["label,blue", *rows]))
+    assert main(["calibrate", f"--scores={tmp_path}/marks.csv", f"--json={tmp_path}/fit.json"]) == 0
+    assert json.loads((tmp_path / "fit.json").read_text())["judges"]["blue"]["auc"] == 1

@@ -27,7 +27,7 @@ class Critic(Voter):
     name = "llm"
     group = "default"
     scale = Scale(digits=1)
-    remote = True
+    remote = costly = True
     answers_statements = True
     backed_by = ("clip", "match")
 

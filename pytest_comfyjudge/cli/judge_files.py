@@ -1,0 +1,102 @@
+"""`comfyjudge check` and `comfyjudge rank`."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from ..core.errors import InputError, SettingError
+from ..core.text import count, nearby
+from ..core.verdict import lead, standing
+from ..picking import Picking, copy_picks, judge_for_picks
+from ..results.records import Record
+from ..results.tally import Line
+from ..settings.table import Settings
+from .console import JUDGING, REPORTING, Commands, Exit
+from .progress import with_progress
+from .sweep import Command, declare_prompts
+
+
+def declare(commands: Commands) -> None:
+    checking = commands.add(check, "judge files and folders", JUDGING + REPORTING)
+    ranking = commands.add(rank, "list images from best to worst", JUDGING + REPORTING)
+    for command in (checking, ranking):
+        command.add_argument(
+            "paths", nargs="+", metavar="PATH", help="an image, a clip or a folder"
+        )
+        declare_prompts(command)
+    ranking.add_argument("--top", type=int, metavar="N", help="pick the best N, which is quicker")
+    ranking.add_argument("--per-prompt", action="store_true", help="pick N for each prompt")
+    ranking.add_argument("--distinct", action="store_true", help="pick no near copies")
+    ranking.add_argument("--copy-to", metavar="DIR", help="copy the picks; never overwrites")
+
+
+def check(arguments: Namespace, settings: Settings) -> Exit:
+    command = Command(settings, arguments.verbose)
+    records = command.judge(command.jobs(arguments))
+    return command.report(command.tally(), bad=not all(records))
+
+
+def rank(arguments: Namespace, settings: Settings) -> Exit:
+    folder = _destination(arguments)
+    picking = arguments.top and Picking(arguments.top, arguments.per_prompt, arguments.distinct)
+    command = Command(settings, arguments.verbose)
+    jobs, remarks = command.jobs(arguments), command.remarks
+    # An earlier run's copies are no candidates, unless they are all there is.
+    fresh = [job for job in jobs if not folder or Path(job.name).parent.resolve() != folder]
+    if folder and 0 < len(fresh) < len(jobs):
+        copies = f"{count(len(jobs) - len(fresh), 'image')} already in {nearby(folder)}"
+        remarks.append(Line(f"Not ranked: {copies}, where the picks go", "warning"))
+        jobs = fresh
+    # A gate is on the share of all the pictures, so it spares none.
+    if picking and settings.fail_under is None:
+        command.protect(jobs)
+        command.records += judge_for_picks(command.panel, jobs, picking, with_progress)
+    else:
+        command.judge(jobs)
+    tally = command.tally()
+    tally.records.sort(key=standing)
+    tally.ranked, best = True, tally.records[0]
+
+    panels = dict.fromkeys(" and ".join(r.voters) for r in tally.records if r.voters and r.ok)
+    if len(panels) > 1:
+        why = f"Scores from different judges are ranked apart: {'; '.join(panels)}"
+        remarks.append(Line(why, "warning"))
+    if best.ok and not (panels or lead(best)):
+        why = "No judge gave a score, so images with one verdict stay in the order given"
+        remarks.append(Line(why, "warning"))
+    elif best.ok:
+        remarks.append(Line(f"Best: {best.name}"))
+    if picking:
+        groups, twins = picking.among(tally.records)
+        picks = [pick for group in groups.values() for pick in group]
+        tally.listed = None if arguments.verbose else picks
+        command.warn(f"Left out {count(len(twins), 'near duplicate')}", twins)
+        if bad := sum(not record for record in picks):
+            remarks.append(Line(f"Bad verdicts among the picks: {bad:,}", "warning"))
+        if folder:
+            _copy(picks, folder, command)
+    return command.report(tally, bad=not best)
+
+
+def _copy(picks: list[Record], folder: Path, command: Command) -> None:
+    try:
+        copied, displaced = copy_picks(picks, folder)
+    except OSError as error:
+        raise InputError(f"cannot copy to {folder}: {error.strerror}") from None
+    there = f" ({len(picks) - copied:,} more were there already)" * (copied < len(picks))
+    command.remarks.append(Line(f"Copied {count(copied, 'image')} to {nearby(folder)}{there}"))
+    command.warn(f"Displaced from the picks, and still in {nearby(folder)}", displaced)
+
+
+def _destination(arguments: Namespace) -> Path | None:
+    picking = arguments.copy_to is not None or arguments.per_prompt or arguments.distinct
+    if arguments.top is None and picking:
+        raise SettingError("--copy-to, --per-prompt and --distinct need --top N")
+    if arguments.top is not None and arguments.top < 1:
+        raise SettingError(f"--top must be a whole number from 1 up, not {arguments.top}")
+    if arguments.copy_to is None:
+        return None
+    folder = Path(os.path.expanduser(arguments.copy_to)).resolve()  # noqa: PTH111
+    if not arguments.copy_to.strip() or os.path.isfile(folder):  # noqa: PTH113
+        raise SettingError(f"--copy-to must name a folder, not {arguments.copy_to!r}")
+    return folder
