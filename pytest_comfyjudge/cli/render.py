@@ -1,18 +1,14 @@
-"""`comfyjudge run`."""
+"""`comfyjudge run` and `comfyjudge improve`."""
 
 import json
 import sys
-from argparse import ArgumentTypeError, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..comfyui.errors import in_one_line
 from ..core.errors import InputError, SettingError, WorkflowError
-from ..core.text import count
-from ..inputs.splitting import split
-from ..pipeline.jobs import Job
+from ..core.text import inert, one_line
 from ..results.tally import Line
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
@@ -20,73 +16,101 @@ from .console import JUDGING, REPORTING, SERVING, Commands, Exit
 from .sweep import Command
 
 if TYPE_CHECKING:
-    from ..comfyui.outputs import Outputs
     from ..comfyui.workflow import Workflow
+
+_WORKFLOW = "a file from Save or Export (API), or a picture or video that ComfyUI made"
 
 
 def declare(commands: Commands) -> None:
-    purpose = "run ComfyUI workflows and judge what they make"
-    command = commands.add(run, purpose, [*SERVING, *JUDGING, *REPORTING])
+    flags = [*SERVING, *JUDGING, *REPORTING]
+    command = commands.add(run, "run ComfyUI workflows and judge what they make", flags)
+    command.add_argument("workflows", nargs="+", type=Path, metavar="WORKFLOW", help=_WORKFLOW)
+    _declare_edits(command, "keep the outputs in this folder")
+    command = commands.add(improve, "change a workflow as its verdicts advise", flags)
+    command.add_argument("workflows", nargs=1, type=Path, metavar="WORKFLOW", help=_WORKFLOW)
+    most = "render at most this often (default: 4)"
+    command.add_argument("--tries", type=int, default=4, metavar="N", help=most)
+    _declare_edits(command, "keep the best output and its workflow in this folder")
+
+
+def _declare_edits(command: ArgumentParser, saving: str) -> None:
     add = command.add_argument
-    add("workflows", nargs="+", type=Path, metavar="WORKFLOW", help="a file from Export (API)")
     add("--prompt", metavar="TEXT", help="replace the positive text")
     for name, value, what in (("--set", "VALUE", "set"), ("--upload", "FILE", "upload a file for")):
         told = f"{what} an input, named as Title.input or id.input; may be repeated"
         add(name, action="append", default=[], type=_pair, metavar=f"INPUT={value}", help=told)
-    add("--save-to", type=Path, metavar="DIR", help="keep the outputs in this folder")
+    add("--save-to", type=Path, metavar="DIR", help=saving)
     add("-v", "--verbose", action="store_true", help="list every image")
 
 
 def run(arguments: Namespace, settings: Settings) -> Exit:
     # The other commands should not pay for importing the HTTP client.
-    from ..comfyui.client import ComfyUI
-    from ..comfyui.pass_rate import SeedPlan
-    from ..comfyui.workflow import Workflow
+    from ..comfyui.client import ComfyUI, failed_job
+    from ..comfyui.seeds import SeedResults
 
-    # Every file and name is checked before the first job is paid for.
-    planned = []
-    for path in arguments.workflows:
-        workflow = Workflow(path)
-        plan, inputs = SeedPlan(workflow, settings), _inputs(workflow, arguments)
-        workflow.edit(inputs, arguments.prompt, plan.seeds[0])
-        planned.append((path, plan, inputs))
+    command = Command(settings, arguments.verbose)
+    client, planned, judged = ComfyUI(run=command), [], []
     _check(arguments, settings)
-
-    client = ComfyUI(
-        settings.server,
-        headers=settings.server_header,
-        timeout=settings.server_timeout,
-        queue_timeout=settings.queue_timeout,
-    )
-    command, all_met = Command(settings, arguments.verbose), True
-    for path, plan, inputs in planned:
-        bad: list[int | None] = []
-        unjudged: list[int | None] = []
-        for place, seed in enumerate(plan.seeds):
-            try:
-                outputs = client.run(path, inputs, prompt=arguments.prompt, seed=seed)
-            except InputError:
-                raise
-            except WorkflowError as error:
-                origin = {"workflow": plan.name} | ({} if seed is None else {"seed": seed})
-                command.judge([Job.failed(plan.label(seed), in_one_line(error), **origin)])
-                unjudged += plan.seeds[place:]
-                break
-            made = f"{count(len(outputs), 'file')} in {outputs.seconds:.1f} s"
-            print(f"{plan.label(seed)}: {made}", file=sys.stderr)
-            judged = command.judge(_jobs(outputs, arguments.save_to))
-            if not all(record.ok for record in judged):
-                unjudged.append(seed)
-            elif not all(judged):
-                bad.append(seed)
-        met = plan.met(bad) and not unjudged
-        all_met &= met
-        if plan.asked:
-            command.remarks.append(Line(plan.summary(bad, unjudged), "good" if met else "bad"))
-    code = command.report(command.tally(), bad=not all_met)
+    # Every file and name is checked before the first job is paid for.
+    for path in arguments.workflows:
+        try:
+            workflow = client.load(path)
+        except InputError:
+            raise
+        except WorkflowError as error:
+            command.judge([failed_job(path.name, error)])
+            continue
+        inputs = _inputs(workflow, arguments)
+        workflow.copy().edit(inputs, arguments.prompt, SeedResults(workflow, settings).seeds[0])
+        planned.append((workflow, inputs))
+    for workflow, inputs in planned:
+        results = client.judge_workflow(
+            workflow, inputs, prompt=arguments.prompt, save_to=arguments.save_to, progress=_tell
+        )
+        if isinstance(results.error, InputError):
+            raise results.error
+        if results.asked:
+            command.remarks.append(Line(results.summary, "good" if results else "bad"))
+        judged.append(results)
+    code = command.report(command.tally(), bad=not all(judged))
     # A gate that is met must not stand in for a pass rate that is not.
-    missed = not all_met and not settings.report_only and any(plan.asked for _, plan, _ in planned)
+    missed = not settings.report_only and any(each.asked and not each for each in judged)
     return Exit.BAD if code == Exit.GOOD and missed else code
+
+
+def improve(arguments: Namespace, settings: Settings) -> Exit:
+    from ..comfyui.client import ComfyUI, failed_job
+
+    command = Command(settings, arguments.verbose)
+    client, [path] = ComfyUI(run=command), arguments.workflows
+    _check(arguments, settings)
+    try:
+        workflow = client.load(path)
+        found = client.improve(
+            workflow,
+            _inputs(workflow, arguments),
+            prompt=arguments.prompt,
+            tries=arguments.tries,
+            seed=settings.seeds if arguments.seeds else None,
+            save_to=arguments.save_to,
+            progress=_tell,
+        )
+    except InputError:
+        raise
+    except WorkflowError as error:
+        if not command.records:
+            command.judge([failed_job(path.name, error)])
+        return command.report(command.tally(), bad=True)
+    summary, *tries = (one_line(line, 300) for line in str(found).splitlines())
+    command.remarks += (Line(f"  {line}") for line in tries)
+    command.remarks.append(Line(f"{workflow.name}: {summary}", "good" if found else "bad"))
+    command.remarks += (Line(one_line(f"Saved {file}")) for file in found.saved)
+    code = command.report(command.tally(), bad=not found)
+    return code if code == Exit.USAGE or found.tries[-1].verdict.ok else Exit.COULD_NOT_JUDGE
+
+
+def _tell(_: int, __: int, text: str) -> None:
+    print(inert(text), file=sys.stderr)
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -107,26 +131,17 @@ def _inputs(workflow: "Workflow", arguments: Namespace) -> dict[str, object]:
 
 
 def _check(arguments: Namespace, settings: Settings) -> None:
-    if not settings.server:
-        raise SettingError("there is no server; pass --server=HOST:PORT, or set COMFYJUDGE_SERVER")
+    from ..comfyui.client import writing_to
+
+    if not (settings.server or settings.comfyui_dir):
+        raise SettingError(
+            "there is no server; pass --server=HOST:PORT or --comfyui-dir=DIR,"
+            " or set COMFYJUDGE_SERVER"
+        )
     refuse_overwrites(settings, [*arguments.workflows, *(Path(f) for _, f in arguments.upload)])
     names = [path.stem.removesuffix(".workflow").lower() for path in arguments.workflows]
     if arguments.save_to and len(set(names)) < len(names):
         raise SettingError("two workflows have one name, so --save-to would mix up their files")
-    with _writing_to(arguments.save_to):
-        if arguments.save_to:
+    if arguments.save_to:
+        with writing_to(arguments.save_to):
             arguments.save_to.mkdir(parents=True, exist_ok=True)
-
-
-@contextmanager
-def _writing_to(folder: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
-
-
-def _jobs(outputs: "Outputs", folder: Path | None) -> list[Job]:
-    with _writing_to(folder):
-        names = outputs.save(folder) if folder else [output.name for output in outputs]
-    return [Job(s, str(name), None) for s, name in zip(split(outputs), names, strict=True)]

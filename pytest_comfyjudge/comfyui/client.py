@@ -1,24 +1,50 @@
-"""The client: a graph in, its pictures out."""
+"""The client: a workflow in, and its pictures, its verdicts or a better workflow out."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from ..core.errors import SettingError, WorkflowError
+from ..core import vote
+from ..core.errors import InputError, SettingError, WorkflowError
+from ..core.files import write_new
+from ..core.text import count, one_line
+from ..core.verdict import Verdict
+from ..improvement import Changed, Improvement
+from ..panel import Panel
+from ..pipeline.jobs import Job, plan
+from ..run import Run
 from ..settings.servers import Address, Header
-from ..settings.table import Settings, from_environment
-from .connection import Connection
-from .downloads import Downloads
-from .errors import InvalidWorkflowError
-from .job import Job
-from .node_types import NodeTypes
-from .outputs import Outputs
+from ..settings.table import COMFYUI, DEFAULTS, OPTIONS, Settings
+from .downloads import Downloads, Outputs, plain_name
+from .hosting import hosted
+from .node_types import Json, NodeTypes
+from .queueing import QueuedJob
+from .seeds import Seed, SeedResults
+from .transport import Transport
+from .tuning import Tuner
 from .uploads import upload_files
-from .workflow import GraphOrPath, Workflow
+from .workflow import GraphOrPath, InvalidWorkflowError, Workflow, workflow_name
+
+Inputs = Mapping[str, object] | None
+Folder = str | PathLike[str] | None
+Progress = Callable[[int, int, str], object]
+"""Told after each job how many are done, how many there may be, and how that one went."""
+
+
+@dataclass(frozen=True, repr=False)
+class WorkflowImprovement(Improvement):
+    outputs: Outputs
+    """The files of the best try."""
+    saved: Sequence[Path] = ()
+    """Where `save_to` put them, and last the workflow that made them."""
 
 
 class ComfyUI:
-    """A ComfyUI server. What is not given here comes from `COMFYJUDGE_` variables."""
+    """A ComfyUI server. What is not given here comes from the settings of its run or project."""
 
     _HOW_TO_NAME_ONE = "give ComfyUI() its address, or set COMFYJUDGE_SERVER"
 
@@ -29,68 +55,202 @@ class ComfyUI:
         headers: Mapping[str, str] | Sequence[str | Header] | None = None,
         timeout: float | None = None,
         queue_timeout: float | None = None,
+        comfyui_dir: Folder = None,
+        run: Run | None = None,
     ) -> None:
         __tracebackhide__ = True
-        given = {"server": server, "server_header": headers}
-        waits = {"server_timeout": timeout, "queue_timeout": queue_timeout}
+        self._run = run or Run()
+        given = {"server": server, "server_header": headers, "comfyui_dir": comfyui_dir}
+        given_waits = {"server_timeout": timeout, "queue_timeout": queue_timeout}
         try:
-            ambient = from_environment()
-            self._base = ambient.updated(given | waits)
+            parsed = DEFAULTS.updated(values := given | given_waits)
         except SettingError as error:
             raise error.with_traceback(None) from None
+        self._own = {name: parsed[OPTIONS[name]] for name in values if values[name] is not None}
+
+    def load(self, workflow: GraphOrPath | Workflow, **settings: Any) -> Workflow:
+        """Read it now, for any of the other calls. The editor's own file needs the server."""
+        __tracebackhide__ = True
+        if isinstance(workflow, Workflow):
+            return workflow.copy()
+        name, chosen = workflow_name(workflow), self._settings(settings)
+
+        def object_info() -> Json:
+            with self._connected(name, chosen) as transport:
+                return transport.object_info()
+
+        with _Naming(name):
+            return Workflow(workflow, self._folder(), NodeTypes(object_info))
 
     def run(
         self,
-        graph_or_path: GraphOrPath,
-        inputs: Mapping[str, object] | None = None,
+        graph_or_path: GraphOrPath | Workflow,
+        inputs: Inputs = None,
         *,
         prompt: str | None = None,
         seed: int | None = None,
         timeout: float | None = None,
     ) -> Outputs:
-        """Queue an API-format graph, wait for it and fetch its files, or raise WorkflowError.
+        """Queue a workflow, wait for it and fetch its files, or raise WorkflowError.
 
         `inputs` are named `"Title.input"` or `"id.input"`, and win over `prompt` and `seed`.
         """
         __tracebackhide__ = True
-        settings = self._settings().updated({"server_timeout": timeout})
-        return self._run(graph_or_path, inputs, prompt, seed, settings)
+        settings, workflow = self._settings({"server_timeout": timeout}), self.load(graph_or_path)
+        with _Naming(workflow.name, seed):
+            workflow.edit(inputs or {}, prompt, seed)
+            if prompt is not None and not workflow.takes_prompt:
+                raise workflow.refusal(
+                    "prompt= cannot be set: no text leads to an output. It needs none; to judge its"
+                    " pictures against one, give that to the judge"
+                )
+            return self._render(workflow, settings)
 
-    def _run(
+    def judge_workflow(
+        self,
+        graph_or_path: GraphOrPath | Workflow,
+        inputs: Inputs = None,
+        *,
+        prompt: str | None = None,
+        judge: Panel | None = None,
+        save_to: Folder = None,
+        progress: Progress | None = None,
+        **settings: Any,
+    ) -> SeedResults:
+        """Run it with each of `seeds`, and judge its files. Only an unusable file raises."""
+        __tracebackhide__ = True
+        panel, serving = judge or Panel(run=self._run), self._settings(settings)
+        judging = panel.settings_for(_for_judges(settings))
+        workflow = self.load(graph_or_path, **settings)
+        results = SeedResults(workflow, serving)
+        for done, seed in enumerate(results.seeds, 1):
+            name, label = None if seed is None else f"seed {seed}", _label(workflow.name, seed)
+            try:
+                with _Naming(workflow.name, seed):
+                    if done == 1:
+                        workflow.edit(inputs or {}, prompt, seed)
+                    else:
+                        workflow.set_seed(seed)
+                    outputs = self._render(workflow, serving)
+                jobs = self._jobs(outputs, name, save_to)
+            except WorkflowError as error:
+                results.error, jobs = error, [failed_job(workflow.name, error, seed)]
+            records = results.unless_repeated(seed, list(panel.records(jobs, judging)))
+            records = panel._file(records, jobs, judging, name, asserted=True)
+            verdicts = [each.as_verdict(jobs[each.index].source.original) for each in records]
+            results.add(seed, records, vote.of_batch(verdicts))
+            if results.error:
+                break
+            if progress:
+                progress(done, len(results.seeds), f"{label}: {_made(outputs)}")
+        return results
+
+    def assert_good_workflow(
         self,
         graph_or_path: GraphOrPath,
-        inputs: Mapping[str, object] | None,
-        prompt: str | None,
-        seed: int | None,
-        settings: Settings,
-    ) -> Outputs:
+        inputs: Inputs = None,
+        *,
+        prompt: str | None = None,
+        judge: Panel | None = None,
+        **settings: Any,
+    ) -> list[Verdict]:
+        """Fail unless `pass_rate` of its `seeds` are good. Returns a verdict for each seed."""
         __tracebackhide__ = True
-        # Each message is the whole story, so the user's own line ends the traceback.
-        try:
-            workflow = Workflow(graph_or_path, self._folder())
-            workflow.edit(inputs or {}, prompt, seed)
-            return self._on_the_server(workflow, prompt, settings)
-        except InvalidWorkflowError as error:
+        panel = judge or Panel(run=self._run)
+        results = self.judge_workflow(graph_or_path, inputs, prompt=prompt, judge=panel, **settings)
+        if error := results.failure(panel.settings_for(_for_judges(settings))):
             raise error.with_traceback(None) from None
-        except WorkflowError as error:
-            name = workflow.name if seed is None else f"{workflow.name}, seed {seed}"
-            notes = getattr(error, "__notes__", ())
-            raise WorkflowError("\n  ".join([f"{name}: {error}", *notes])) from None
+        self._passed(results)
+        return results.verdicts
 
-    def _on_the_server(self, workflow: Workflow, prompt: str | None, settings: Settings) -> Outputs:
-        if not (addresses := settings.server):
-            raise workflow.refusal(f"there is no server to run it on; {self._HOW_TO_NAME_ONE}")
-        address = addresses[self._worker() % len(addresses)]
-        with closing(Connection(address, settings.server_header)) as connection:
-            job = Job(connection, workflow)
-            workflow.freshen_file_names(job.id[:8])
-            upload_files(connection, workflow, self._folder())
+    def improve(
+        self,
+        graph_or_path: GraphOrPath | Workflow,
+        inputs: Inputs = None,
+        *,
+        prompt: str | None = None,
+        tries: int = 4,
+        seed: int | Sequence[int] | None = None,
+        judge: Panel | None = None,
+        save_to: Folder = None,
+        progress: Progress | None = None,
+        name: str | None = None,
+        **settings: Any,
+    ) -> WorkflowImprovement:
+        """Run it, change what the verdict points at, and run it again, until it is good.
+
+        `seed` is the first, or several to use in turn. A job that fails ends the loop, and raises
+        WorkflowError if it was the first.
+        """
+        __tracebackhide__ = True
+        serving, workflow = self._settings(settings), self.load(graph_or_path, **settings)
+        first, *later = (seed or [None]) if isinstance(seed, list | tuple) else [seed]
+        with _Naming(workflow.name):
+            workflow.edit(inputs or {}, prompt, first)
+        tuner, made, errors = Tuner(workflow, later), list[Outputs](), []
+
+        def generate(last: Verdict | None) -> Changed:
+            try:
+                with _Naming(workflow.name):
+                    if last is not None:
+                        tuner.follow(last)
+                    outputs = self._render(workflow, serving)
+            except WorkflowError as error:
+                errors.append(error)
+                return Changed(failed_job(workflow.name, error), tuner.changes)
+            made.append(outputs.asked_as(made[0]) if made else outputs)
+            if progress:
+                progress(len(made), tries, f"{workflow.name}, try {len(made)}: {_made(outputs)}")
+            return Changed(made[-1], tuner.changes, workflow.copy().nodes)
+
+        panel = judge or Panel(run=self._run)
+        found = panel.improve(generate, None, tries, name=name, **_for_judges(settings))
+        if not made:
+            raise errors[0].with_traceback(None) from None
+        best, saved = made[found.kept], []
+        if save_to is not None:
+            graph = json.dumps(found.graph, indent=2).encode() + b"\n"
+            with writing_to(save_to):
+                file = Path(save_to, f"{plain_name(workflow.stem)}-best.json")
+                saved = [*best.save(save_to), write_new(file, graph)[0]]
+        return WorkflowImprovement(found.tries, best, saved)
+
+    def _render(self, workflow: Workflow, settings: Settings) -> Outputs:
+        with self._connected(workflow.name, settings) as transport:
+            upload_files(transport, workflow)
+            job = QueuedJob(transport, workflow)
             history = job.run(settings.server_timeout, settings.queue_timeout)
-            downloads = Downloads(connection, workflow, history, job.seconds, prompt)
-            return downloads.outputs(NodeTypes(connection.object_info))
+            return Downloads(transport, job.workflow, history, job.seconds).outputs()
 
-    def _settings(self) -> Settings:
-        return self._base
+    @contextmanager
+    def _connected(self, name: str, settings: Settings) -> Iterator[Transport]:
+        addresses = settings.server
+        if not (addresses or settings.comfyui_dir):
+            raise InvalidWorkflowError(
+                f"{name}: there is no server to run it on; {self._HOW_TO_NAME_ONE}"
+            )
+        named = addresses and addresses[self._worker() % len(addresses)]
+        with (
+            nullcontext(named) if named else hosted(settings) as address,
+            closing(Transport(address, settings.server_header)) as transport,
+        ):
+            yield transport
+
+    def _settings(self, keywords: Mapping[str, object]) -> Settings:
+        __tracebackhide__ = True
+        return self._run.settings().updated(self._own).with_keywords(keywords)
+
+    def _jobs(self, outputs: Outputs, seed: str | None, folder: Folder) -> list[Job]:
+        """Each under the name of its file."""
+        jobs = plan(outputs, None, None)
+        if folder is None:
+            return jobs
+        with writing_to(folder):
+            paths = outputs.save(folder)
+        return [replace(job, name=str(path)) for job, path in zip(jobs, paths, strict=True)]
+
+    def _passed(self, results: SeedResults) -> None:
+        """An assertion on them has held."""
 
     def _folder(self) -> Path | None:
         """Where a relative path is tried first."""
@@ -101,5 +261,49 @@ class ComfyUI:
         return 0
 
     def __repr__(self) -> str:
-        urls = ", ".join(address.url for address in self._settings().server)
-        return f"<ComfyUI {urls or 'with no server'}>"
+        settings = self._settings({})
+        urls = ", ".join(address.url for address in settings.server)
+        return f"<ComfyUI {urls or settings.comfyui_dir or 'with no server'}>"
+
+
+@contextmanager
+def writing_to(folder: Folder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def failed_job(name: str, error: WorkflowError, seed: Seed = None) -> Job:
+    """A row for a job that made nothing, so that no report looks clean."""
+    origin = {"workflow": name} | ({} if seed is None else {"seed": seed})
+    return Job.failed(_label(name, seed), one_line(str(error).replace("\n", "; ")), **origin)
+
+
+class _Naming:
+    """Names the workflow in an error. The message is whole, so the user's line ends the trace."""
+
+    def __init__(self, name: str, seed: Seed = None) -> None:
+        self._label = _label(name, seed)
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        __tracebackhide__ = True
+        if isinstance(error, InvalidWorkflowError):
+            raise InvalidWorkflowError(*error.args) from None
+        if isinstance(error, WorkflowError):
+            notes = getattr(error, "__notes__", ())
+            raise WorkflowError("\n  ".join([f"{self._label}: {error}", *notes])) from None
+
+
+def _label(name: str, seed: Seed) -> str:
+    return name if seed is None else f"{name}, seed {seed}"
+
+
+def _made(outputs: Outputs) -> str:
+    return f"{count(len(outputs), 'file')} in {outputs.seconds:.1f} s"
+
+
+def _for_judges(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in keywords.items() if OPTIONS[name].topic != COMFYUI}

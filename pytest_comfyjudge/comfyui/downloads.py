@@ -1,20 +1,28 @@
-"""From a job's history to its files."""
+"""From a job's history to its files, as the user gets them."""
 
+import io
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from pathlib import PurePath
-from typing import NamedTuple
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple, overload
+
+from PIL import Image
 
 from ..core.errors import WorkflowError
+from ..core.files import write_atomically, write_new
 from ..core.hashing import digest
+from ..core.text import count
 from ..inputs.limits import is_media_name
-from .connection import TRANSFER_SECONDS, Connection
-from .errors import TooLarge
-from .node_types import Json, NodeTypes
-from .outputs import Output, Outputs
-from .texts import prompt_behind
+from ..inputs.source import Rendered
+from ..inputs.trouble import Unusable
+from .node_types import Json
+from .sequences import NUMBERED, as_clip, frames_of
+from .texts import has_no_text, prompt_behind
+from .transport import TRANSFER_SECONDS, TooLarge, Transport
 from .workflow import Workflow
 
 MAX_FILES = 2_000
@@ -22,7 +30,82 @@ MAX_BYTES = 2_000_000_000
 """For the files of one run together, since they are held in memory."""
 
 _NAMED_SAVERS = 5
+_BLOCKED = "Kept 0 of"
+"""How our own gate node begins its report when it ends a branch."""
 _STILLS = (".png", ".jpg", ".jpeg")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Output(Rendered):
+    """One picture or clip. Its name has no counter in it, so it is the same in every run."""
+
+    node: str
+    title: str
+
+    def open(self) -> Image.Image:
+        return Image.open(io.BytesIO(self.data))
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the bytes as ComfyUI saved them, replacing any file of that name."""
+        write_atomically(Path(path), self.data)
+        return Path(path)
+
+    def __repr__(self) -> str:
+        return f"<Output {self.name}>"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Outputs(Sequence[Output]):
+    """The files of one run. Index it by place, or by a node's title or id."""
+
+    images: tuple[Output, ...]
+    seed: int | None
+    seconds: float
+    """How long the job ran, without its wait in the queue."""
+    graph: Mapping[str, Any]
+    """The graph as it was queued."""
+    _pick: Callable[[str], tuple[Output, ...]] = field(kw_only=True)
+
+    @property
+    def prompt(self) -> str | None:
+        """The prompt that ran. None if there was none, or the outputs had different ones."""
+        prompts = {image.prompt for image in self.images}
+        return prompts.pop() if len(prompts) == 1 else None
+
+    def save(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Replaces nothing: a name that another picture has gets a number."""
+        return [write_new(Path(folder, image.name), image.data)[0] for image in self.images]
+
+    def asked_as(self, first: "Outputs") -> "Outputs":
+        """With the prompts of an earlier run, so that a weight added since reaches no judge."""
+        prompts = {image.node: image.prompt for image in first}
+        images = (replace(each, prompt=prompts.get(each.node, each.prompt)) for each in self)
+        return replace(self, images=tuple(images))
+
+    @overload
+    def __getitem__(self, which: int) -> Output: ...
+    @overload
+    def __getitem__(self, which: str | slice) -> "Outputs": ...
+    def __getitem__(self, which: int | str | slice) -> "Output | Outputs":
+        __tracebackhide__ = True
+        if isinstance(which, slice):
+            return replace(self, images=self.images[which])
+        if not isinstance(which, str):
+            return self.images[which]
+        try:
+            return replace(self, images=self._pick(which))
+        except WorkflowError as error:
+            raise WorkflowError(*error.args) from None
+
+    def __iter__(self) -> Iterator[Output]:
+        return iter(self.images)
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __repr__(self) -> str:
+        first = f", from {self.images[0].name}" if self.images else ""
+        return f"<Outputs: {count(len(self), 'file')}{first}>"
 
 
 class _File(NamedTuple):
@@ -31,42 +114,46 @@ class _File(NamedTuple):
     subfolder: str
     type: str
     animated: bool
+    frame_rate: float | None
 
 
 class Downloads:
     def __init__(
-        self,
-        connection: Connection,
-        workflow: Workflow,
-        history: Json,
-        seconds: float,
-        prompt: str | None,
+        self, transport: Transport, workflow: Workflow, history: Json, seconds: float
     ) -> None:
-        self._connection, self._workflow = connection, workflow
-        self._prompt, self._seconds, self._seed = prompt, round(seconds, 3), workflow.seed
+        self._transport, self._workflow = transport, workflow
+        self._seconds, self._seed = round(seconds, 3), workflow.seed
         self._graph = workflow.graph()
         # The server lists nodes as they finish. A baseline needs one order in every run.
         reports = list(_reports(history, workflow))
         self._listed = sorted(dict.fromkeys(_files(reports)), key=lambda f: _natural(f.node))
         self._speaking = {key for key, lists in reports if any(lists.values())}
+        self._blocked = "; ".join(
+            f"{workflow.label(key)} let nothing through: {transport.quote(' '.join(texts), 1000)}"
+            for key, lists in reports
+            if (texts := list(map(str, lists.get("text") or ()))) and texts[0].startswith(_BLOCKED)
+        )
         self._media = [file for file in self._listed if is_media_name(file.filename)]
         self._fetched: dict[_File, Output] = {}
         self._bytes = 0
 
-    def outputs(self, types: NodeTypes) -> Outputs:
+    def outputs(self) -> Outputs:
         """The saved files. Previews stand in only where the graph has nothing that saves."""
-        self._refuse_losses(types)
+        self._refuse_losses()
         files = [file for file in self._media if file.type == "output"] or self._media
         images = self._fetch(files)
         return Outputs(images, self._seed, self._seconds, self._workflow.nodes, _pick=self._pick)
 
-    def _refuse_losses(self, types: NodeTypes) -> None:
+    def _refuse_losses(self) -> None:
         """A preview or a draft must never be judged in place of a file that is not there."""
-        silent = types.silent_savers(self._graph, {f.node for f in self._media}, self._speaking)
+        listing = {file.node for file in self._media}
+        silent = self._workflow.types.silent_savers(self._graph, listing, self._speaking)
         lost = ", ".join(map(self._workflow.label, islice(silent, _NAMED_SAVERS)))
         lost = lost and f"{lost} saved no file that the server lists; use a node such as SaveImage"
+        if self._blocked and (lost or not self._media):
+            raise WorkflowError(f"an output is missing: {self._blocked}")
         if not self._media:
-            others = self._connection.quote(", ".join(file.filename for file in self._listed))
+            others = self._transport.quote(", ".join(file.filename for file in self._listed))
             raise WorkflowError(
                 f"the job succeeded with no files to judge{others and f', only {others}'}; "
                 + (lost or "it needs a node that saves a picture")
@@ -86,10 +173,8 @@ class Downloads:
         if len(files) > MAX_FILES:
             raise WorkflowError(f"the job made {len(files):,} files; the limit is {MAX_FILES:,}")
         names = dict(zip(self._media, self._names(), strict=True))
-        prompts = {
-            source: prompt_behind(self._graph, *source) or self._prompt
-            for source in {(file.node, file.animated) for file in files}
-        }
+        sources = {(file.node, file.animated) for file in files}
+        prompts = {source: self._prompt(*source) for source in sources}
         for file in files:
             if file not in self._fetched:
                 title = self._workflow.title(file.node)
@@ -99,45 +184,58 @@ class Downloads:
                     "seconds": self._seconds,
                     "node": title,
                 }
-                prompt = prompts[file.node, file.animated]
+                data, (prompt, optional) = self._download(file), prompts[file.node, file.animated]
                 self._fetched[file] = Output(
-                    self._download(file), names[file], prompt, origin, node=file.node, title=title
+                    data, names[file], prompt, origin, optional, node=file.node, title=title
                 )
         return tuple(self._fetched[file] for file in files)
 
+    def _prompt(self, key: str, animated: bool) -> tuple[str | None, bool]:
+        """What the node's files should show, and whether they may go without that."""
+        if prompt := prompt_behind(self._graph, key, animated):
+            return prompt, False
+        textless = has_no_text(self._graph, key)
+        # Beside a render that has the prompt, its depth map or its mask need not show it.
+        return None if textless and self._workflow.takes_prompt else self._workflow.prompt, textless
+
     def _download(self, file: _File) -> bytes:
-        query = {"filename": file.filename, "subfolder": file.subfolder, "type": file.type}
-        what = f"{self._connection.quote(file.filename)} of {self._workflow.label(file.node)}"
-        try:
-            reply = self._connection.send(
+        def view(name: str) -> bytes | None:
+            query = {"filename": name, "subfolder": file.subfolder, "type": file.type}
+            reply = self._transport.send(
                 "GET", "/view", TRANSFER_SECONDS, query=query, limit=MAX_BYTES - self._bytes
             )
             if reply.status == 404:
-                raise WorkflowError("the server no longer has it")
+                return None
             if reply.status != 200:
-                raise self._connection.unexpected("/view", reply)
+                raise self._transport.unexpected("/view", reply)
+            self._bytes += len(reply.body)
+            return reply.body
+
+        what = f"{self._transport.quote(file.filename)} of {self._workflow.label(file.node)}"
+        try:
+            if (data := view(file.filename)) is not None:
+                return data
+            if frames := frames_of(file.filename, view):
+                return as_clip(frames, file.frame_rate)
+            raise WorkflowError("the server no longer has it")
         except TooLarge:
             raise WorkflowError(f"{what} passes a run's limit of {MAX_BYTES / 1e9:g} GB") from None
-        except WorkflowError as error:
+        except (WorkflowError, Unusable) as error:
             raise WorkflowError(f"{what} could not be fetched: {error}") from None
-        self._bytes += len(reply.body)
-        return reply.body
 
     def _names(self) -> Iterator[str]:
         """Such as `portrait-Upscaled-seed7-2.png`, with only the parts that are needed."""
-        path = self._workflow.path
-        stem = path.stem.removesuffix(".workflow") if path else "graph"
         sizes, places = Counter(file.node for file in self._media), Counter[str]()
-        titles = {key: _plain(self._workflow.title(key)) for key in sizes}
+        titles = {key: plain_name(self._workflow.title(key)) for key in sizes}
         shared = Counter(title.lower() for title in titles.values())
         saving = {file.node for file in self._media if file.type == "output"} or set(sizes)
         for file in self._media:
             places[file.node] += 1
             title = titles[file.node]
             parts = (
-                _plain(stem),
+                plain_name(self._workflow.stem),
                 "" if saving == {file.node} else title,
-                _plain(file.node) if shared[title.lower()] > 1 else "",
+                plain_name(file.node) if shared[title.lower()] > 1 else "",
                 "" if self._seed is None else f"seed{self._seed}",
                 str(places[file.node]) if sizes[file.node] > 1 else "",
             )
@@ -159,18 +257,20 @@ def _files(reports: Iterable[tuple[str, Json]]) -> Iterator[_File]:
                 if not isinstance(entry, Mapping) or not isinstance(entry.get("filename"), str):
                     continue
                 name, kind = entry["filename"], entry.get("type") or "output"
-                still = PurePath(name).suffix.lower() in _STILLS
+                still = PurePath(name).suffix.lower() in _STILLS and not NUMBERED.search(name)
+                rate = entry.get("frame_rate")
+                rate = rate if isinstance(rate, int | float) else None
                 animated = not still or lists.get("animated") == [True]
                 # Some loaders show the file that they were given, which the job did not make.
                 if kind != "input":
-                    yield _File(node, name, entry.get("subfolder") or "", kind, animated)
+                    yield _File(node, name, entry.get("subfolder") or "", kind, animated, rate)
 
 
 def _natural(key: str) -> list[str]:
     return [part.zfill(20) for part in key.split(":")]
 
 
-def _plain(text: str) -> str:
+def plain_name(text: str) -> str:
     """Fit for a file's name. What is cut off leaves a hash, so long names stay apart."""
     plain = re.sub(r"\W+", "_", text).strip("_")
     short = plain[:40].encode()[:80].decode(errors="ignore")

@@ -1,15 +1,25 @@
 """The prompt behind an output, and the inputs that it is typed into."""
 
+import re
 from contextlib import suppress
 
 from ..core.errors import InputError
+from ..prompts.comfyui.conditioning import reads_a_picture
 from ..prompts.comfyui.graph import Graph, Link, Node
 from ..prompts.comfyui.passes import Passes, picture_links
 from ..prompts.comfyui.savers import output_nodes
-from ..prompts.comfyui.values import Values
+from ..prompts.comfyui.values import Asked, Values
 from ..prompts.reading import Unreadable
 
 _BY_NAME = 'set the text by name, as in inputs={"Title.text": ...}'
+_WORDS = re.compile(r"(?!.*neg).*(prompt|caption|description|instruction)s?(_?\d+)?")
+
+Input = tuple[str, str]
+"""A node's id, and the name of one of its inputs."""
+
+
+class NoText(Exception):
+    """No text leads to an output, as in an upscaler."""
 
 
 def prompt_behind(graph: Graph, key: str, animated: bool) -> str | None:
@@ -19,36 +29,72 @@ def prompt_behind(graph: Graph, key: str, animated: bool) -> str | None:
     return None
 
 
-def positive_inputs(graph: Graph) -> dict[str, set[str]]:
-    """By node, the inputs that hold the prompt of any pass. Raises InputError; never guesses."""
-    places, values = _Places(graph), Values(graph)
-    passes = Passes(graph, places, animated=True)
-    found: dict[str, set[str]] = {}
+def has_no_text(graph: Graph, key: str) -> bool:
+    """False wherever a text may have been missed, since its picture would pass unasked."""
+    values = Values(graph)
     try:
-        for node in _picture_nodes(graph):
-            for mark in passes.behind(node).positive:
-                key, name = places.marked[mark]
-                found.setdefault(key, set()).add(name)
+        return not Passes(graph, values, True).behind(graph[Link(key, 0)]).positive and not any(
+            _WORDS.fullmatch(name) and values.get(node, name) not in ("", None, True, False)
+            for node in graph.behind([key]).values()
+            if not (reads_a_picture(node) or _is_judge(node))
+            for name in node.inputs
+        )
+    except Unreadable:
+        return False
+
+
+def positive_inputs(graph: Graph) -> list[Input]:
+    """The inputs that take the prompt of any pass. Raises Unreadable."""
+    places = _Places(graph)
+    passes = Passes(graph, places, animated=True)
+    marks = (mark for node in _picture_nodes(graph) for mark in passes.behind(node).positive)
+    return [places.marked[mark] for mark in dict.fromkeys(marks)]
+
+
+def prompt_changes(graph: Graph, prompt: str) -> dict[Input, str]:
+    """The new texts that make it the graph's prompt. Raises InputError; never guesses."""
+    values, changes = Values(graph), {}
+    try:
+        for key, name in _sharing_one_prompt(graph, values):
+            if isinstance(asked := values.get(graph.nodes[key], name), Asked):
+                # The enhancer stays in the graph, and is asked for the new prompt.
+                for typed in asked.places:
+                    kept = str(graph.nodes[typed.node].inputs[typed.name])[: typed.start]
+                    changes[typed.node, typed.name] = kept + prompt * (typed == asked.places[0])
+                continue
+            changes[key, name] = prompt
+            # A wildcard node fills `populated_text` from its template again as it is queued.
+            if name == "populated_text":
+                changes[key, "wildcard_text"] = prompt
     except Unreadable as trouble:
         raise InputError(f"{trouble}; {_BY_NAME}") from None
-    if not found:
-        raise InputError("no text leads to an output")
+    for node in filter(_is_judge, graph.nodes.values()):
+        if node.inputs.get("prompt"):  # Left blank, it follows the graph.
+            changes[node.id, "prompt"] = prompt
+    return changes
 
-    def held(node: Node, name: str) -> object:
-        value = values.get(node, name)
-        return value.strip() if isinstance(value, str) else repr(node.inputs[name])
 
-    texts = {key: {held(graph.nodes[key], name) for name in found[key]} - {""} for key in found}
+def _sharing_one_prompt(graph: Graph, values: Values) -> list[Input]:
+    if not (found := positive_inputs(graph)):
+        if all(has_no_text(graph, node.id) for node in output_nodes(graph)):
+            raise NoText
+        raise InputError(f"no text that is understood leads to an output; {_BY_NAME}")
+    texts: dict[str, set[str]] = {}
+    for key, name in found:
+        value = values.get(graph.nodes[key], name)
+        if held := value.strip() if isinstance(value, str) else repr(graph.nodes[key].inputs[name]):
+            texts.setdefault(key, set()).add(held)
     # A pass that was left blank, such as an upscale, stays so. All blank is a template to fill.
-    typed = {key: found[key] for key in found if texts[key]}
-    if typed and not set.intersection(*(texts[key] for key in typed)):
-        listed = ", ".join(f"'{key}.{min(names)}'" for key, names in sorted(typed.items()))
+    typed = [(key, name) for key, name in found if key in texts]
+    if texts and not set.intersection(*texts.values()):
+        first = dict(sorted(typed, reverse=True))
+        listed = ", ".join(f"'{key}.{name}'" for key, name in sorted(first.items()))
         raise InputError(f"the graph has different prompts in {listed}; {_BY_NAME}")
-    # A wildcard node fills `populated_text` from its template again as the graph is queued.
-    return {
-        key: names | {"wildcard_text"} if "populated_text" in names else names
-        for key, names in (typed or found).items()
-    }
+    return typed or found
+
+
+def _is_judge(node: Node) -> bool:
+    return node.kind.startswith("comfyjudge")
 
 
 class _Places(Values):
@@ -56,7 +102,7 @@ class _Places(Values):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self.marked: dict[str, tuple[str, str]] = {}
+        self.marked: dict[str, Input] = {}
 
     def text(self, node: Node, name: str) -> str:
         mark = f"{name} of {node.id}"

@@ -16,8 +16,8 @@ from ..inputs import arrays
 from ..inputs.source import Rendered
 from ..inputs.streams import contents, open_path
 from ..inputs.trouble import Unusable, cause
-from .connection import TRANSFER_SECONDS, Connection
-from .outputs import Outputs
+from .downloads import Outputs
+from .transport import TRANSFER_SECONDS, Transport
 from .workflow import Workflow, locate
 
 MAX_UPLOAD_BYTES = 100 * 2**20
@@ -25,7 +25,7 @@ MAX_UPLOAD_BYTES = 100 * 2**20
 SUBFOLDER = "comfyjudge"
 
 
-def upload_files(connection: Connection, workflow: Workflow, folder: Path | None) -> None:
+def upload_files(transport: Transport, workflow: Workflow) -> None:
     """Replace each value that is a file or a picture with the name that the server gave it."""
     for key, name, value in workflow.inputs():
         if getattr(value, "shape", None) == ():
@@ -34,7 +34,7 @@ def upload_files(connection: Connection, workflow: Workflow, folder: Path | None
             json.dumps(value)
             continue
         try:
-            data, suffix = _file(value, folder)
+            data, suffix = _file(value, workflow.folder)
             if len(data) > MAX_UPLOAD_BYTES:
                 raise Unusable(f"it is past the limit of {MAX_UPLOAD_BYTES // 2**20} MB")
         except Unusable as trouble:
@@ -42,14 +42,14 @@ def upload_files(connection: Connection, workflow: Workflow, folder: Path | None
             raise workflow.refusal(
                 f"{what} cannot be uploaded for {name} of {workflow.label(key)}: {trouble}"
             ) from None
-        workflow.nodes[key]["inputs"][name] = _upload(connection, data, suffix)
+        workflow.nodes[key]["inputs"][name] = _upload(transport, data, suffix)
 
 
-def _upload(connection: Connection, data: bytes, suffix: str) -> str:
+def _upload(transport: Transport, data: bytes, suffix: str) -> str:
     # Named by its content: workers cannot collide, and the server's cache still serves a rerun.
     name = hashlib.sha256(data).hexdigest()[:32] + re.sub(r"[^.\w]", "", suffix, flags=re.ASCII)
     route = "/upload/image"
-    reply = connection.send(
+    reply = transport.send(
         "POST",
         route,
         TRANSFER_SECONDS,
@@ -57,8 +57,8 @@ def _upload(connection: Connection, data: bytes, suffix: str) -> str:
         data={"subfolder": SUBFOLDER},
     )
     if reply.status == 413:
-        raise WorkflowError(f"{connection.url} refused an upload of {len(data):,} bytes as too big")
-    stored = connection.content(route, reply, needs=["name"])
+        raise WorkflowError(f"{transport.url} refused an upload of {len(data):,} bytes as too big")
+    stored = transport.content(route, reply, needs=["name"])
     return "/".join(filter(None, (stored.get("subfolder"), stored["name"])))
 
 

@@ -1,41 +1,66 @@
-"""An API-format graph: reading it, naming its nodes, and changing its inputs."""
+"""A workflow from any file that holds one: reading it, naming its nodes, changing its inputs."""
 
+import copy
 import difflib
 import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from ..core.errors import InputError
+from ..core.errors import InputError, WorkflowError
 from ..core.text import one_line
+from ..inputs.limits import is_media_name
+from ..inputs.source import PathSource
 from ..inputs.trouble import cause, file_label
 from ..prompts.comfyui.editor import is_workflow
 from ..prompts.comfyui.graph import Graph, input_name, is_api_graph
+from ..prompts.comfyui.passes import SEEDS, noise_seeds
 from ..prompts.comfyui.values import Values
+from ..prompts.reading import CONTAINERS, Fields, Unreadable
 from ..prompts.syntax import check_prompt
 from ..settings.servers import MAX_SEED
-from .errors import InvalidWorkflowError
-from .texts import positive_inputs
+from .conversion import to_api
+from .node_types import NodeTypes
+from .texts import NoText, prompt_changes
 
 MAX_FILE_BYTES = 32_000_000
 MAX_NODES = 10_000
 
 GraphOrPath = Mapping[Any, Any] | str | os.PathLike[str]
 
-_SEEDS = ("seed", "noise_seed")
-_EXPORT = "in ComfyUI, choose Export (API)"
+_WANTED = "give a file from ComfyUI's Save or Export (API), or a picture or video that it made"
+
+
+class InvalidWorkflowError(WorkflowError, InputError):
+    """The graph, or a change to it, was refused before anything was queued."""
 
 
 class Workflow:
-    """A copy of the caller's graph, which is never changed."""
+    """A copy of the caller's graph, in the form that a server runs."""
 
-    def __init__(self, graph: GraphOrPath, folder: Path | None = None) -> None:
+    def __init__(
+        self, graph: GraphOrPath, folder: Path | None = None, types: NodeTypes | None = None
+    ) -> None:
+        """`folder` is where a relative path is tried first. `types` are its server's."""
+        self.folder, self.types = folder, types or NodeTypes(dict)
         self.path = locate(graph, folder) if isinstance(graph, str | os.PathLike) else None
-        self.name = file_label(self.path.name) if self.path else "graph"
+        self.name = workflow_name(graph)
+        self.stem = self.path.stem.removesuffix(".workflow") if self.path else "graph"
         self.nodes = self._checked(self._read(self.path) if self.path else graph)
+        self.prompt: str | None = None
+        """The one that was given."""
+        self.takes_prompt = False
+        """Whether that went into the graph."""
         self._set_by_name: set[tuple[str, str]] = set()
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.nodes = {k: node | {"inputs": dict(node["inputs"])} for k, node in self.nodes.items()}
+        twin._set_by_name = set(self._set_by_name)
+        return twin
 
     def graph(self) -> Graph:
         return Graph.from_api(self.nodes)
@@ -62,18 +87,31 @@ class Workflow:
         key, name = self._find(address)
         return self.nodes[key]["inputs"][name]
 
+    def address(self, key: str, name: str) -> str:
+        """How a user would name this input."""
+        title = self.title(key)
+        alone = sum(self.title(other) == title or other == title for other in self.nodes) == 1
+        return f"{title if alone else key}.{name}"
+
+    def spelt(self, key: str, name: str) -> list[str]:
+        """The names in the file of an input that `graph()` knows by this one."""
+        inputs = self.nodes[key]["inputs"]
+        return [each for each in inputs if input_name(each, inputs) == name]
+
     def edit(self, inputs: Mapping[str, object], prompt: str | None, seed: int | None) -> None:
         """Refuses a change that another one would undo, since the test would not see it."""
         if not isinstance(inputs, Mapping):
             raise self.refusal('inputs must be {"Title.input": value}; a prompt goes in prompt=')
         graph = self.graph()
         ends = graph.nodes.keys() - {link.node for link in graph.uses}
+        # A switch decides where the prompt goes.
+        self.set_inputs({name: value for name, value in inputs.items() if isinstance(value, int)})
         if prompt is not None:
             self.set_prompt(prompt)
         if seed is not None:
             self.set_seed(seed)
         self.set_inputs(inputs)
-        if seed is not None and self._set_by_name.issuperset(self._seed_inputs()):
+        if seed is not None and self._set_by_name.issuperset(self.seed_inputs()):
             raise self.refusal("inputs= sets every seed, which leaves none for seed= or seeds")
         reached = self.graph().behind(ends)
         for key, name in sorted(self._set_by_name):
@@ -98,32 +136,30 @@ class Workflow:
             self._set_by_name.add((key, name))
 
     def set_prompt(self, prompt: str) -> None:
+        """A graph with no text stays as it is, and is only judged against the prompt."""
         try:
-            check_prompt(prompt)
-            places = positive_inputs(self.graph())
+            self.prompt = check_prompt(prompt)
+            changes = prompt_changes(self.graph(), prompt)
+        except NoText:
+            return
         except InputError as error:
             raise self.refusal(f"prompt= cannot be set: {error}") from None
-        for key, names in places.items():
-            inputs = self.nodes[key]["inputs"]
-            inputs.update({name: prompt for name in inputs if input_name(name, inputs) in names})
+        self.takes_prompt = True
+        for (key, name), text in changes.items():
+            for each in self.spelt(key, name):
+                self.nodes[key]["inputs"][each] = text
 
     @property
     def has_seed(self) -> bool:
-        return bool(self._seed_inputs())
+        return bool(self.seed_inputs())
 
     @property
     def seed(self) -> int | None:
         """None unless all the nodes that add noise have one seed."""
-        graph = self.graph()
-        values = Values(graph)
-        seeds = [
-            values.get(node, name)
-            for node in graph.nodes.values()
-            for name in _SEEDS
-            if name in node.inputs and values.get(node, "add_noise") not in ("disable", False)
-        ]
-        first = seeds[0] if seeds else None
-        return first if isinstance(first, int) and all(seed == first for seed in seeds) else None
+        first, *others = [seed for _, seed in noise_seeds(self.graph())] or [None]
+        if not isinstance(first, int) or first < 0:  # Packs take a negative one for "random".
+            return None
+        return first if all(seed == first for seed in others) else None
 
     def set_seed(self, seed: object) -> None:
         """A link is replaced, since the primitive behind it may feed other things too."""
@@ -135,15 +171,15 @@ class Workflow:
             raise self.refusal(f"seed= must be a whole number from 0 to 2**64-1, not {seed!r:.60}")
         if not self.has_seed:
             raise self.refusal("seed= cannot be set: no node has a seed or noise_seed input")
-        for key, name in self._seed_inputs():
+        for key, name in set(self.seed_inputs()) - self._set_by_name:
             self.nodes[key]["inputs"][name] = int(seed)
 
-    def freshen_file_names(self, tag: str) -> None:
-        """Make each save node run again, under a name that no other job has.
+    def with_fresh_file_names(self, tag: str) -> Self:
+        """A copy in which each save node runs again, under a name that no other job has.
 
         A cached save node names its old files, which may since have gone or been replaced.
         """
-        graph = self.graph()
+        graph, fresh = self.graph(), self.copy()
         values, used = Values(graph), {link.node for link in graph.uses}
         for key, name, _ in self.inputs():
             node = graph.nodes[key]
@@ -151,13 +187,15 @@ class Workflow:
             if name == "filename_prefix" and saves and (key, name) not in self._set_by_name:
                 prefix = values.get(node, name)
                 if isinstance(prefix, str):
-                    self.nodes[key]["inputs"][name] = f"{prefix}_{tag}"
+                    fresh.nodes[key]["inputs"][name] = f"{prefix}_{tag}"
+        return fresh
 
     def refusal(self, reason: str) -> InvalidWorkflowError:
-        return InvalidWorkflowError(one_line(f"{self.name}: {reason}", 1000))
+        lines = (one_line(line, 1000) for line in f"{self.name}: {reason}".split("\n  "))
+        return InvalidWorkflowError("\n  ".join(lines))
 
-    def _seed_inputs(self) -> list[tuple[str, str]]:
-        return [(key, name) for key, name, _ in self.inputs() if name.rpartition(".")[2] in _SEEDS]
+    def seed_inputs(self) -> list[tuple[str, str]]:
+        return [(key, name) for key, name, _ in self.inputs() if name.rpartition(".")[2] in SEEDS]
 
     def _find(self, address: str) -> tuple[str, str]:
         # Titles and inputs may both hold dots, so the address is matched whole and never split.
@@ -178,6 +216,8 @@ class Workflow:
         raise self.refusal(f"there is no input {address!r}; nearest: {', '.join(map(repr, near))}")
 
     def _read(self, path: Path) -> object:
+        if is_media_name(path.name):
+            return self._embedded(path)
         try:
             with path.open("rb") as file:
                 content = file.read(MAX_FILE_BYTES + 1)
@@ -188,24 +228,56 @@ class Workflow:
         try:
             return json.loads(content)
         except (ValueError, RecursionError) as error:
-            raise self.refusal(f"this is not JSON ({cause(error)}); {_EXPORT}") from None
+            with suppress(InputError):  # A picture under another name.
+                return self._embedded(path)
+            raise self.refusal(f"this is not JSON ({cause(error)}); {_WANTED}") from None
+
+    def _embedded(self, path: Path) -> object:
+        """The graph that ran, or else the editor's, whose seed may have moved on since."""
+        try:
+            metadata = PathSource(path).metadata()
+        except InputError as error:
+            raise InvalidWorkflowError(*error.args) from None
+        fields = Fields(metadata.texts if metadata else {})
+        stored = list(fields.objects("prompt", *CONTAINERS, "workflow"))
+        saved = next(filter(is_workflow, stored), None)
+        if not (ran := next(filter(is_api_graph, stored), None)):
+            if not saved:
+                raise self.refusal("it holds no ComfyUI graph; its metadata may have been stripped")
+            return saved
+        # Older versions leave the titles out of the graph that they run.
+        for node in saved["nodes"] if saved else ():
+            with suppress(LookupError, TypeError, AttributeError):
+                ran[str(node["id"])].setdefault("_meta", {"title": node["title"]})
+        return ran
 
     def _checked(self, data: object) -> dict[str, dict[str, Any]]:
         data = dict(data) if isinstance(data, Mapping) else data
-        if is_workflow(data):
-            raise self.refusal(f"this is the editor's format, which no server runs; {_EXPORT}")
+        if isinstance(data, dict) and is_workflow(data):
+            try:
+                data = to_api(data, self.types.all())
+            except Unreadable as trouble:
+                raise self.refusal(str(trouble)) from None
+            if not data:
+                raise self.refusal("it has no node that runs")
         if isinstance(data, dict) and is_api_graph(data.get("prompt")):
             data = data["prompt"]  # The whole body of a request.
         if not isinstance(data, dict) or not is_api_graph(data):
-            raise self.refusal(f"this is not a graph in ComfyUI's API format; {_EXPORT}")
+            raise self.refusal(f"this is not a graph of ComfyUI's; {_WANTED}")
         if len(data) > MAX_NODES:
             raise self.refusal(f"it is past the limit of {MAX_NODES:,} nodes")
         nodes = {}
         for key, node in data.items():
             if not isinstance(node, dict) or not isinstance(node.get("inputs", {}), dict):
-                raise self.refusal(f"its entry {key!r:.60} is not a node; {_EXPORT}")
+                raise self.refusal(f"its entry {key!r:.60} is not a node; {_WANTED}")
             nodes[str(key)] = node | {"inputs": dict(node.get("inputs", {}))}
+            # An earlier run's note. The server would believe it, and serve a stale result.
+            nodes[str(key)].pop("is_changed", None)
         return nodes
+
+
+def workflow_name(graph: GraphOrPath) -> str:
+    return file_label(Path(graph).name) if isinstance(graph, str | os.PathLike) else "graph"
 
 
 def locate(path: str | os.PathLike[str], folder: Path | None) -> Path:

@@ -7,30 +7,33 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ..core.errors import BadImage, CouldNotJudge, SettingError, WorkflowError
+from ..inputs.limits import is_media_name
 from .recorder import RECORDER
 
 if TYPE_CHECKING:
-    from .client import SessionClient
+    from .session_client import SessionClient
 
-SUFFIX = ".workflow.json"
 SEEDS_SECTION = "seeds"
 
 
 @pytest.fixture(scope="session")
 def comfyui(pytestconfig: pytest.Config) -> "SessionClient":
-    """The server of --judge-server: `.run(graph_or_path, inputs=, prompt=, seed=)`."""
+    """The server of --judge-server: `.run(workflow, inputs, prompt=, seed=)` and `.improve`."""
     return _client(pytestconfig)
 
 
 def _client(config: pytest.Config) -> "SessionClient":
-    from .client import SessionClient
+    from .session_client import SessionClient
 
     return SessionClient(config.stash[RECORDER], SEEDS_SECTION)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
     name = file_path.name
-    if name.endswith(SUFFIX) and (name.startswith("test_") or parent.session.isinitpath(file_path)):
+    holds_one = file_path.stem.endswith(".workflow") and (
+        name.endswith(".json") or is_media_name(name)
+    )
+    if holds_one and (name.startswith("test_") or parent.session.isinitpath(file_path)):
         return WorkflowFile.from_parent(parent, path=file_path)
     return None
 
@@ -42,7 +45,8 @@ class WorkflowFile(pytest.File):
         def test() -> None:
             _client(self.config).assert_good_workflow(self.path)
 
-        yield WorkflowTest.from_parent(self, name=self.path.name.removesuffix(SUFFIX), callobj=test)
+        name = self.path.stem.removesuffix(".workflow")
+        yield WorkflowTest.from_parent(self, name=name, callobj=test)
 
 
 class WorkflowTest(pytest.Function):

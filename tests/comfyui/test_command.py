@@ -109,9 +109,9 @@ def test_a_failed_job_is_a_row_and_the_next_workflow_still_runs(run, server):
 
 
 def test_misuse_is_refused_before_any_job(run, server, monkeypatch):
-    Path("editor.json").write_text('{"nodes": []}')
+    picture().save("bare.png")
     for arguments, said in [
-        (["editor.json"], "Export (API)"),
+        (["bare.png"], "holds no ComfyUI graph"),
         (["gone.json"], "cannot be read"),
         (["--set=Sampler.stepz=4"], "nearest: 'Sampler.steps'"),
         (["--upload=Positive.text=gone.png"], "no such file"),
@@ -125,3 +125,17 @@ def test_misuse_is_refused_before_any_job(run, server, monkeypatch):
     code, output = run("a.json")
     assert (code, "--server=" in output.err) == (2, True)
     assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("drawn", "rate", "code", "said"),
+    [
+        ([5, 5, 5], "1 of 3", 1, "a.json: the seed changed nothing: 3 seeds gave the same picture"),
+        ([5, 6, 5], "3 of 3", 1, "the picture of seed 0 again"),
+        ([5, 6, 5], "2 of 3", 0, "2 of 3 seeds good, 2 needed; bad: seed 2"),
+    ],
+)
+def test_a_picture_counts_for_one_seed_only(run, server, drawn, rate, code, said):
+    server.draw = lambda seed: picture(drawn[seed])
+    found, output = run("a.json", f"--pass-rate={rate}", "--html=r.html", "--csv=r.csv")
+    assert (found, said in output.out) == (code, True), output.out

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from pytest_comfyjudge import ComfyUI, WorkflowError
-from pytest_comfyjudge.comfyui import downloads, job
+from pytest_comfyjudge.comfyui import downloads, queueing
 from tests.support.fake_api import drip, hang, hang_up, raw
 from tests.support.fake_comfyui import node, text_to_image
 
@@ -102,7 +102,7 @@ def test_a_job_lost_in_a_restart(client, server):
 def test_a_short_outage_is_waited_out_and_a_long_one_is_not(client, server, monkeypatch):
     server.faults["/history"] = [hang_up, raw("", 503)]
     assert len(client.run(text_to_image())) == 1
-    monkeypatch.setattr(job, "OUTAGE_SECONDS", 0.05)
+    monkeypatch.setattr(queueing, "OUTAGE_SECONDS", 0.05)
     server.faults.update({"/history": hang_up, "/queue": hang_up})
     said = failure(client)
     assert f"no answer from {server.url}" in said

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from tests.support.fake_api import raw, serving
-from tests.support.fake_comfyui import FakeComfyUI, node, text_to_image
+from tests.support.fake_comfyui import FakeComfyUI, node, png, text_to_image
 from tests.support.panels import picture
 from tests.test_manual import ROOT, blocks
 
@@ -43,7 +43,7 @@ def test_a_workflow_file_is_a_test(project):
         [
             "BadImage: test_poor-seed1.png is bad, *",
             "*prompt*bad (from the workflow)",
-            "*WorkflowError: test_editor.workflow.json: this is the editor's format*",
+            "*WorkflowError: test_editor.workflow.json: it has no node that runs",
         ]
     )
     assert "seeds" not in result.stdout.str().replace(str(project.path), "")
@@ -246,3 +246,17 @@ def test_workers_are_spread_over_the_servers(project, server):
         result.assert_outcomes(passed=2)
         result.stdout.fnmatch_lines(["*2 of 2 seeds good*"])
         assert [len(server.graphs), len(other.graphs)] == [2, 2]
+
+
+def test_seeds_that_give_one_picture_are_red_whatever_their_files_hold(project, server):
+    def stamped(_):
+        for number, key in enumerate(server.files):
+            server.files[key] = png(picture()) + bytes(number)
+
+    server.rewrite = stamped
+    project.export("test_a.workflow.json", text_to_image("good"))
+    project.write("def test_b(comfyui): comfyui.assert_good_workflow('test_a.workflow.json')")
+    result = project.quickly("--judge-pass-rate=1 of 3")
+    result.assert_outcomes(failed=2)
+    result.stdout.fnmatch_lines(["*BadImage: *the seed changed nothing: 3 seeds gave*"] * 2)
+    assert project.json["totals"]["bad"] == 4

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pytest_comfyjudge import SettingError
-from pytest_comfyjudge.comfyui.pass_rate import SeedPlan
+from pytest_comfyjudge.comfyui.seeds import SeedResults
 from pytest_comfyjudge.comfyui.workflow import Workflow
 from pytest_comfyjudge.settings.table import DEFAULTS
 from tests.support.fake_comfyui import text_to_image
@@ -28,7 +28,7 @@ from tests.support.fake_comfyui import text_to_image
 )
 def test_the_seeds_and_how_many_must_be_good(seeds, pass_rate, expected, needed):
     settings = DEFAULTS.updated({"seeds": seeds, "pass_rate": pass_rate})
-    plan = SeedPlan(Workflow(text_to_image()), settings)
+    plan = SeedResults(Workflow(text_to_image()), settings)
     assert (plan.seeds, plan.needed) == (tuple(expected), needed)
 
 

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from pytest_comfyjudge import WorkflowError, read_prompt
+from pytest_comfyjudge import PromptNotFound, WorkflowError, read_prompt
 from pytest_comfyjudge.comfyui import workflow as module
 from pytest_comfyjudge.comfyui.texts import prompt_behind
 from pytest_comfyjudge.comfyui.workflow import Workflow
@@ -48,7 +48,10 @@ def test_a_file_as_editors_and_shells_save_it(tmp_path, encoding, wrapped):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ('{"last_node_id": 1, "nodes": [], "links": []}', r"editor's format.*Export \(API\)"),
+        (
+            '{"last_node_id": 1, "nodes": [], "links": []}',
+            r"does not list its nodes.*Export \(API\)",
+        ),
         ('{"1": {"class_type": "A",}}', "not JSON.*line 1 column"),
         ("", "not JSON"),
         ("[" * 100_000, "not JSON"),
@@ -143,8 +146,8 @@ def test_every_pass_gets_the_prompt_unless_it_was_left_blank():
 def test_a_prompt_with_no_certain_place_is_refused():
     with pytest.raises(WorkflowError, match=r"different prompts in '3.text', '8.text'.*inputs="):
         prompted(two_passes("sharp details"))
-    with pytest.raises(WorkflowError, match="no text leads to an output"):
-        prompted({"1": node("EmptyImage"), "2": node("SaveImage", images=["1", 0])})
+    with pytest.raises(WorkflowError, match="no text that is understood leads to an output"):
+        prompted({"1": node("Odd", my_prompt="a fox"), "2": node("SaveImage", images=["1", 0])})
     with pytest.raises(WorkflowError, match="prompt= cannot be set"):
         Workflow(text_to_image()).set_prompt(" ")
 
@@ -162,7 +165,11 @@ def test_real_graphs_take_a_prompt_and_a_seed(data):
         try:
             workflow.set_prompt("a cat")
         except WorkflowError as error:
-            assert "different prompts" in str(error) or "no text" in str(error)  # noqa: PT017
+            assert "different prompts" in str(error)  # noqa: PT017
+            continue
+        if not workflow.takes_prompt:
+            with pytest.raises(PromptNotFound, match="no text behind it"):
+                read_prompt(file)
             continue
         savers = [key for key, name, _ in workflow.inputs() if name == "images"]
         assert {prompt_behind(workflow.graph(), key, False) for key in savers} - {None} == {"a cat"}
@@ -217,3 +224,69 @@ def test_a_change_that_another_would_undo_is_refused():
         Workflow(graph).edit({"Sampler.seed": 1}, None, 3)
     with pytest.raises(WorkflowError, match="a prompt goes in prompt="):
         Workflow(graph).edit("a cat", None, None)
+
+
+def enhanced(request="a fox"):
+    """As the official templates have it: an instruction, the request, and a switch around both."""
+    return text_to_image(["14", 0]) | {
+        "10": node("PrimitiveStringMultiline", value=request),
+        "11": node("StringConcatenate", string_a="You are a prompt writer.", string_b=["10", 0]),
+        "12": node("TextGenerate", prompt=["11", 0], clip=["1", 1]),
+        "13": node("PrimitiveBoolean", "Enhance", value=True),
+        "14": node("ComfySwitchNode", switch=["13", 0], on_true=["12", 0], on_false=["10", 0]),
+    }
+
+
+def test_the_prompt_goes_to_an_enhancer_and_does_not_cut_it_off():
+    assert prompted(enhanced()) == prompted(enhanced("")) == {"10.value": "a cat"}
+    inline = enhanced() | {"12": node("TextGenerate", prompt="Expand this prompt: a fox")}
+    assert prompted(inline) == {"12.prompt": "Expand this prompt: a cat"}
+    off = enhanced() | {"13": node("PrimitiveBoolean", "Enhance", value=False)}
+    assert changes(off, lambda workflow: workflow.edit({"Enhance.value": True}, "a cat", None)) == {
+        "10.value": "a cat",
+        "13.value": True,
+    }
+
+
+def test_an_input_wins_over_the_prompt():
+    graph = two_passes("a fox")
+    assert changes(graph, lambda workflow: workflow.edit({"8.text": "sharp"}, "a cat", None)) == {
+        "3.text": "a cat",
+        "8.text": "sharp",
+    }
+
+
+@pytest.mark.parametrize(("own", "changed"), [("", {}), ("a fox, whole", {"8.prompt": "a cat"})])
+def test_a_gate_is_passed_through_and_judges_the_new_prompt(own, changed):
+    graph = text_to_image() | {
+        "8": node("ComfyJudgeGate", images=["6", 0], prompt=own),
+        "7": node("SaveImage", images=["8", 0]),
+    }
+    assert prompt_behind(Workflow(graph).graph(), "7", False) == "a fox"
+    assert prompted(graph) == {"3.text": "a cat"} | changed
+
+
+@pytest.mark.parametrize(
+    ("source", "seed"),
+    [
+        (node("Seed (rgthree)", seed=515), 515),
+        (node("CR Seed", seed=515), 515),
+        (node("Seed (rgthree)", seed=-1), None),
+        (node("RandomInt", seed=515), None),
+    ],
+)
+def test_a_seed_is_followed_to_its_node(source, seed):
+    assert Workflow(text_to_image(seed=["8", 0]) | {"8": source}).seed == seed
+
+
+@pytest.mark.parametrize(
+    ("name", "saver", "prompt", "place"),
+    [
+        ("t5_link", "8", "a kite rises over a dune", "2.positive_prompt"),
+        ("enhancer", "9", "a fox", "20.value"),
+    ],
+)
+def test_the_reported_graphs(data, name, saver, prompt, place):
+    graph = json.loads((data / "reported" / f"{name}.json").read_text())
+    assert prompt_behind(Workflow(graph).graph(), saver, False) == prompt
+    assert prompted(graph) == {place: "a cat"}

@@ -14,7 +14,8 @@ SEEDS = ("seed", "noise_seed")
 
 # Pictures that lend their colours, face or outline, and not their content.
 _SIDE_PICTURE = re.compile(r"(.*_)?(ref|reference|mask|style|face|control|pose|depth)(_.*)?")
-_CARRIER = re.compile(r"^context|^(to|from|edit).*pipe|^(easy|ttn)pipe(in|out|edit)")
+# They hand texts or pictures on, and make none. Our own nodes judge against their prompt.
+_CARRIER = re.compile(r"^context|^comfyjudge|^(to|from|edit).*pipe|^(easy|ttn)pipe(in|out|edit)")
 _GUIDANCE = re.compile(r"positive|guider|conditioning")
 _STAGE = re.compile(r"stage_c|latent")
 _BATCH = re.compile(r"batch|list")

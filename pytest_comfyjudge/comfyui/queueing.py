@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 from ..core.errors import WorkflowError
-from .connection import REPLY_SECONDS, Connection
-from .errors import NoAnswer, NotConnected
+from .transport import REPLY_SECONDS, NoAnswer, NotConnected, Transport
 from .workflow import Workflow
 
 OUTAGE_SECONDS = 15.0
@@ -23,7 +22,7 @@ History = dict[str, Any]
 Place = Literal["running", "pending"] | None
 
 _ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
-_waiting: "set[Job]" = set()
+_waiting: "set[QueuedJob]" = set()
 
 
 class _Terminated(BaseException):
@@ -59,11 +58,11 @@ def cancelling_when_terminated() -> Iterator[None]:
         raise KeyboardInterrupt from None  # A container's first process outlives its own signal.
 
 
-class Job:
-    def __init__(self, connection: Connection, workflow: Workflow) -> None:
-        self._connection, self._workflow = connection, workflow
+class QueuedJob:
+    def __init__(self, transport: Transport, workflow: Workflow) -> None:
         # Our own id lets us cancel a job whose reply never came.
         self.id = str(uuid.uuid4())
+        self._transport, self.workflow = transport, workflow.with_fresh_file_names(self.id[:8])
         self.seconds = 0.0
         """How long it ran, without its wait in the queue."""
         self._may_be_queued = False
@@ -87,9 +86,9 @@ class Job:
     def _submit(self) -> None:
         self._may_be_queued = True
         # Some versions drop a cached node's outputs when there is no client_id.
-        request = {"prompt": self._workflow.nodes, "prompt_id": self.id, "client_id": self.id}
+        request = {"prompt": self.workflow.nodes, "prompt_id": self.id, "client_id": self.id}
         try:
-            reply = self._connection.post("/prompt", request)
+            reply = self._transport.queue(request)
         except NotConnected:
             self._may_be_queued = False
             raise
@@ -98,7 +97,7 @@ class Job:
         if reply.status == 400 and (content.get("error") or content.get("node_errors")):
             raise WorkflowError(self._refusal("ComfyUI refused the graph", content))
         # A server before 0.3.45 picks its own id.
-        self.id = self._connection.content("/prompt", reply, needs=["prompt_id"])["prompt_id"]
+        self.id = self._transport.content("/prompt", reply, needs=["prompt_id"])["prompt_id"]
         if content.get("node_errors"):
             raise WorkflowError(self._refusal("ComfyUI would run only some outputs", content))
 
@@ -124,7 +123,7 @@ class Job:
                 if place is None:
                     self._may_be_queued = False
                     raise WorkflowError(
-                        f"the job was lost: {self._connection.url} has it in neither its queue nor"
+                        f"the job was lost: {self._transport.url} has it in neither its queue nor"
                         " its history, so it restarted or the job was deleted"
                     )
                 if place == "running" and started is None:
@@ -139,7 +138,7 @@ class Job:
 
     def _state(self, seconds: float) -> tuple[History | None, Place]:
         def history() -> History | None:
-            return self._connection.get(f"/history/{self.id}", seconds).get(self.id)
+            return self._transport.get(f"/history/{self.id}", seconds).get(self.id)
 
         if ended := history():
             return ended, None
@@ -148,18 +147,18 @@ class Job:
         return None if place else history(), place
 
     def _place(self, seconds: float) -> Place:
-        queue = self._connection.get("/queue", seconds, needs=("queue_running", "queue_pending"))
+        queue = self._transport.get("/queue", seconds, needs=("queue_running", "queue_pending"))
         if any(job[1] == self.id for job in queue["queue_running"]):
             return "running"
         return "pending" if any(job[1] == self.id for job in queue["queue_pending"]) else None
 
     def cancel(self) -> bool:
         with suppress(WorkflowError):
-            self._connection.post("/queue", {"delete": [self.id]}, CANCEL_SECONDS)
+            self._transport.post("/queue", {"delete": [self.id]}, CANCEL_SECONDS)
             place = self._place(CANCEL_SECONDS)
             # A server before 0.3.57 ignores the id and stops whatever is running.
             if place == "running":
-                stop = self._connection.post("/interrupt", {"prompt_id": self.id}, CANCEL_SECONDS)
+                stop = self._transport.post("/interrupt", {"prompt_id": self.id}, CANCEL_SECONDS)
                 return stop.status == 200
             return place is None
         return False
@@ -174,11 +173,11 @@ class Job:
         event = events.get("execution_error") or events.get("execution_interrupted")
         if not event:
             raise WorkflowError("the job did not succeed, and ComfyUI gave no cause")
-        node = self._workflow.label(str(event.get("node_id")), event.get("node_type"))
+        node = self.workflow.label(str(event.get("node_id")), event.get("node_type"))
         if "execution_error" not in events:
             raise WorkflowError(f"the job was interrupted on the server, at {node}")
         said = f"{event.get('exception_type')}: {event.get('exception_message')}"
-        raise WorkflowError(f"{node} failed: {self._connection.quote(said, 600)}")
+        raise WorkflowError(f"{node} failed: {self._transport.quote(said, 600)}")
 
     def _refusal(self, heading: str, content: Mapping[str, Any]) -> str:
         causes = list(self._causes(content))
@@ -188,13 +187,13 @@ class Job:
 
     def _causes(self, content: Mapping[str, Any]) -> Iterator[str]:
         for key, node in (content.get("node_errors") or {}).items():
-            label = self._workflow.label(key, node.get("class_type"))
+            label = self.workflow.label(key, node.get("class_type"))
             yield from (f"{label}: {self._words(error)}" for error in node.get("errors", ()))
         if content.get("error"):
             yield self._words(content["error"])
 
     def _words(self, error: object) -> str:
         if not isinstance(error, Mapping):
-            return self._connection.quote(error)
+            return self._transport.quote(error)
         parts = (str(error[name]) for name in ("message", "details") if error.get(name))
-        return self._connection.quote(": ".join(part.rstrip(".") for part in parts))
+        return self._transport.quote(": ".join(part.rstrip(".") for part in parts))

@@ -1,9 +1,12 @@
 """Addresses, proxies and the secrets that they need."""
 
 import base64
+import json
+import ssl
 import traceback
 
 import pytest
+import trustme
 
 from pytest_comfyjudge import ComfyUI, SettingError, WorkflowError
 from tests.support.fake_api import hang_up, raw, serving
@@ -90,3 +93,56 @@ def test_a_bad_address_or_header_is_refused_without_being_repeated(keywords):
     with pytest.raises(SettingError, match=r"^server(_header)? must be") as caught:
         ComfyUI(**keywords)
     assert SECRET not in str(caught.value)
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_the_partner_key_goes_to_the_server_and_nowhere_else(server, monkeypatch, status):
+    client = ComfyUI(server.url)
+    client.run(LOAD)
+    monkeypatch.setenv("COMFYJUDGE_COMFY_API_KEY", f" {SECRET}\n")
+    assert SECRET not in repr(client.run(LOAD).graph)
+    extras = [body.get("extra_data") for body in server.sent("/prompt")]
+    assert extras == [None, {"api_key_comfy_org": SECRET}]
+    server.faults["/prompt"] = raw(json.dumps({"error": f"{SECRET} is spent"}), status)
+    with pytest.raises(WorkflowError, match=r"\[redacted\] is spent"):
+        client.run(LOAD)
+
+
+def test_an_interrupted_request_shows_no_partner_key(server, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setenv("COMFYJUDGE_COMFY_API_KEY", SECRET)
+    monkeypatch.setattr("requests.Session.request", interrupted)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        ComfyUI(server.url).run(text_to_image())
+    whole = traceback.TracebackException.from_exception(caught.value, capture_locals=True)
+    assert SECRET not in "".join(whole.format())
+
+
+@pytest.fixture
+def secure(tmp_path):
+    """A server behind TLS, and the file of the authority that vouches for it."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    server = FakeComfyUI()
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    with serving(server):
+        yield ComfyUI(server.url.replace("http", "https")), tmp_path / "ca.pem"
+
+
+def test_https_on_loopback_obeys_the_usual_variables(secure, monkeypatch):
+    client, authority = secure
+    names = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+    for name in names:
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(WorkflowError, match=r"is not trusted .*REQUESTS_CA_BUNDLE names"):
+        client.run(LOAD)
+    for name in names[:3]:
+        monkeypatch.setenv(name, str(authority))
+        assert len(client.run(LOAD)) == 1
+        monkeypatch.delenv(name)
+    monkeypatch.setenv(names[0], "gone.pem")
+    with pytest.raises(WorkflowError, match=r"CA certificate bundle.*gone.pem"):
+        client.run(LOAD)

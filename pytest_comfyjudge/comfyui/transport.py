@@ -3,7 +3,9 @@
 import base64
 import ipaddress
 import json
+import os
 import re
+import ssl
 import sys
 import time
 from collections.abc import Iterable, Mapping
@@ -18,17 +20,38 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError
 from ..core.errors import WorkflowError
 from ..core.text import one_line, redact
 from ..settings.servers import Address, Header
-from .errors import NoAnswer, NotConnected, TooLarge
 
 CONNECT_SECONDS = 10.0
 REPLY_SECONDS = 60.0
 TRANSFER_SECONDS = 300.0
 MAX_REPLY_BYTES = 100_000_000
+PARTNER_KEY = "COMFYJUDGE_COMFY_API_KEY"
+"""The variable with the Comfy account's key, which partner nodes pay with."""
 
+_AUTHORITIES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXY_TROUBLE = (408, 429, 502, 503, 504, *range(520, 531))
 
 
-class Reply(NamedTuple):
+class NoAnswer(WorkflowError):
+    """The server, or the proxy before it, gave no reply. That may pass."""
+
+
+class NotConnected(NoAnswer):
+    """No connection was made, so nothing was sent."""
+
+
+class TooLarge(WorkflowError):
+    """A reply was past its limit."""
+
+
+class _Body(bytes):
+    """It may hold a key, and pytest prints the arguments of an interrupted call."""
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} bytes of JSON>"
+
+
+class HttpReply(NamedTuple):
     status: int
     body: bytes
 
@@ -39,12 +62,14 @@ class Reply(NamedTuple):
         return None
 
 
-class Connection:
+class Transport:
     def __init__(self, address: Address, headers: Iterable[Header] = ()) -> None:
         self.url = address.url
         self._query = parse_qsl(address.query, keep_blank_values=True)
+        self._partner_key = os.environ.get(PARTNER_KEY, "").strip()
         self._headers = {header.name: header.value for header in headers}
         secrets = [*(value for _, value in self._query), *(address.login or ())]
+        secrets.append(self._partner_key)
         if address.login:
             token = base64.b64encode(":".join(address.login).encode()).decode()
             self._headers = {"Authorization": f"Basic {token}"} | self._headers
@@ -54,6 +79,7 @@ class Connection:
         self._session = requests.Session()
         # A proxy from the environment cannot reach this machine's loopback.
         self._session.trust_env = not _is_loopback(urlsplit(self.url).hostname or "")
+        self._session.verify = next(filter(None, map(os.environ.get, _AUTHORITIES)), True)
         # With no auth of our own, requests would put ~/.netrc's over the user's header.
         self._session.auth = lambda request: request
 
@@ -67,10 +93,17 @@ class Connection:
         reply = self.send("GET", "/object_info", TRANSFER_SECONDS)
         return {} if reply.status == 404 else self.content("/object_info", reply, ())
 
-    def post(self, route: str, content: object, seconds: float = REPLY_SECONDS) -> Reply:
-        return self.send("POST", route, seconds, data=json.dumps(content).encode())
+    def post(self, route: str, content: object, seconds: float = REPLY_SECONDS) -> HttpReply:
+        return self.send("POST", route, seconds, data=_Body(json.dumps(content).encode()))
 
-    def content(self, route: str, reply: Reply, needs: Iterable[str]) -> dict[str, Any]:
+    def queue(self, job: Mapping[str, object]) -> HttpReply:
+        return self.send("POST", "/prompt", REPLY_SECONDS, data=self._with_partner_key(job))
+
+    def _with_partner_key(self, job: Mapping[str, object]) -> _Body:
+        extra = {"extra_data": {"api_key_comfy_org": self._partner_key}}
+        return _Body(json.dumps({**job, **extra} if self._partner_key else job).encode())
+
+    def content(self, route: str, reply: HttpReply, needs: Iterable[str]) -> dict[str, Any]:
         """The JSON of a 200 that has the keys that are needed."""
         if reply.status != 200 or (content := reply.json()) is None or set(needs) - content.keys():
             raise self.unexpected(route, reply)
@@ -85,7 +118,7 @@ class Connection:
         query: Mapping[str, str] | None = None,
         limit: int = MAX_REPLY_BYTES,
         **body: Any,
-    ) -> Reply:
+    ) -> HttpReply:
         """Nothing is sent twice, and no redirect is followed: it would take the headers along."""
         deadline, handled = time.monotonic() + seconds, sys.exception()
         is_json = isinstance(body.get("data"), bytes)
@@ -101,14 +134,16 @@ class Connection:
                 stream=True,
                 **body,
             ) as response:
-                return Reply(response.status_code, self._read(response.raw, deadline, limit))
+                return HttpReply(response.status_code, self._read(response.raw, deadline, limit))
         except (OSError, ValueError, HTTPError) as error:
+            if type(error) is OSError and "CA certificate bundle" in str(error):
+                raise NotConnected(one_line(str(error))) from None
             raise self._no_answer(error, handled) from None
         except BaseException as error:
             # pytest prints the arguments of the frames below, and those hold the headers.
             raise error.with_traceback(None) from None
 
-    def unexpected(self, route: str, reply: Reply) -> WorkflowError:
+    def unexpected(self, route: str, reply: HttpReply) -> WorkflowError:
         said = f"{self.url} answered {route} with {reply.status}"
         if reply.status in (401, 403, 407):
             # Its text is left out, because a proxy may repeat what it was sent.
@@ -147,6 +182,11 @@ class Connection:
         while (inner := error.__cause__ or error.__context__) and inner is not handled:
             kind = NotConnected if isinstance(error, ConnectTimeoutError) else kind
             error = inner
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return NotConnected(
+                f"the certificate of {self.url} is not trusted ({error.verify_message});"
+                f" {_AUTHORITIES[0]} names the file of the authorities to trust"
+            )
         words = getattr(error, "strerror", None) or type(error).__name__
         cause = "timed out" if isinstance(error, TimeoutError) else self.quote(words)
         return kind(f"no answer from {self.url} ({cause})")
