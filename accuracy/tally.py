@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pytest_comfyjudge import Panel
-from pytest_comfyjudge.core.findings import HARD
+from pytest_comfyjudge.core.findings import FINDINGS
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -24,7 +24,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 def checks_alone(cache: Path) -> Panel:
     """The screen is off, so that it takes no credit for a picture that it finds broken."""
-    return Panel(panel="screen", allow=HARD, cache_dir=cache)
+    return Panel(panel="screen", allow=FINDINGS, cache_dir=cache)
 
 
 class Tally:

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from .core.findings import HARD
+from .core.findings import FINDINGS
 from .core.verdict import Verdict
 from .pipeline.ledger import WHOLE_RUN
 from .run import Run, running
@@ -98,7 +98,7 @@ def _one_judge(
         "panel": judge,
         "require": (),
         "veto": (),
-        "allow": None if judge == "llm" else HARD,
+        "allow": None if judge == "llm" else FINDINGS,
     }
     result = judge_image(image, prompt, **(alone | settings))
     detail: dict[str, Any] = result["details"][judge]

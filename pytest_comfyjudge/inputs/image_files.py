@@ -109,6 +109,8 @@ def open_image(stream: IO[bytes]) -> ImageFile.ImageFile:
     if opener is WebPImageFile and int.from_bytes(head[4:8], "little") + 8 > size:
         raise Truncated
     ranges = png.picture_ranges(stream) if opener is _Png else [range(size)]
+    if opener is AvifImageFile:
+        ranges = _as_sequence(head, size)
     if opener is _Png and ImageFile.LOAD_TRUNCATED_IMAGES:
         # With that switch on, Pillow also keeps quiet about pixel data that it cannot decode.
         _Png(_view(stream, ranges)).verify()
@@ -152,6 +154,16 @@ def _opener(head: bytes) -> Callable[[IO[bytes]], ImageFile.ImageFile]:
         if re.match(pattern, head, re.DOTALL):
             raise Unusable(f"not an image that can be read: it is {kind}")
     raise Unusable(f"not an image: expected {_SUPPORTED}")
+
+
+def _as_sequence(head: bytes, size: int) -> list[range]:
+    """The file with `avis` for its major brand, if that is among its brands.
+
+    ComfyUI writes the still's brand on an animation, of which libavif then shows one frame.
+    """
+    brands = range(16, min(int.from_bytes(head[:4]), len(head)), 4)
+    start = next((start for start in brands if head[start : start + 4] == b"avis"), 8)
+    return [range(8), range(start, start + 4), range(12, size)]
 
 
 def _view(stream: IO[bytes], ranges: list[range]) -> IO[bytes]:

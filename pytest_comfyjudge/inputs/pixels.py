@@ -42,6 +42,8 @@ class Frame:
     """Whether every pixel was fully transparent."""
     time: float | None = None
     """Seconds from a video's first frame. None for a still or an animation."""
+    duration: float | None = None
+    """Seconds for which an animation shows it. Encoders merge repeated frames into a long one."""
     rgba: Image.Image | None = None
     """The picture before it was composited, if any of it is transparent."""
     shrunk: Callable[[int, int], NDArray[np.uint8]] | None = field(default=None, compare=False)
@@ -62,6 +64,8 @@ def to_frame(image: Image.Image, *, take: bool = False, nonfinite: float = 0.0) 
         white = Image.new("RGB", colour.size, "white")
         white.paste(colour, mask=alpha)
         colour = white
+    shown = image.info.get("duration")
+    duration = shown / 1000 if isinstance(shown, int | float) and shown > 0 else None
     turn = _UPRIGHT.get(exif_tags(image.info.get("exif"), [_ORIENTATION]).get(_ORIENTATION))
     if turn is not None:
         colour, rgba = colour.transpose(turn), rgba and rgba.transpose(turn)
@@ -70,7 +74,7 @@ def to_frame(image: Image.Image, *, take: bool = False, nonfinite: float = 0.0) 
         colour = Image.new("RGB", image.size, None)
         colour.im = image.im if take else image.im.copy()
     colour.info = {}
-    return Frame(colour, nonfinite, transparent, rgba=rgba)
+    return Frame(colour, nonfinite, transparent, duration=duration, rgba=rgba)
 
 
 def _deep_grey(image: Image.Image) -> tuple[Image.Image, Image.Image | None, float]:

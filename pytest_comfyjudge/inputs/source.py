@@ -303,7 +303,9 @@ class VideoSource(Source):
         for part in self._parts:
             with _naming(part, index):
                 for frame in part._frames():
-                    yield replace(frame, time=index / float(self._fps)) if self._fps else frame
+                    # Frames cut from an animation remember durations that no longer hold.
+                    timed = replace(frame, duration=None) if len(self._parts) > 1 else frame
+                    yield replace(timed, time=index / float(self._fps)) if self._fps else timed
                     index += 1
 
     def _metadata(self) -> Metadata | None:

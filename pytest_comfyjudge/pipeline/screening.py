@@ -26,7 +26,7 @@ from ..core.thumbprint import thumbprint
 from ..core.vote import Rules
 from ..inputs.pixels import Frame
 from ..inputs.source import Source
-from ..screen.screen import Screen
+from ..screen.screen import Screen, wished_findings
 from ..settings.table import Settings
 from .cache import Cache
 
@@ -45,11 +45,14 @@ class Screened(NamedTuple):
     pictures: list[Picture]
 
 
-def screened(source: Source, frame_count: int, settings: Settings, store: Cache) -> Screened:
+def screened(
+    source: Source, frame_count: int, settings: Settings, store: Cache, prompt: str | None = None
+) -> Screened:
+    wished = wished_findings(prompt) - {*settings.forbid}
     # The HTML report needs every picture anyway.
     checksum = source.checksum() if store and not settings.html else None
     if checksum is None:
-        return _read(source, frame_count, settings)
+        return _read(source, frame_count, settings, wished)
     key = digest(
         "screened",
         _code_fingerprint(_PACKAGE),
@@ -57,10 +60,11 @@ def screened(source: Source, frame_count: int, settings: Settings, store: Cache)
         settings.frames,
         sorted(settings.allow),
         sorted(settings.forbid),
+        sorted(wished),
     )
     if entry := store.get(key):
         return _recalled(entry, source)
-    found = _read(source, frame_count, settings)
+    found = _read(source, frame_count, settings, wished)
     if source.checksum() == checksum:  # Or a file rewritten meanwhile would speak for the old one.
         pictures = [
             (p.index, p.size, p.digest, p.thumbprint, p.time, p.alpha_digest)
@@ -76,17 +80,17 @@ def sampled(frame_count: int, wanted: int) -> list[int]:
     return [(step + 1) * frame_count // wanted - 1 for step in range(wanted)]
 
 
-def _read(source: Source, frame_count: int, settings: Settings) -> Screened:
+def _read(source: Source, frame_count: int, settings: Settings, wished: set[str]) -> Screened:
     wanted = sampled(frame_count, settings.frames)
-    screen = Screen(frame_count, settings.allow)
+    screen = Screen(frame_count, settings.allow, wished)
     rules = Rules(allow=settings.allow, forbid=settings.forbid)
     kept: dict[int, Frame] = {}
     seen: set[str] = set()
     index = -1
     for index, frame in enumerate(source.frames()):
-        new = set(screen.look(frame)) - seen
+        new = {finding.name for finding in screen.look(frame) if rules.blocks(finding)} - seen
         seen |= new
-        if index in wanted or any(rules.blocks(Finding(name, "")) for name in new):
+        if index in wanted or new:
             kept[index] = frame
     if index + 1 != frame_count:
         raise InputError(f"{source.label} changed while it was being judged")

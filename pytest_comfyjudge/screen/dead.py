@@ -7,9 +7,9 @@ straight, sharp, upright or level edges, with a picture on the other side.
 import numpy as np
 from numpy.typing import NDArray
 
-from .views import Levels
+from ..core.findings import Finding
+from .views import Levels, Mask, Views, is_rectangle, place
 
-Mask = NDArray[np.bool_]
 Distances = NDArray[np.int16]
 """How many levels each pixel is from one colour."""
 
@@ -24,14 +24,16 @@ BLENDING = 0.4
 MOST_TILES = 8
 
 
-def find(thumbnail: Levels) -> str | None:
+def find(views: Views) -> Finding | None:
+    thumbnail = views.thumbnail
     for colour in _plain_colours(thumbnail):
         distance = abs(thumbnail - np.array(list(colour), np.int16)[:, None, None]).max(0)
         area = _rectangles(distance)
         share = np.count_nonzero(area) / area.size
         if share >= DEAD_SHARE and not _is_mat(area, distance) and _cuts_in(area, distance):
-            shape = "a rectangle" if _is_rectangle(area) else "rectangles"
-            return f"has a dead band or tile: {share:.0%} of it is {shape} of #{colour.hex()}"
+            shape = "a rectangle" if is_rectangle(area) else "rectangles"
+            phrase = f"has a dead area {place(area)}: {share:.0%} of it is {shape} of #{colour.hex()}"
+            return Finding("dead", phrase, black=max(colour) <= SIMILAR)
     return None
 
 
@@ -68,7 +70,7 @@ def _cuts_in(area: Mask, distance: Distances) -> bool:
     if interior.max() > RINGING or (interior <= SAME).mean() < 0.9:
         return False
     # More of the colour elsewhere means a backdrop, above all around an irregular shape.
-    regular = _is_rectangle(area) or _is_tiled(area)
+    regular = is_rectangle(area) or _is_tiled(area)
     if area.sum() < (0.7 if regular else 0.9) * np.count_nonzero(distance <= SAME):
         return False
     for turns in range(4):
@@ -93,7 +95,7 @@ def _is_mat(area: Mask, distance: Distances) -> bool:
     if not any(min(view[0].mean(), view[-1].mean()) >= 0.9 for view in (similar, similar.T)):
         return False
     # Dead tiles can line two opposite sides too, but they lie on an even grid.
-    centred = _is_rectangle(~area) and (area == area[::-1, ::-1]).mean() > 0.95
+    centred = is_rectangle(~area) and (area == area[::-1, ::-1]).mean() > 0.95
     return bool(centred or not _is_tiled(area))
 
 
@@ -106,11 +108,6 @@ def _is_tiled(area: Mask) -> bool:
         return any((abs(edges - np.rint(edges / each) * each) <= 1.5).all() for each in heights)
 
     return has_even_rows(area) and has_even_rows(area.T)
-
-
-def _is_rectangle(mask: Mask) -> bool:
-    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
-    return bool(mask.sum() > 0.97 * (np.ptp(rows) + 1) * (np.ptp(columns) + 1))
 
 
 def _straight_edges(distance: Distances) -> Mask:

@@ -1,10 +1,11 @@
-"""Frames that show nothing: one colour, faint grain or noise."""
+"""Frames that show nothing: one colour, faint grain or noise. And parts that are noise."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.findings import Finding
 from . import noise
-from .views import Views
+from .views import Mask, Views, blocks, place
 
 # The span of levels that still counts as one colour, and the span that no eye can see into.
 BLANK_SPAN = 2
@@ -19,40 +20,51 @@ CODEC_PATTERN = 3.0
 SPECKS = 10.0
 
 LEVELS = np.arange(256)
-NOISE = {"noise": "is random noise, with no picture in it"}
+NOISE = Finding("noise", "is random noise, with no picture in it")
+
+# A part that is noise is looked for among this many tiles each way.
+TILES = 16
+# Its least share of the picture, and the least mean difference in levels between its pixels.
+PART_SHARE = 0.08
+PART_LEVELS = 8.0
 
 
-def find(views: Views) -> dict[str, str]:
+def find(views: Views) -> Finding | None:
     # The spread and the layout rule out almost every real picture, and cost the least.
     if views.coarse.std((1, 2)).max() <= INVISIBLE_SPAN / 2:
         bulk, whole = _span(views, views.area // 100), _span(views, strays=0)
         if whole <= BLANK_SPAN or (bulk < BLANK_SPAN and whole <= RIPPLE):
-            return {"blank": f"is entirely {_colour(views)}"}
+            return _plain("blank", "is entirely {}", views)
         if _span(views, _strays(views)) <= INVISIBLE_SPAN:
             return _flat(views)
     if noise.has_plain_layout(views):
-        return {}
+        return None
     if found := _grain(views):
         return found
     if noise.is_mosaic(views):
         return _flat(views) if _moment(views, 2) < FAINT**2 else NOISE
-    return _grain(Views(views.image.reduce(2))) if noise.has_wide_blotches(views) else {}
+    return _grain(Views(views.image.reduce(2))) if noise.has_wide_blotches(views) else None
 
 
-def _grain(views: Views) -> dict[str, str]:
+def _grain(views: Views) -> Finding | None:
     if noise.has_layout(views) or _has_marks(views):
-        return {}
+        return None
     variance = _moment(views, 2)
     kurtosis = _moment(views, 4) / (variance + noise.VARIANCE_FLOOR) ** 2
     if kurtosis > SPECKS or (variance > CODEC_PATTERN**2 and noise.repeats(views)):
-        return {}
+        return None
     if variance < FAINT**2:
         return _flat(views)
-    return {} if noise.is_texture(views) else NOISE
+    return None if noise.is_texture(views) else NOISE
 
 
-def _flat(views: Views) -> dict[str, str]:
-    return {"flat": f"is nearly flat: {_colour(views)} with only faint grain"}
+def _flat(views: Views) -> Finding:
+    return _plain("flat", "is nearly flat: {} with only faint grain", views)
+
+
+def _plain(name: str, phrase: str, views: Views) -> Finding:
+    colour = _colour(views)
+    return Finding(name, phrase.format(colour), black=colour == "black")
 
 
 def _colour(views: Views) -> str:
@@ -87,3 +99,51 @@ def _span(views: Views, strays: int) -> int:
 def _has_marks(views: Views) -> bool:
     """Whether a few pixels stand far out of the grain, as a small logo, a line or stars do."""
     return _span(views, _strays(views)) > 3 * _span(views, views.area // 100) + RIPPLE
+
+
+def noisy_part(views: Views) -> Finding | None:
+    """Tiles that are alike in colour and busyness, and that are noise when looked at alone."""
+    side = min(views.thumbnail.shape[1:]) // TILES
+    area = _look_alikes(views, side) if side >= 4 else None
+    if area is None:
+        return None
+    top, left, bottom, right = _largest_rectangle(area)
+    if (bottom - top) * (right - left) < PART_SHARE / 2 * area.size:
+        return None
+    # A little less all round, as the outer ones may reach into the picture.
+    scale = np.array(views.image.size) * side / views.thumbnail.shape[:0:-1]
+    box = np.array([left + 0.3, top + 0.3, right - 0.3, bottom - 0.3]) * np.tile(scale, 2)
+    x0, y0, x1, y1 = box.astype(int).tolist()
+    part = Views(views.image.crop((x0, y0, min(x1, x0 + 1024), min(y1, y0 + 1024))))
+    if not noise.is_unnatural(part):
+        return None
+    where = place(area).replace("in several places", "in the middle")
+    return Finding("noise", f"is random noise {where}, in about {5 * round(20 * area.mean())}% of it")
+
+
+def _look_alikes(views: Views, side: int) -> Mask | None:
+    """The largest set of busy tiles that could all be one noise."""
+    values = views.thumbnail.astype(np.int16)
+    across = abs(values - np.roll(values, 3, 2)).sum(0, np.int16)
+    down = abs(values - np.roll(values, 3, 1)).sum(0, np.int16)
+    activity = np.minimum(blocks(across, side), blocks(down, side)) / 3
+    busy = activity >= PART_LEVELS
+    if busy.mean() < PART_SHARE:
+        return None
+    levels, colours = activity[busy], blocks(views.thumbnail, side)[:, busy]
+    seeds = slice(None, None, 1 + len(levels) // 48)
+    alike = abs(levels[seeds, None] - levels) < 0.3 * levels[seeds, None]
+    alike &= abs(colours[:, seeds, None] - colours[:, None]).max(0) < 0.7 * levels[seeds, None]
+    area = np.zeros_like(busy)
+    area[busy] = alike[alike.sum(1).argmax()]
+    return area if area.mean() >= PART_SHARE else None
+
+
+def _largest_rectangle(area: Mask) -> tuple[int, int, int, int]:
+    """Top, left, bottom and right of the rectangle that the area best fills."""
+    gains = np.pad(np.where(area, 1, -4).cumsum(0).cumsum(1), ((1, 0), (1, 0))).astype(np.int32)
+    bands = gains[None] - gains[:, None]
+    totals = bands - np.minimum.accumulate(bands, 2)
+    totals[np.tril_indices(len(gains))] = 0
+    top, bottom, right = map(int, np.unravel_index(totals.argmax(), totals.shape))
+    return top, int(bands[top, bottom, : right + 1].argmin()), bottom, right

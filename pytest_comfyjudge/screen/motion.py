@@ -3,11 +3,11 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
-from .views import Pixels, Views, blocks
+from .views import Pixels, Views, blocks, centred
 
 # How many frames on each side show what an ordinary step is.
 REACH = 3
@@ -19,16 +19,34 @@ END_LEVELS = 20.0
 JUMP = 2.5
 # A frame with less than this share of its neighbours' contrast is washed out.
 PALE = 0.4
+# A flash of several frames: its most frames, and its least jump in levels.
+LONGEST_FLASH = 8
+SURGE_LEVELS = 15.0
+# Two frames whose layouts correlate this well show one picture.
+SAME = 0.7
+# Light pulses if it swings at least this often, each time within this many frames.
+FEWEST_SWINGS = 4
+LONGEST_SWING = 4
+
+# A video codec moves a region of a repeated frame by up to this share of the picture's contrast.
+CODEC_SHARE = 0.05
+LEAST_LEVELS = 3.0
+# A greater change of contrast or of level is a fade, and no drift.
+DRIFT_GAIN = 0.25
+DRIFT_LEVELS = 30.0
+# A freeze in a clip that otherwise moves lasts at least this many frames and this share of them.
+FEWEST_FRAMES = 8
+FROZEN_SHARE = 0.4
+# The same share in a clip with too few other pictures to be called moving.
+NEARLY_ALL = 0.85
 
 
 @dataclass(frozen=True)
 class _Look:
     layout: Pixels
-    """The colour of each of about 16x16 regions."""
     tones: Pixels
-    """Each channel's levels in order, which motion hardly changes."""
     contrast: Pixels
-    """The span of those levels, as an array of one."""
+    """The span of the tones, as an array of one."""
 
 
 Sides = Sequence[Sequence[Pixels]]
@@ -36,17 +54,19 @@ Sides = Sequence[Sequence[Pixels]]
 
 
 class Flicker:
-    """Is shown the frames in order, and decides on each once it has seen REACH more."""
+    """A lone frame that is out of line with the frames on both sides of it.
+
+    A scene cut is one jump that stays. A fade and fast motion are many steps of a like size. A
+    flash is a jump there and back, much larger than the steps before and after it. The frames are
+    shown in order, and each is decided on after REACH more.
+    """
 
     def __init__(self) -> None:
         self._recent: deque[_Look] = deque(maxlen=2 * REACH + 1)
 
     def look(self, views: Views) -> str | None:
         """How the frame REACH before this one flashes, if it does."""
-        coarse = views.coarse
-        levels = np.sort(coarse.reshape(3, -1))
-        tones = levels[:, np.arange(1, 32) * levels.shape[1] // 32]
-        layout = blocks(coarse, min(4, *coarse.shape[1:]))
+        layout, tones = views.layout, views.tones
         self._recent.append(_Look(layout, tones, np.ptp(tones, 1).mean(keepdims=True)))
         place = len(self._recent) - 1 - REACH
         return self._flash(place) if place >= 0 else None
@@ -71,14 +91,18 @@ class Flicker:
             level = look.tones.mean()
             return "flashes " + ("near-white" if level > 200 else "grey" if level > 64 else "dark")
         if _strays(look.tones, [[each.tones for each in side] for side in sides]):
-            shift = look.tones.mean() - sides[0][0].tones.mean()
-            if abs(shift) < FLASH_LEVELS:
-                return "flashes in other colours"
-            return f"flashes {abs(shift):.0f} levels {'brighter' if shift > 0 else 'darker'}"
+            return _flash_of(look.tones, sides[0][0].tones)
         # With one side to go by, a sudden move would look like a flash.
         if len(sides) == 2 and _strays(look.layout, [[e.layout for e in side] for side in sides]):
             return "flashes a picture unlike the frames around it"
         return None
+
+
+def _flash_of(tones: Pixels, usual: Pixels) -> str:
+    shift = tones.mean() - usual.mean()
+    if abs(shift) < FLASH_LEVELS:
+        return "flashes in other colours"
+    return f"flashes {abs(shift):.0f} levels {'brighter' if shift > 0 else 'darker'}"
 
 
 def _leaps(frame: Pixels, sides: Sides) -> bool:
@@ -110,51 +134,115 @@ def _change(a: Pixels, b: Pixels) -> float:
     return float(abs(a - b).mean())
 
 
-# A video codec moves a region of a repeated frame by up to this share of the picture's contrast.
-CODEC_SHARE = 0.05
-LEAST_LEVELS = 3.0
-# A freeze in a clip that otherwise moves lasts at least this many frames and this share of them.
-FEWEST_FRAMES = 8
-FROZEN_SHARE = 0.4
+class Surges:
+    """Flashes of several frames, and light that pulses. Is shown the frames in order."""
+
+    def __init__(self) -> None:
+        self._tones: list[Pixels] = []
+        self._same: list[bool] = []
+        """Whether each frame has the layout of the one before, whatever its light."""
+        self._layout: Pixels | None = None
+
+    def look(self, views: Views) -> None:
+        layout = centred(views.layout.mean(0)).ravel()
+        layout /= np.linalg.norm(layout) + 1
+        last, self._layout = self._layout, layout
+        self._same.append(last is not None and last.size == layout.size and last @ layout > SAME)
+        self._tones.append(views.tones)
+
+    def flashes(self) -> list[tuple[range, str]]:
+        """Each run of frames that leaps out of line and back, or from or to an end of the clip."""
+        tones, count = np.array(self._tones), len(self._tones)
+        steps = abs(np.diff(tones, axis=0, prepend=tones[:1])).mean((1, 2))
+        jumps = [n for n in range(1, count) if count > 4 and _is_jump(steps, n)]
+        found: list[tuple[range, str]] = []
+        for start, stop in pairwise([0, *jumps, count] if jumps else []):
+            if not 2 <= stop - start <= min(LONGEST_FLASH, count // 3):
+                continue
+            if found and found[-1][0].stop == start:
+                continue  # Between two flashes, the sound frames are just as much out of line.
+            edges = [n for n in (start, stop) if 0 < n < count]
+            outside = [tones[n - 1 if n == start else n] for n in edges]
+            inside = tones[start:stop].mean(0)
+            pale = all(np.ptp(inside, 1).mean() < PALE * np.ptp(o, 1).mean() for o in outside)
+            # Another picture is a short shot between cuts.
+            if not pale and not all(self._same[n] for n in edges):
+                continue
+            if len(edges) == 1 or _change(*outside) < steps[edges].min() / 2:
+                found.append((range(start, stop), _flash_of(inside, outside[0])))
+        return found
+
+    def pulses(self) -> range | None:
+        """The frames in which one picture brightens and darkens, quickly and again and again."""
+        light = np.array([tones.mean() for tones in self._tones])
+        rising = np.diff(light) > 0
+        turns = [0, *(np.flatnonzero(rising[1:] != rising[:-1]) + 1).tolist(), len(light) - 1]
+        swings = [
+            (a, b)
+            for a, b in pairwise(turns)
+            if b - a <= LONGEST_SWING
+            and abs(light[b] - light[a]) >= END_LEVELS
+            and all(self._same[a + 1 : b + 1])
+        ]
+        if len(swings) < FEWEST_SWINGS or sum(b - a for a, b in swings) < len(light) / 4:
+            return None
+        return range(swings[0][0], swings[-1][1] + 1)
+
+
+def _is_jump(steps: Pixels, index: int) -> bool:
+    if steps[index] < SURGE_LEVELS:
+        return False
+    nearby = np.r_[steps[max(1, index - REACH) : index], steps[index + 1 : index + 1 + REACH]]
+    return bool(steps[index] > JUMP * np.sort(nearby)[(len(nearby) - 1) // 2])
 
 
 class Stillness:
-    """Is shown the frames in order."""
+    """The stretches in which the picture stands still. Is shown the frames in order."""
 
     def __init__(self) -> None:
-        self._looked = 0
         self._size = (0, 0)
         self._changes: deque[Pixels] = deque(maxlen=5)
         """The first frame of each of the last stretches."""
-        self._length = 0
-        self._longest = range(0)
+        self._stretches: list[range] = []
         self._moves = False
 
-    def look(self, views: Views, broken: bool) -> None:
+    def look(self, views: Views, index: int, broken: bool) -> None:
         """A broken frame has a finding of its own, and belongs to no stretch."""
-        self._looked += 1
         if broken or views.image.size != self._size:
             self._changes.clear()
             self._size = views.image.size
         if broken:
             return
-        began = not self._changes or not _alike(views.coarse, self._changes[-1])
-        self._length = 1 if began else self._length + 1
-        if began:
-            self._changes.append(views.coarse)
-            self._moves = self._moves or (len(self._changes) == 5 and not _fades(*self._changes))
-        if self._length > len(self._longest):
-            self._longest = range(self._looked - self._length, self._looked)
+        if self._changes and _alike(views.coarse, self._changes[-1]):
+            self._stretches[-1] = range(self._stretches[-1].start, index + 1)
+            return
+        self._stretches.append(range(index, index + 1))
+        self._changes.append(views.coarse)
+        self._moves = self._moves or (len(self._changes) == 5 and not _fades(*self._changes))
 
-    def frozen(self) -> range | None:
-        """The frames that show one picture. Stills joined by a cut or a fade are not a freeze."""
-        length = len(self._longest)
-        stops = self._moves and length >= max(FEWEST_FRAMES, FROZEN_SHARE * self._looked)
-        return self._longest if stops or length == self._looked > 1 else None
+    def frozen(self, lengths: Sequence[int]) -> range | None:
+        """The frames that show one picture. Stills joined by a cut or a fade are not a freeze.
+
+        `lengths` says for how many frames' time each is shown.
+        """
+        held = {each: sum(lengths[each.start : each.stop]) for each in self._stretches}
+        if not held:
+            return None
+        longest = max(held, key=held.__getitem__)
+        share = FROZEN_SHARE if self._moves else NEARLY_ALL
+        stops = held[longest] >= max(FEWEST_FRAMES, share * sum(lengths))
+        return longest if stops or len(longest) == len(lengths) else None
 
 
 def _alike(frame: Pixels, first: Pixels) -> bool:
-    change = abs(frame - first)
+    """Whether nothing has moved, though the light may have drifted."""
+    now, then = centred(frame), centred(first)
+    gain = ((now * then).sum((1, 2)) + 1) / ((then * then).sum((1, 2)) + 1)
+    if abs(gain - 1).max() > DRIFT_GAIN or _change(frame, first) > DRIFT_LEVELS:
+        return False
+    # A highlight or a shadow that the drift has clipped stays at the end of the range.
+    expected = gain[:, None, None] * then + (frame - now)
+    change = abs(frame - np.clip(expected, 0, 255))
     most = max(LEAST_LEVELS, CODEC_SHARE * float(np.ptp(first)))
     return bool(change.max() <= most and change.mean() <= 1.5)
 

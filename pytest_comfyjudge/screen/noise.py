@@ -103,6 +103,30 @@ def is_texture(views: Views) -> bool:
     return _has_many_sizes(falloff) or _has_direction(grey) or _has_relief(grey)
 
 
+def is_unnatural(part: Views) -> bool:
+    """Whether a part of a picture is noise that no sand, grass or gravel could be taken for."""
+    values = centred(planes(part.centre(SAMPLE_SIDE)))
+    least, _, most = np.linalg.eigvalsh(np.einsum("ayx,byx->ab", values, values) / values[0].size)
+    if least >= max(0.04 * most, 9):
+        # Every hue at random. Flowers and confetti have that too, but as objects on a ground.
+        kurtosis = (values**4).mean() / (values**2).mean() ** 2
+        return bool(kurtosis < 3.8 and _is_featureless(part))
+    grey = values.mean(0)
+    static = (values - grey).std() < 0.1 * grey.std() and grey.std() >= 20
+    return bool(static and _is_featureless(part) and not is_texture(part))
+
+
+def _is_featureless(part: Views) -> bool:
+    """Whether places more than a blotch apart are unrelated."""
+    values = centred(planes(part.centre(SAMPLE_SIDE)))
+    covariance, distance = _autocovariance(values, 4 * CELL)
+    far = covariance[distance >= min(2 * CELL, distance.max() / 2)] / covariance.max()
+    near = covariance[distance <= 2 * CELL] / covariance.max()
+    # Bartlett's formula for the correlation that chance gives a sample of this size.
+    chance = math.sqrt((near**2).sum() / values[0].size)
+    return bool(far.mean() < LAYOUT and abs(far).max() < 0.06 + min(4 * chance, 0.25))
+
+
 def _cell(views: Views) -> int:
     """The largest blotch looked for: smaller in a small picture, to leave enough of them."""
     return max(1, min(CELL, math.isqrt(views.area // 256), *views.image.size))

@@ -1,91 +1,136 @@
 """Runs the checks on each frame and words what they found."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from itertools import pairwise
 
-from ..core.findings import ADVISORY, HARD, Finding
+from ..core.findings import FINDINGS, Finding
 from ..inputs.pixels import Frame
-from . import blemishes, emptiness
-from .motion import REACH, Flicker, Stillness
+from ..prompts.looks import Wish, wished_looks
+from . import blemishes, dead, emptiness, seams
+from .motion import REACH, Flicker, Stillness, Surges
 from .views import Views
 
+SMALLEST_SIDE = 64
+CHECKS: tuple[Callable[[Views], Finding | None], ...] = (
+    emptiness.noisy_part,
+    blemishes.clipping,
+    dead.find,
+    seams.find,
+    blemishes.mottle,
+    blemishes.blur,
+    blemishes.grid,
+)
+# A good clip shows these in passing, in a fade, a wipe or a fast pan.
+PASSING = ("collapsed", "seams", "noisy", "burnt", "blur", "grid")
+LASTING_SHARE = 0.4
 
-@dataclass(frozen=True)
-class _Sighting:
-    phrase: str
-    """What the first such frame shows, worded to follow "the image"."""
-    first: int
-    last: int
-    count: int
+
+def wished_findings(prompt: str | None) -> set[str]:
+    """Those that are the very look that the prompt asks for."""
+    looks = (look for look, wish in wished_looks(prompt).items() if wish is Wish.NAMED)
+    return {"blur" if look == "unfinished" else look for look in looks}.intersection(FINDINGS)
 
 
 class Screen:
     """Looks at the frames of one image, in order, keeping only a few tiny copies.
 
-    A broken frame gets one finding. But where `allow` permits that finding, as for a fade to
-    black, a lone such frame in mid-clip is still flicker.
+    An empty frame gets one finding, whatever is `wished`. But where `allow` permits that finding,
+    as for a fade to black, a lone such frame in mid-clip is still flicker.
     """
 
-    def __init__(self, frame_count: int = 1, allow: Collection[str] = ()) -> None:
-        self._frame_count = frame_count
-        self._allow = allow
+    def __init__(
+        self, frame_count: int = 1, allow: Collection[str] = (), wished: Collection[str] = ()
+    ) -> None:
+        self._frame_count, self._allow, self._wished = frame_count, allow, wished
         self._times: list[float | None] = []
+        self._durations: list[float | None] = []
         self._no_flicker: set[int] = set()
-        self._sightings: dict[str, _Sighting] = {}
-        self._flicker = Flicker()
-        self._stillness = Stillness()
+        self._seen: dict[str, dict[int, Finding]] = {}
+        """By name and frame. Each message is worded to follow "the image"."""
+        self._flashes: dict[int, str] = {}
+        self._flicker, self._surges, self._stillness = Flicker(), Surges(), Stillness()
 
-    def look(self, frame: Frame) -> list[str]:
-        """Returns the names of the findings that this frame shows by itself."""
+    def look(self, frame: Frame) -> list[Finding]:
+        """Returns what this frame shows by itself."""
         index = len(self._times)
         self._times.append(frame.time)
+        self._durations.append(frame.duration)
         views = Views(frame.image, frame.shrunk)
-        broken = _broken(frame, views)
-        phrases = broken or blemishes.find(views)
-        for name, phrase in phrases.items():
-            _add(self._sightings, name, phrase, index)
+        empty = _emptiness(frame, views)
+        found = [empty] if empty else [f for f in _faults(views) if f.name not in self._wished]
+        for finding in found:
+            self._seen.setdefault(finding.name, {})[index] = finding
         if self._frame_count > 1:
             enclosed = 0 < index < self._frame_count - 1
-            if any(name not in self._allow or not enclosed for name in broken):
+            if empty and (empty.name not in self._allow or not enclosed):
                 self._no_flicker.add(index)
-            self._stillness.look(views, bool(broken))
+            self._stillness.look(views, index, bool(empty))
+            self._surges.look(views)
             if flash := self._flicker.look(views):
-                self._add_flash(self._sightings, flash, REACH)
-        return list(phrases)
-
-    def findings(self) -> list[Finding]:
-        """What the frames so far show: each name at most once, hard findings first."""
-        sightings = self._sightings.copy()
-        for after, flash in self._flicker.pending():
-            self._add_flash(sightings, flash, after)
-        found = [self._finding(n, sightings[n]) for n in HARD + ADVISORY if n in sightings]
-        if frames := self._stillness.frozen():
-            found.append(self._frozen(frames))
+                self._flashes[index - REACH] = flash
         return found
 
-    def _add_flash(self, sightings: dict[str, _Sighting], flash: str, frames_ago: int) -> None:
-        index = len(self._times) - 1 - frames_ago
-        # Between two flashes, the sound frame is just as much out of line.
-        follows_one = "flicker" in sightings and sightings["flicker"].last == index - 1
-        if not follows_one and self._no_flicker.isdisjoint((index - 1, index)):
-            _add(sightings, "flicker", f"flickers: it {flash}", index)
+    def findings(self) -> list[Finding]:
+        """What the frames show: each name at most once, the gravest first."""
+        found = [self._worded(frames) for frames in self._seen.values()]
+        if self._frame_count > 1:
+            moving = (self._flickering(), self._frozen())
+            found += [each for each in moving if each and each.name not in self._wished]
+        return sorted(found, key=lambda each: (not each.hard, FINDINGS.index(each.name)))
 
-    def _finding(self, name: str, seen: _Sighting) -> Finding:
+    def _worded(self, frames: dict[int, Finding]) -> Finding:
+        frames = {index: each for index, each in frames.items() if each.hard} or frames
+        first, last = min(frames), max(frames)
+        finding = frames[first]
         if self._frame_count == 1:
-            return Finding(name, f"the image {seen.phrase}")
-        message = f"{self._place(seen.first)} {seen.phrase}"
-        if seen.count > 1:
-            message += f"; {seen.count} frames are affected, up to {self._place(seen.last)}"
-        return Finding(name, message, seen.first)
+            return replace(finding, message=f"the image {finding.message}")
+        message = f"{self._place(first)} {finding.message}"
+        if len(frames) > 1:
+            message += f"; {len(frames)} frames are affected, up to {self._place(last)}"
+        passes = finding.name in PASSING and len(frames) < LASTING_SHARE * self._frame_count
+        return replace(finding, message=message, frame=first, hard=finding.hard and not passes)
 
-    def _frozen(self, frames: range) -> Finding:
-        if len(frames) == len(self._times):
+    def _flickering(self) -> Finding | None:
+        last = len(self._times) - 1
+        lone = self._flashes | {last - after: flash for after, flash in self._flicker.pending()}
+        flashes: dict[int, str] = {}
+        for index, flash in lone.items():
+            # Between two flashes, the sound frame is just as much out of line.
+            if index - 1 not in flashes and self._no_flicker.isdisjoint((index - 1, index)):
+                flashes[index] = flash
+        for run, flash in self._surges.flashes():
+            around = range(run.start - 1, run.stop + 1)
+            if self._no_flicker.isdisjoint(around) and flashes.keys().isdisjoint(around):
+                flashes |= dict.fromkeys(run, flash)
+        if not flashes:
+            flashes = dict.fromkeys(self._surges.pulses() or (), "pulses brighter and darker")
+        frames = {n: Finding("flicker", f"flickers: it {flash}") for n, flash in flashes.items()}
+        return self._worded(frames) if frames else None
+
+    def _frozen(self) -> Finding | None:
+        lengths = self._lengths()
+        if not (frames := self._stillness.frozen(lengths)):
+            return None
+        if len(frames) == len(lengths):
             kind = "animation" if self._times[0] is None else "video"
             message = f"the {kind} is frozen: its {len(frames)} frames show the same picture"
             return Finding("frozen", message)
-        first, last = self._place(frames[0]), self._place(frames[-1])
-        message = f"{first} is frozen: it stays for {len(frames)} frames, up to {last}"
+        held = sum(lengths[frames.start : frames.stop])
+        stay = f"{held} frames" if held == len(frames) else f"as long as {held} frames"
+        end = f", up to {self._place(frames[-1])}" * (len(frames) > 1)
+        message = f"{self._place(frames[0])} is frozen: it stays for {stay}{end}"
         return Finding("frozen", message, frames[0])
+
+    def _lengths(self) -> list[int]:
+        """For how many ordinary frames' time each is shown, as an encoder may merge repeats."""
+        seconds = self._durations
+        if times := [time for time in self._times if time is not None]:
+            gaps = [later - time for time, later in pairwise(times)]
+            seconds = [*gaps, None] if len(times) == len(seconds) else seconds
+        stated = sorted(each for each in seconds if each and each > 0)
+        usual = stated[(len(stated) - 1) // 3] if stated else 1
+        return [max(1, round((each or usual) / usual)) for each in seconds]
 
     def _place(self, index: int) -> str:
         place = f"frame {index + 1} of {self._frame_count}"
@@ -93,18 +138,19 @@ class Screen:
         return place if (time := self._times[index]) is None else f"{place} at {time:.2f} s"
 
 
-def _add(sightings: dict[str, _Sighting], name: str, phrase: str, index: int) -> None:
-    seen = sightings.get(name) or _Sighting(phrase, index, index, 0)
-    sightings[name] = _Sighting(seen.phrase, seen.first, index, seen.count + 1)
-
-
-def _broken(frame: Frame, views: Views) -> dict[str, str]:
-    """The frame's one hard finding, if any. A cause comes before what it makes of the pixels."""
+def _emptiness(frame: Frame, views: Views) -> Finding | None:
+    """A cause comes before what it makes of the pixels."""
     if frame.nonfinite:
-        return {"nan": f"has NaN or Inf in {_percent(frame.nonfinite)} of its values"}
+        return Finding("nan", f"has NaN or Inf in {_percent(frame.nonfinite)} of its values")
     if frame.transparent:
-        return {"transparent": "is fully transparent"}
+        return Finding("transparent", "is fully transparent")
     return emptiness.find(views)
+
+
+def _faults(views: Views) -> list[Finding]:
+    if min(views.image.size) < SMALLEST_SIDE:
+        return []
+    return [finding for check in CHECKS if (finding := check(views))]
 
 
 def _percent(share: float) -> str:

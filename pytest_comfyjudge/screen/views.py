@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from PIL import Image
 
 Pixels = NDArray[np.float32]
 Levels = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
 
 THUMBNAIL_SIDE = 256
 MOST_CELLS = 512
@@ -29,7 +31,7 @@ def centred(values: Pixels) -> Pixels:
     return values - means
 
 
-def blocks(values: Pixels | Levels, side: int) -> Pixels:
+def blocks(values: NDArray[Any], side: int) -> Pixels:
     """The mean of each whole square of the last two axes."""
     height, width = (length - length % side for length in values.shape[-2:])
     rows = values[..., :height, :width].reshape(*values.shape[:-2], -1, side, width)
@@ -37,6 +39,22 @@ def blocks(values: Pixels | Levels, side: int) -> Pixels:
     sums = rows.sum(-2, np.float32).reshape(-1, side) @ np.full(side, side**-2, np.float32)
     means: Pixels = sums.reshape(*values.shape[:-2], height // side, width // side)
     return means
+
+
+def place(area: Mask) -> str:
+    """Where in the picture an area lies, in words."""
+    sides = []
+    for axis, names in ((1, ("top", "bottom")), (0, ("left", "right"))):
+        middle = np.average(np.linspace(0, 1, area.shape[1 - axis]), weights=area.sum(axis))
+        sides += [names[0]] if middle < 0.42 else [names[1]] if middle > 0.58 else []
+    if sides:
+        return f"at the {' '.join(sides)}"
+    return "in the middle" if is_rectangle(area) else "in several places"
+
+
+def is_rectangle(mask: Mask) -> bool:
+    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
+    return bool(mask.sum() > 0.97 * (np.ptp(rows) + 1) * (np.ptp(columns) + 1))
 
 
 class Views:
@@ -59,6 +77,17 @@ class Views:
     def coarse(self) -> Pixels:
         """A quarter of the thumbnail each way, which averages out grain and a codec's errors."""
         return blocks(self.thumbnail, min(4, *self.thumbnail.shape[1:]))
+
+    @cached_property
+    def layout(self) -> Pixels:
+        """The colour of each of about 16x16 regions."""
+        return blocks(self.coarse, min(4, *self.coarse.shape[1:]))
+
+    @cached_property
+    def tones(self) -> Pixels:
+        """Each channel's levels in order, which motion hardly changes."""
+        ordered = np.sort(self.coarse.reshape(3, -1))
+        return ordered[:, np.arange(1, 32) * ordered.shape[1] // 32]
 
     @cached_property
     def histogram(self) -> NDArray[np.int64]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..core.errors import SettingError
-from ..core.findings import ADVISORY, HARD
+from ..core.findings import FINDINGS
 from ..core.text import did_you_mean
 from . import kinds, servers
 from .kinds import FILE, FOLDER, MODEL_SOURCE, SWITCH, choice, integer, names, number
@@ -26,7 +26,7 @@ MODELS = "models and the cache"
 COMFYUI = "ComfyUI"
 RESULTS = "gates and results"
 
-_FINDINGS = names(*HARD, *ADVISORY)
+_FINDINGS = names(*FINDINGS)
 _SECONDS = number(0.001, 604_800)
 
 
@@ -54,7 +54,7 @@ class Settings:
     require = Names((), names(), VOTE, "judges that must have voted")
     veto = Names((), names(), VOTE, "judges that must have voted, and whose bad is final")
     allow = Names((), _FINDINGS, VOTE, "screen findings to permit")
-    forbid = Names((), _FINDINGS, VOTE, "advisory screen findings that block")
+    forbid = Names((), _FINDINGS, VOTE, "screen findings that block even when slight or asked for")
     frames = Option(4, integer(1, 20), VOTE, "frames that the judges see of a clip")
     crop = Option("center", choice("center", "whole"), VOTE, "what CLIP sees of the image")
 

@@ -5,7 +5,7 @@ from PIL import Image, ImageChops, ImageEnhance, ImageFilter, ImageOps
 from accuracy.changes import HARMFUL, HARMLESS
 from accuracy.outputs import grain
 from pytest_comfyjudge import BadImage, Panel
-from pytest_comfyjudge.core.findings import HARD
+from pytest_comfyjudge.core.findings import FINDINGS
 from pytest_comfyjudge.models.dino import Dino
 from tests.support.outputs import check, output, pasted, why_bad, why_unjudged
 from tests.support.panels import scripted
@@ -87,7 +87,7 @@ def test_the_tolerance_moves_the_limits():
 @pytest.mark.parametrize("size", [(1, 1), (3, 200), (9, 7)])
 def test_tiny_pictures(size):
     red, blue = (Image.new("RGB", size, colour) for colour in ("red", "blue"))
-    assert "swapped" in why_bad(red, reference=blue, allow=HARD)
+    assert "swapped" in why_bad(red, reference=blue, allow=FINDINGS)
 
 
 class TestInDoubt:
