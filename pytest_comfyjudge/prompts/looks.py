@@ -41,13 +41,11 @@ _LOOKS = {
         |vintage|sepia|polaroid|water colou?r|pencil|ink wash|overcast|snow(y|fall)?|smok[ey]
         |steamy?|under water|murky|dreamy|ethereal|faint|soft (colou?rs?|tones?)|minimalis\\w+
         |水墨|水彩|パステル""",
-    (
-        "noisy",
-        Wish.NAMED,
-    ): """grain(y|ed|iness)|(film|\\d\\d? mm|analog(ue)?|heavy|coarse|fine|photo\\w*
-        |visible|subtle|with) grain|grain (texture|effect)|(?<=,\\s)grain(?=,|$)|noisy (photo\\w*|image|film)
-        |(sensor|digital|film|colou?r|iso|image|analog(ue)?) noise|noise texture|(high|3200|6400) iso
-        |iso (1600|3200|6400|\\d{5,6})|vhs|cctv|tv static|(security|trail) cam(era)?|night vision
+    ("noisy", Wish.NAMED): """grain(y|ed|iness)|grain (texture|effect)|(?<=,\\s)grain(?=,|$)
+        |(film|\\d\\d? mm|analog(ue)?|heavy|coarse|fine|photo\\w*|visible|subtle|with) grain
+        |noisy (photo\\w*|image|film)|(sensor|digital|film|colou?r|iso|image|analog(ue)?) noise
+        |noise texture|(high|3200|6400) iso|iso (1600|3200|6400|\\d{5,6})
+        |vhs|cctv|tv static|(security|trail) cam(era)?|night vision
         |found footage|lo fi|(analog(ue)?|\\d\\d? mm|expired|instant) film|film photo\\w*|super 8
         |disposable camera|portra \\d+|cinestill|tri x|ilford|daguerreotype|tintype|half tone
         |(old|antique|aged|vintage|faded) (\\w+ )?(photo(graph)?|polaroid|postcard)s?|risograph\\w*
