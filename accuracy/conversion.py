@@ -81,7 +81,7 @@ def differences(ours, theirs):
     """In what the server reads: each node's id, class and inputs."""
     for key in ours.keys() | theirs.keys():
         mine, other = ours.get(key, {}), theirs.get(key, {})
-        if mine.get("class_type") != other.get("class_type"):
+        if not mine or mine["class_type"] != other.get("class_type"):
             yield f"node {key}: {mine.get('class_type')}, not {other.get('class_type')}"
             continue
         for name in mine["inputs"].keys() | other["inputs"].keys():
