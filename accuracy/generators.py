@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import fmean
 
-from pytest_comfyjudge.results.comparison import Comparison
+from pytest_comfyjudge.comparison.versus import Comparison
 
 from .data import Rated, read_rated
 from .simulation import KINDS, compared, false_calls, scored

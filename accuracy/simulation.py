@@ -3,8 +3,8 @@
 import random
 from collections.abc import Callable, Mapping, Sequence
 
-from pytest_comfyjudge.results.comparison import Comparison, compare_records
-from pytest_comfyjudge.results.comparison.pairing import items
+from pytest_comfyjudge.comparison.pairing import items
+from pytest_comfyjudge.comparison.versus import Comparison, compare_items
 from pytest_comfyjudge.results.records import Record
 
 BREAKS = 0.1
@@ -28,7 +28,7 @@ def scored(name: str, prompt: str, scores: Mapping[str, float] | None) -> Record
 
 
 def compared(old: Sequence[Record], new: Sequence[Record]) -> Comparison:
-    return compare_records(items(old), items(new), {})
+    return compare_items(items(old), items(new), {})
 
 
 def false_calls(

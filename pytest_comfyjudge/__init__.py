@@ -35,11 +35,12 @@ from .judges.scorer import Measurement, Scorer
 
 if TYPE_CHECKING:
     from .comfyui.client import ComfyUI
-    from .comparing import compare
+    from .comparison.ranking import Leaderboard
+    from .comparison.sides import compare, leaderboard
+    from .comparison.versus import Comparison
     from .inputs.source import Video
     from .panel import Panel
     from .prompts.embedded import EmbeddedPrompt, read_prompt
-    from .results.comparison import Comparison
 
 __all__ = [
     "Advice",
@@ -53,6 +54,7 @@ __all__ = [
     "Improvement",
     "InputError",
     "Judge",
+    "Leaderboard",
     "Measurement",
     "NothingLeftToTry",
     "Opinion",
@@ -71,6 +73,7 @@ __all__ = [
     "compare",
     "critique_image_llm",
     "judge_image",
+    "leaderboard",
     "read_prompt",
     "score_aesthetic",
     "score_clip_alignment",
@@ -82,8 +85,10 @@ _LAZY = {
     "read_prompt": ".prompts.embedded",
     "Panel": ".panel",
     "Video": ".inputs.source",
-    "compare": ".comparing",
-    "Comparison": ".results.comparison",
+    "compare": ".comparison.sides",
+    "leaderboard": ".comparison.sides",
+    "Leaderboard": ".comparison.ranking",
+    "Comparison": ".comparison.versus",
 }
 
 

@@ -19,55 +19,70 @@ from .progress import listing
 from .sweep import Command, declare_prompts
 
 if TYPE_CHECKING:
-    from ..results.comparison import Comparison
+    from ..comparison.ranking import Leaderboard
+    from ..comparison.versus import Comparison
 
 
 def declare(commands: Commands) -> None:
     settings = [*JUDGING, "tolerance", "json", "csv", "html"]
-    command = commands.add(compare, "tell whether new images are better than old ones", settings)
+    purpose = "tell whether new images are better than old ones, or rank three or more sets"
+    command = commands.add(compare, purpose, settings)
     command.add_argument("old", metavar="OLD", help="a folder, or a results file from --json")
-    command.add_argument("new", metavar="NEW", help="the same, after your change")
+    command.add_argument("new", metavar="NEW", nargs="+", help="the same, after your change")
     declare_prompts(command)
+    command.add_argument(
+        "--shared-only", action="store_true", help="accept that a side lacks some of the images"
+    )
 
 
 def compare(arguments: Namespace, settings: Settings) -> Exit:
-    old, new, sheet = arguments.old, arguments.new, arguments.prompts
-    refuse_overwrites(settings, [Path(each) for each in (old, new, sheet) if each])
+    sides = [arguments.old, *arguments.new]
+    refuse_overwrites(settings, [Path(each) for each in (*sides, arguments.prompts) if each])
     try:
-        found = _comparison(arguments, settings)
+        found = _compared(sides, arguments, settings)
     except CouldNotJudge as error:
         complain(str(error))
         disown_earlier_files(settings, str(error))
         return Exit.COULD_NOT_JUDGE
-    from ..reports.comparison import comparison_csv, comparison_html
+    from ..comparison.exports import as_csv, as_html
 
+    result = found.to_dict()
     makers = {
-        "json": lambda: json.dumps(found.to_dict(), indent=2, allow_nan=False) + "\n",
-        "csv": lambda: comparison_csv(found),
-        "html": lambda: comparison_html(found, [Path(old).parent, Path(new).parent], settings.html),
+        "json": lambda: json.dumps(result, indent=2, allow_nan=False) + "\n",
+        "csv": lambda: as_csv(found),
+        "html": lambda: as_html(found, sides, settings.html),
     }
     written = write_files(settings, makers)
     say(found.text(arguments.verbose), settings)
     show([Line(""), *written] if written else [], settings)
     if any(line.tone == "bad" for line in written):
         return Exit.USAGE
-    if found.outcome == "worse" and not settings.report_only:
+    if result.get("outcome") == "worse" and not settings.report_only:
         return Exit.BAD
-    return Exit.COULD_NOT_JUDGE if found.unjudged else Exit.GOOD
+    return Exit.GOOD if found.ok else Exit.COULD_NOT_JUDGE
 
 
-def _comparison(arguments: Namespace, settings: Settings) -> "Comparison":
+def _compared(
+    sides: list[str], arguments: Namespace, settings: Settings
+) -> "Comparison | Leaderboard":
     def judge(jobs: list[Job]) -> list[Record]:
         files = [Path(job.name) for job in jobs]
         refuse_overwrites(settings, [*files, *(file.with_suffix(".txt") for file in files)])
         looking.close()
-        # The page shows few of the pictures, and reads those again.
+        # The page may show few of the pictures, and reads those again.
         return Command(settings.without(Settings.html)).judge(jobs)
 
-    old, new = arguments.old, arguments.new
     with ExitStack() as looking:
-        if any(map(os.path.isdir, (old, new))):
+        if any(map(os.path.isdir, sides)):
             looking.enter_context(listing())
-        from ..comparing import compare_sets  # It loads SciPy, which takes a moment too.
+        # These load SciPy, which takes a moment too.
+        from ..comparison.ranking import rank_items
+        from ..comparison.sides import by_name, read_sides
+        from ..comparison.versus import compare_items
 
-        return compare_sets(old, new, arguments.prompt, arguments.prompts, settings, judge)
+        names = by_name(sides) if len(sides) > 2 else None
+        read, notes = read_sides(sides, arguments.prompt, arguments.prompts, judge)
+    if names:
+        named = dict(zip(names, read, strict=True))
+        return rank_items(named, settings.weights, notes, arguments.shared_only)
+    return compare_items(read[0], read[1], settings.tolerance, notes, arguments.shared_only)

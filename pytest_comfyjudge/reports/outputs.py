@@ -40,7 +40,8 @@ def results_json(tally: Tally) -> str:
 def results_html(tally: Tally) -> str:
     from .html import render
 
-    return render(tally.records, [one_line(line.text) for line in remarks(tally)], tally.settings)
+    lines = [Line(one_line(text), tone) for text, tone in remarks(tally)]
+    return render(tally.records, lines, tally.settings)
 
 
 def write_files(settings: Settings, makers: Mapping[str, Callable[[], str]]) -> list[Line]:

@@ -1,1 +1,1 @@
-"""Verdicts as stored data: records, baselines, approved pictures and comparisons."""
+"""Verdicts as stored data: records, baselines and approved pictures."""

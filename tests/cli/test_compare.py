@@ -21,7 +21,7 @@ BLACK = Image.new("RGB", (32, 32))
 @pytest.fixture(autouse=True)
 def cli(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COMFYJUDGE_SKIP_LLM", "1")
+    monkeypatch.setenv("COMFYJUDGE_PANEL", "aesthetic,clip")
     monkeypatch.setenv("COMFYJUDGE_NO_CACHE", "1")
 
     def run(*arguments, command="compare"):
@@ -88,7 +88,7 @@ def test_the_text_the_csv_and_the_page(cli):
     assert code == 1
     assert out.startswith("Worse: by aesthetic (7 pairs from 7 prompts)")
     assert "aesthetic 7.09 5.94 -1.14 -1.62 to -0.66 worse 7" in out
-    assert "Moved most: <b>.png: aesthetic 7.00 -> 5.00" in out
+    assert "Pairs that got worse (7): <b>.png: aesthetic 7.00 -> 5.00" in out
     assert "Unpaired, only in old (1): gone.png" in out
     rows = {
         row["old"]: row for row in csv.DictReader(Path("c.csv").read_text("utf-8-sig").split("\n"))
@@ -99,7 +99,8 @@ def test_the_text_the_csv_and_the_page(cli):
     assert "<b>.png" not in page
     assert re.findall('href="(.*?png)"', page)[:2] == ["../old/%3Cb%3E.png", "../new/%3Cb%3E.png"]
     assert page.count("data:image/jpeg") == 14
-    assert cli("old", "new", "--report-only")[0] == 0
+    assert cli("old", "new", "--report-only")[0] == 3
+    assert cli("old", "new", "--report-only", "--shared-only")[0] == 0
 
 
 def test_the_page_shows_no_file_that_has_changed_since_it_was_judged(cli):
@@ -118,7 +119,7 @@ def test_counter_names_yield_to_prompt_and_seed():
     }.items():
         for n, (prompt, seed) in enumerate(jobs):
             save(f"{side}/{n}.png", render(n), prompt, seed)
-    found = compare("old", "new")
+    found = compare("old", "new", shared_only=True)
     assert pairs(found) == ["1.png -> 0.png", "2.png -> 1.png", "0.png -> 2.png", "4.png"]
     assert found.to_dict()["unpaired"] == {"old": ["old/3.png"], "new": ["new/3.png"]}
     assert "Not paired: 1 name with another prompt" in str(found)
@@ -127,7 +128,7 @@ def test_counter_names_yield_to_prompt_and_seed():
 def test_a_name_pairs_across_suffixes_and_not_across_subfolders():
     for name in ("old/a/1.png", "old/a/2.png", "new/a/1.webp", "new/b/2.png"):
         save(name, render(0))
-    assert pairs(compare("old", "new")) == ["a/1.png -> a/1.webp"]
+    assert pairs(compare("old", "new", shared_only=True)) == ["a/1.png -> a/1.webp"]
 
 
 def test_results_from_another_system_still_pair(cli):
@@ -155,13 +156,64 @@ def test_a_sheet_gives_prompts_and_seeds(cli):
     assert "1 image with no row in p.csv: new/d.png" in out
 
 
-def test_many_images_of_one_prompt_are_one_observation():
-    folder("old", prompt="a fox", count=12)
-    folder("new", 8, prompt="a fox", count=12, first=20)
-    found = compare("old", "new")
-    assert not found
-    assert repr(found) == "<Comparison: unclear, it takes 4 prompts to tell, and these have 1>"
+def test_many_seeds_of_one_prompt_speak_for_that_prompt_alone(cli):
+    for n in range(40):
+        save(f"old/{n}.png", render(n, 9), "a fox", n)
+        save(f"new/{n}.png", render(n, 1), "a fox", n)
+    code, out = cli("old", "new")
+    assert code == 1
+    assert out.startswith("Worse: by aesthetic, for the prompts tried (40 pairs from 1 prompt)")
     assert compare("old", "old").outcome == "same"
+    found = compare([render(0), render(1)], [render(2, 8), render(3, 8)], "a fox")
+    assert not found
+    assert repr(found) == (
+        "<Comparison: unclear, it takes 4 prompts, or more seeds, to tell, and these have 1>"
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code", "said"),
+    [
+        (20, 1, 3, "Could not judge: no new image for 19 of 20 old ones"),
+        (6, 5, 3, "Could not judge: no new image for 1 of 6 old ones"),
+        (1, 20, 3, "Could not judge: no old image for 19 of 20 new ones"),
+        (5, 6, 0, "Same"),
+    ],
+)
+def test_missing_images_are_no_pass(cli, old, new, code, said):
+    folder("old", count=old)
+    folder("new", count=new)
+    found, out = cli("old", "new", "--json", "c.json")
+    assert (found, out[: len(said)]) == (code, said)
+    assert json.loads(Path("c.json").read_text())["outcome"] == ("unclear" if code else "same")
+    assert cli("old", "new", "--shared-only")[0] == 0
+
+
+@pytest.mark.parametrize("sides", [("old", "new"), ("new", "old")])
+@pytest.mark.parametrize("from_score", [8, 8.2], ids=["throughout", "once"])
+def test_a_judge_that_failed_on_one_side_is_no_pass(cli, monkeypatch, sides, from_score):
+    monkeypatch.delenv("COMFYJUDGE_PANEL")
+    folder("old")
+    folder("new", 8)
+    with scoring(aesthetic=7, clip=lambda x: 0.3 / (by_blue(x) < from_score), quality=7, match=0.9):
+        code, out = cli(*sides)
+        with pytest.raises(CouldNotJudge, match="clip gave no vote"):
+            compare(*sides)
+    assert code == 3
+    assert out.startswith("Could not judge: clip gave no vote on")
+
+
+@pytest.mark.parametrize("new", ["missing", "other"])
+def test_a_comparison_that_fails_leaves_no_page_that_says_better(cli, new):
+    folder("old")
+    folder("new", 8)
+    folder("other", prompt="other {}")
+    files = ["--html", "c.html", "--json", "c.json"]
+    assert cli("old", "new", *files)[0] == 0
+    assert cli("old", new, *files)[0] > 1
+    for file in files[1::2]:
+        assert "better" not in Path(file).read_text().lower()
+        assert "better" in Path(f"{file}.earlier").read_text().lower()
 
 
 @pytest.mark.parametrize(
@@ -213,7 +265,7 @@ def test_an_unreadable_image_is_no_pass(cli):
     Path("new/5.png").write_bytes(b"")
     code, out = cli("old", "new")
     assert code == 3
-    assert out.startswith("Unclear: 1 image could not be judged")
+    assert out.startswith("Could not judge: 1 image got no verdict")
     with pytest.raises(CouldNotJudge, match=r"new/5\.png"):
         compare("old", "new")
 
@@ -229,10 +281,13 @@ def test_sets_with_nothing_in_common_cannot_be_judged(cli):
     assert len(compare("old", "new", prompts="p.csv").pairs) == 6
 
 
-def test_a_judge_that_failed_is_named():
+def test_a_judge_that_failed_throughout_is_named_and_a_missing_key_is_not(monkeypatch):
+    monkeypatch.delenv("COMFYJUDGE_PANEL")
     folder("old")
-    with scoring(clip=lambda _: 1 / 0):
-        assert "clip failed on 12 images" in str(compare("old", "old"))
+    with scoring(clip=lambda _: 1 / 0, quality=7, match=0.9):
+        text = str(compare("old", "old"))
+    assert "clip failed on 12 images" in text
+    assert "llm" not in text
 
 
 @pytest.fixture

@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 
 from pytest_comfyjudge.cli import main
-from pytest_comfyjudge.core.opinion import Opinion
-from pytest_comfyjudge.judges.registry import BUILT_IN
 from tests import test_manual
 from tests.cli.test_compare import folder
 from tests.support.report_records import by_blue, scoring
@@ -26,14 +24,9 @@ def blocks(page, language):
 @pytest.fixture(autouse=True)
 def judges(pytester, monkeypatch):
     """An image's score is its blue level, over 25."""
-
-    def begin(case, _):
-        return lambda: [Opinion("good", details={"score_0_1": 0.9})]
-
     monkeypatch.setenv("COMFYJUDGE_SKIP_LLM", "1")
     monkeypatch.setenv("COMFYJUDGE_NO_CACHE", "1")
-    monkeypatch.setattr(BUILT_IN["match"], "begin", begin)
-    with scoring(aesthetic=by_blue, clip=0.3, quality=by_blue):
+    with scoring(aesthetic=by_blue, clip=0.3, quality=by_blue, match=0.9):
         yield
 
 

@@ -13,11 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from pytest_comfyjudge import Opinion
+from pytest_comfyjudge import Advice, Opinion
 from pytest_comfyjudge.inputs.source import Rendered, Video
 from pytest_comfyjudge.reports.html import render
-from pytest_comfyjudge.reports.html.cards import Row
-from pytest_comfyjudge.reports.html.histogram import histogram
+from pytest_comfyjudge.reports.html.cards import VoteRow
+from pytest_comfyjudge.reports.html.page import histogram
+from pytest_comfyjudge.results.tally import Line
 from pytest_comfyjudge.settings.table import DEFAULTS
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import picture
@@ -70,7 +71,7 @@ def test_a_card_tells_the_whole_story():
         ScriptedJudge("brand", RuntimeError("no logo file")),
     ]
     judged = record(aesthetic=5.996, llm=critic, judges=own, was=record(aesthetic=7.2))
-    text = words(render([judged], ["The gate failed"]))
+    text = words(render([judged], [Line("The gate failed")]))
     for phrase in (
         "The gate failed",
         "a teal field prompt passed in",
@@ -79,7 +80,7 @@ def test_a_card_tells_the_whole_story():
         "llm bad 3.0 of 10",
         "no A mane your check It is bald",
         "major 5 legs anatomy, left",
-        "try Another seed",
+        "missing Another seed",
         "1 of 2 checks met; details yes One lion",
         "ocr misspelt",
         "brand failed RuntimeError: no logo file",
@@ -88,12 +89,32 @@ def test_a_card_tells_the_whole_story():
         assert phrase in text
 
 
+def test_a_card_says_what_to_try():
+    advice = Advice("partly_missing", "no hat", "stress it in the `prompt`", "a red hat")
+    own = ScriptedJudge("own", Opinion("bad", advice=[advice]))
+    page = render([record(aesthetic=None, clip=None, judges=[own])])
+    assert "partly missing stress it in the prompt a red hat" in words(page)
+    assert 'aria-label="What to try"' not in render([record()])
+
+
+def test_stand_ins_and_a_missing_key_read_calmly():
+    panel = Recording()
+    with scoring(aesthetic=6.5, clip=0.3, quality=7, match=0.9):
+        panel(picture(), "a teal field")
+    text = words(render([*panel.kept, record(llm=critique("good", 8))]))
+    assert "quality and match stood in for the critic, with one vote." in text
+    assert "llm not asked: it has no key" in text
+    assert "failed" not in text
+
+
 def test_a_clip_shows_its_failing_frame_and_time():
-    clip = Video([picture(n) for n in (200, 190, 100, 180)], fps=8)
-    critic = ScriptedJudge("ocr", "good", Opinion("failed", reasons="timed out"), "good")
+    clip = Video([picture(n) for n in (200, 120, 100, 180)], fps=8)
+    critic = ScriptedJudge(
+        "ocr", "good", Opinion("failed", reasons="timed out"), Opinion("good", 1)
+    )
     judged = record(aesthetic=by_blue, clip=None, image=clip, judges=[critic])
     text = words(render([judged]))
-    assert "showing 3 of 4, at 0.25 s; judged: 1 good 2 good 3 bad 4 good" in text
+    assert "showing 3 of 4, at 0.25 s; judged: 1 good 2 bad 3 bad 4 good" in text
     assert "ocr failed on another frame: timed out" in text
     assert judged.preview["uri"] == record(image=picture(100)).preview["uri"]
 
@@ -132,7 +153,7 @@ def test_the_screen_alone_is_never_shown_as_a_plain_pass():
     screened = record(aesthetic=None, clip=None)
     assert "All 2 images passed (screen only)" in words(render([screened] * 2))
     assert "Screen only for 1 of 2 images" in words(render([screened, record()]))
-    assert render([screened], ["Screen only (panel=screen)"]).count("Screen only") == 1
+    assert render([screened], [Line("Screen only (panel=screen)")]).count("Screen only") == 1
     assert "screen only" not in words(render([record()])).lower()
 
 
@@ -142,7 +163,7 @@ def test_an_empty_run_is_no_pass():
 
 def chart(*pairs):
     records = [record(aesthetic=x, clip=None, threshold=t) for x, t in pairs]
-    return histogram([Row(each, "aesthetic") for each in records])
+    return histogram([VoteRow(each, "aesthetic") for each in records])
 
 
 @settings(max_examples=25)

@@ -215,3 +215,61 @@ def test_of_many_cards_only_those_in_view_are_drawn(show):
     assert page.evaluate(drawn) < 40
     page.fill("#search", "image-149")
     assert names(page) == ["image-149"]
+
+
+def test_a_critics_answers_stand_on_the_card_and_in_the_viewer(show):
+    defect = {"kind": "anatomy", "place": "left", "severity": "major", "description": "five legs"}
+    checks = [statement("One lion"), statement("A mane", "no", "It is bald")]
+    critic = critique("bad", 2, checks=checks, defects=[defect], fix="Prune the prompt")
+    page = show([record(aesthetic=5, llm=critic)], viewport={"width": 390, "height": 800})
+    for shown in ("A mane", "It is bald", "five legs", "Prune the prompt"):
+        assert page.inner_text(".card").count(shown) == 1
+    assert "Prune the prompt" in page.inner_text(".advice")
+    assert page.is_hidden(":text-is('One lion')")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("[data-mark=good]").bounding_box()["height"] >= 44
+    page.click(".picture")
+    assert page.is_visible("#enlarged :text-is('One lion')")
+
+
+def test_arrows_pan_a_zoomed_picture(show):
+    page = show(three())
+    press(page, "j", "Enter", "z")
+    place = "[(frame = document.querySelector('.zoomed')).scrollLeft, frame.scrollTop]"
+    left, top = page.evaluate(place)
+    press(page, "ArrowRight", "ArrowUp")
+    assert page.evaluate(place)[0] > left
+    assert page.evaluate(place)[1] < top
+    press(page, "z", "ArrowRight")
+    assert page.text_content("#enlarged .name") == "fox"
+
+
+def test_back_closes_the_viewer_and_closing_leaves_nothing_to_go_back_through(show):
+    page = show(many(30))
+    press(page, "j", "Enter", *"j" * 20)
+    page.go_back()
+    page.wait_for_selector("#enlarged .card", state="detached")
+    page.evaluate(PAINTED)
+    assert focused(page) == "image-20"
+    assert 0 <= page.locator(".card:focus").bounding_box()["y"] < 720
+    press(page, "Enter")
+    with page.expect_navigation():
+        press(page, "Escape")
+    page.go_back()
+    assert page.url == "about:blank"
+
+
+def test_a_reload_keeps_the_search_the_filter_and_the_order(show):
+    page = show(three())
+    page.fill("#search", "red")
+    page.select_option("#show", "unmarked")
+    page.select_option("#sort", "-score")
+    page.reload()
+    assert names(page) == ["elk", "fox"]
+    assert [page.input_value(each) for each in ("#search", "#show")] == ["red", "unmarked"]
+
+
+def test_the_banner_shows_a_command_as_code(show):
+    page = show(three(), ["run `fetch <b>` first", "one ` alone"])
+    assert page.locator(".remarks li").all_inner_texts() == ["run fetch <b> first", "one ` alone"]
+    assert page.inner_text(".remarks code") == "fetch <b>"

@@ -28,6 +28,11 @@ def marks(page, by=".name"):
     return page.evaluate(MARKS, by)
 
 
+def clear(page):
+    page.once("dialog", lambda question: question.accept())
+    page.click("#clear")
+
+
 def twins(*names):
     return [record(name, image=picture()) for name in names]
 
@@ -37,8 +42,12 @@ def run_suite(pytester, show):
     pytester.makepyfile(test_it=TESTS)
 
     def run(aesthetic=by_blue):
-        with scoring(aesthetic=aesthetic, clip=0.3):
-            options = "--judge-skip-llm", "--judge-no-cache", f"--judge-html={show.file}"
+        with scoring(aesthetic=aesthetic, clip=0.3, quality=7, match=0.9):
+            options = (
+                "--judge-panel=aesthetic,clip",
+                "--judge-no-cache",
+                f"--judge-html={show.file}",
+            )
             assert pytester.inline_run(*options).ret == 0
 
     return run
@@ -60,10 +69,62 @@ def test_a_mark_follows_its_picture_to_a_new_name_and_passes_to_no_other(show):
     press(page, "j", *"gb")
     page = show([record("c", image=picture(1)), record("b", image=picture(3))], beside=page)
     assert marks(page) == {"c": "good", "b": None}
-    page.once("dialog", lambda question: question.accept())
-    page.click("#clear")
+    clear(page)
     page.reload()
     assert page.is_disabled("#download")
+
+
+@pytest.mark.parametrize("pictures", [(1, 2, 3), (1, 1, 1)], ids=["different", "identical"])
+def test_a_correction_holds_under_every_path_to_the_folder(show, pictures):
+    def under(folder):
+        return [record(f"{folder}/{n}.png", image=picture(x)) for n, x in enumerate(pictures)]
+
+    page = show(under("out"))
+    press(page, "j", *"ggg")
+    press(show(under("/home/me/out"), beside=page, name="other.html"), "j", *"bu")
+    page = show(under("out"), beside=page)
+    assert marks(page) == {"out/0.png": "bad", "out/1.png": None, "out/2.png": "good"}
+    clear(show(under("../out"), beside=page))
+    assert show(under("out"), beside=page).is_disabled("#download")
+
+
+@pytest.mark.parametrize("cleared", ["first.html", "second.html"])
+def test_clearing_a_report_leaves_the_others_their_marks(show, cleared):
+    records = [record("a"), record("b")]
+    first = show(records, name="first.html")
+    press(first, "j", *"gb")
+    pages = {"first.html": first, "second.html": show(records, beside=first, name="second.html")}
+    clear(pages[cleared])
+    for name, page in pages.items():
+        page.reload()
+        assert [*marks(page).values()] == ([None, None] if name == cleared else ["good", "bad"])
+    later = show(records, beside=first, name="later.html")
+    assert later.is_disabled("#download") == (cleared == "first.html")
+    press(pages[cleared], "j", "b")
+    pages[cleared].reload()
+    assert marks(pages[cleared]) == {"a": "bad", "b": None}
+
+
+def test_clearing_spares_a_report_that_was_not_opened_yet(show):
+    records = [record("a")]
+    show(records, name="other.html")  # In another browser.
+    page = show(records)
+    press(page, "j", "g")
+    clear(page)
+    assert marks(show(beside=page, name="other.html")) == {"a": "good"}
+
+
+def test_enough_marks_of_each_kind_bring_the_command_that_learns_from_them(show, tmp_path):
+    files = [tmp_path / f"é {n}.png" for n in range(11)]
+    for n, file in enumerate(files):
+        picture(n).save(file)
+    page = show([*(record(file.name, image=file) for file in files), record()])
+    press(page, "j", *"ggggggggbb")
+    assert page.is_hidden("#learn")
+    press(page, *"bg")
+    assert page.inner_text("#learn code") == "comfyjudge learn labels.csv --out taste.npz"
+    rows = csv.DictReader(download(page, tmp_path).read_text("utf-8-sig").splitlines())
+    assert [row["file"] for row in rows] == [*(file.as_uri() for file in files), ""]
 
 
 def test_a_mark_outlasts_a_change_of_the_worst_frame(show):
@@ -174,7 +235,7 @@ def test_no_cell_is_a_formula_whatever_the_separator(show, tmp_path):
     page = show([record(text, prompt=text) for text in texts])
     press(page, "j", *"g" * len(texts))
     content = download(page, tmp_path).read_text("utf-8-sig")
-    assert content.splitlines()[0] == "image,prompt,label,aesthetic,clip"
+    assert content.splitlines()[0] == "image,prompt,label,aesthetic,clip,file"
     assert len(content.splitlines()) == len(texts) + 1
     for separator in ",;\t":
         cells = [c for row in csv.reader(io.StringIO(content), delimiter=separator) for c in row]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from pytest_comfyjudge.reports.html import render
+from pytest_comfyjudge.results.tally import Line
 from pytest_comfyjudge.settings.table import DEFAULTS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -41,13 +42,14 @@ def browser():
 @pytest.fixture
 def show(browser, tmp_path):
     """Open a report. The test fails on a script error, a refused resource or a request."""
-    file, faults, contexts = tmp_path / "report.html", [], []
+    faults, contexts = [], []
 
-    def show(records=None, remarks=(), *, beside=None, **options):
-        """Without `records`, `show.file` as it is. `beside`: in a tab next to that page."""
+    def show(records=None, remarks=(), *, beside=None, name="report.html", **options):
+        """Without `records`, the file as it is. `beside`: in a tab next to that page."""
+        file = tmp_path / name
         if records is not None:
             settings = DEFAULTS.updated({"html": file})
-            file.write_text(render(records, remarks, settings), encoding="utf-8")
+            file.write_text(render(records, [*map(Line, remarks)], settings), encoding="utf-8")
         if not beside:
             contexts.append(browser.new_context(offline=True, **options))
         page = (beside.context if beside else contexts[-1]).new_page()
@@ -57,7 +59,7 @@ def show(browser, tmp_path):
         page.goto(file.as_uri())
         return page
 
-    show.faults, show.file = faults, file
+    show.faults, show.file = faults, tmp_path / "report.html"
     yield show
     for context in contexts:
         context.close()

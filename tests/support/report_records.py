@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
+from pytest_comfyjudge.core.opinion import Opinion
 from pytest_comfyjudge.judges.critic import opinion
 from pytest_comfyjudge.judges.registry import BUILT_IN
 from pytest_comfyjudge.judges.scorer import Measurement
@@ -21,11 +22,14 @@ def scoring(**answers):
     """Each judge takes a number, or a function from the image to one. `llm` takes a `critique`."""
     with ExitStack() as stack:
         for judge, answer in answers.items():
-            stack.enter_context(mock.patch.multiple(BUILT_IN[judge], **_without_model(answer)))
+            stack.enter_context(mock.patch.multiple(BUILT_IN[judge], **_stub(judge, answer)))
         yield
 
 
-def _without_model(answer):
+def _stub(judge, answer):
+    if judge == "match":
+        said = Opinion("good", 10 * answer, details={"score_0_1": answer, "threshold": 0.5})
+        return {"begin": lambda case, _: lambda: [said] * len(case.pictures)}
     if isinstance(answer, dict):
         return {"begin": lambda case, _: lambda: [opinion(answer, "v1")] * len(case.pictures)}
 

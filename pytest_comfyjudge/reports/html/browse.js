@@ -1,21 +1,48 @@
-// Filtering, sorting, the enlarged view and the keyboard. It runs after marks.js, in one module.
+// Filtering, sorting, the enlarged view and the keyboard, for every page.
 
+const $ = (id) => document.getElementById(id);
 const root = document.documentElement;
 const viewer = $("viewer");
 const totals = document.querySelectorAll("[data-show]");
+const controls = ["search", "show", "sort"].map($).filter(Boolean);
+const items = [...$("cards").children].map((card, urgency) => {
+  const { judges = [], ...facts } = JSON.parse(card.dataset.facts ?? "{}");
+  const byName = new Map(judges.map(([judge, score, vote]) => [judge, { score, vote }]));
+  return { ...facts, judges: byName, status: card.dataset.status, card, urgency };
+});
 const itemOf = new Map(items.map((item) => [item.card, item]));
 let ordered = items;
 let visible = items;
 let current = null;
 let opening = null; // The click that opened the viewer.
+let leaving = false; // The viewer's entry in the history is on its way out.
 
 const FILTERS = {
   all: () => true,
   failing: (item) => ["error", "bad", "drifted"].includes(item.status),
   split: (item) => "split" in item.card.dataset,
-  unmarked: (item) => !item.mark,
-  marked: (item) => item.mark,
 };
+const PANS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
+
+// The history keeps the controls for a reload, and has an entry for the viewer, which Back closes.
+function remember(how = "replaceState") {
+  try {
+    history[how]({ values: controls.map((control) => control.value), viewing: viewer.open }, "");
+  } catch {
+    // A sandboxed frame may have no history, and Safari limits how often it is written.
+  }
+}
+
+function restore() {
+  for (const [place, control] of controls.entries()) {
+    const usual = control.value;
+    control.value = history.state?.values?.[place] ?? usual;
+    if (control.selectedIndex < 0) control.value = usual; // The page was written anew without it.
+  }
+  if ($("sort")?.selectedIndex) sort();
+  else if ($("search").value || $("show").selectedIndex) filter();
+  remember();
+}
 
 function searchText(item) {
   // Only what was said about the image: the card's own labels would match every search.
@@ -34,6 +61,7 @@ function filter() {
   for (const total of totals) total.setAttribute("aria-pressed", total.dataset.show === show);
   $("shown").textContent = visible.length < items.length ? `${visible.length} of ${items.length} shown` : "";
   $("nothing").hidden = visible.length > 0 || items.length === 0;
+  remember();
   // The list is a new one, so it is read from its start.
   current = null;
   const top = document.querySelector("header").offsetHeight;
@@ -59,8 +87,8 @@ function sort() {
 function inSight(item) {
   if (viewer.open) return true;
   // The picture's place follows from the card's, whose content may not be laid out yet.
-  const { top, width } = item.card.getBoundingClientRect();
-  const height = (width * 3) / 4;
+  const { top, width, height: whole } = item.card.getBoundingClientRect();
+  const height = Math.min((width * 3) / 4, whole);
   const covered = Math.max(0, $("tools").getBoundingClientRect().bottom);
   return Math.min(top + height, innerHeight) - Math.max(top, covered) > Math.min(height, innerHeight - covered) / 2;
 }
@@ -90,7 +118,7 @@ function go(item) {
   }
   const copy = (item.enlarged = item.card.cloneNode(true));
   const place = visible.indexOf(item);
-  copy.querySelector("details").open = true;
+  for (const details of copy.querySelectorAll("details")) details.open = true;
   for (const picture of copy.querySelectorAll(".picture")) picture.ariaLabel = "Zoom in or out";
   copy.querySelector(".about").tabIndex = 0;
   const stepping = [$("previous"), $("next")].includes(document.activeElement);
@@ -106,28 +134,45 @@ function move(by) {
 }
 
 function enlarge(item) {
+  history.scrollRestoration = "manual"; // Closing shows the card that was last enlarged.
   viewer.showModal();
+  if (!leaving) remember("pushState");
   $("close").focus();
   go(item);
-}
-
-// A marked card stays in view whatever the filter, so that a slip can be seen and undone.
-function mark(item, value) {
-  setMark(item, value);
-  countMarks();
 }
 
 function itemAt(target) {
   return viewer.open ? current : itemOf.get(target.closest(".card"));
 }
 
-// The point that was clicked stays under the pointer.
+// All of a card's pictures zoom together. The point that was clicked stays under the pointer.
 function zoom(picture, click) {
-  const frame = picture.parentElement;
-  const { left, top, width, height } = frame.getBoundingClientRect();
-  const [x, y] = click.detail ? [click.clientX - left, click.clientY - top] : [width / 2, height / 2];
-  frame.classList.toggle("zoomed");
-  frame.scrollTo(x * (frame.scrollWidth / width - 1), y * (frame.scrollHeight / height - 1));
+  const { left, top, width, height } = picture.parentElement.getBoundingClientRect();
+  const [x, y] = click?.detail ? [(click.clientX - left) / width, (click.clientY - top) / height] : [0.5, 0.5];
+  for (const frame of viewer.querySelectorAll(".frame")) {
+    frame.classList.toggle("zoomed");
+    frame.scrollTo(x * (frame.scrollWidth - frame.clientWidth), y * (frame.scrollHeight - frame.clientHeight));
+  }
+}
+
+function pan([x, y]) {
+  for (const frame of viewer.querySelectorAll(".zoomed")) {
+    frame.scrollBy((x * frame.clientWidth) / 4, (y * frame.clientHeight) / 4);
+  }
+}
+
+// The others follow the one that is scrolled. Their own scroll events then find nothing to do.
+function follow({ target: { classList, scrollLeft, scrollTop } }) {
+  if (!classList.contains("zoomed")) return;
+  for (const frame of viewer.querySelectorAll(".zoomed")) {
+    if (Math.hypot(frame.scrollLeft - scrollLeft, frame.scrollTop - scrollTop) > 3) frame.scrollTo(scrollLeft, scrollTop);
+  }
+}
+
+// The key that was pressed, unless it belongs to the browser or to a field.
+function keyOf(event) {
+  const taken = event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, input[type=search]");
+  return taken ? null : event.key.toLowerCase();
 }
 
 // The second half of a double click lands on whatever the viewer has put under the pointer.
@@ -140,13 +185,11 @@ function repeatsOpening(click) {
 document.addEventListener("click", (event) => {
   if (repeatsOpening(event)) return event.preventDefault();
   const { target } = event;
-  const item = itemAt(target);
   const button = target.closest("button");
   opening = button?.matches("#cards .picture") && event.detail ? event : null;
   if (target === viewer) viewer.close();
   else if (!button) return;
-  else if (button.dataset.mark) mark(item, item.mark === button.dataset.mark ? null : button.dataset.mark);
-  else if (button.matches("#cards .picture")) enlarge(item);
+  else if (button.matches("#cards .picture")) enlarge(itemAt(target));
   else if (button.matches(".picture")) zoom(button, event);
   else if (button.dataset.show) {
     $("show").value = $("show").value === button.dataset.show ? "all" : button.dataset.show;
@@ -161,58 +204,54 @@ $("cards").addEventListener("focusin", ({ target }) => {
 
 document.addEventListener("keydown", (event) => {
   const { target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target.matches("select, input[type=search]")) {
-    if (event.key === "Enter" && target === $("search") && visible.length) {
-      go(visible[0]);
-      event.preventDefault();
-    }
-    return;
-  }
   const item = itemAt(target);
-  const key = event.key.toLowerCase();
+  const key = keyOf(event);
   const inGrid = item && !viewer.open;
   const columns = () => getComputedStyle($("cards")).gridTemplateColumns.split(" ").length;
-  if (key === "j" || (item && key === "arrowright")) move(1);
+  if (event.key === "Enter" && target === $("search") && visible.length) go(visible[0]);
+  else if (key in PANS && viewer.querySelector(".zoomed")) pan(PANS[key]);
+  else if (key === "j" || (item && key === "arrowright")) move(1);
   else if (key === "k" || (item && key === "arrowleft")) move(-1);
   else if (inGrid && key === "arrowdown") move(columns());
   else if (inGrid && key === "arrowup") move(-columns());
   else if (inGrid && key === "enter" && target === item.card) enlarge(item);
-  // Only a picture on screen is marked. Otherwise the key only brings one into view.
-  else if (item && ["g", "b", "u"].includes(key) && !inSight(item)) go(onScreen(item) ? item : firstInSight());
-  else if (item && key === "u") mark(item, null);
-  else if (item && (key === "g" || key === "b")) {
-    // A held key would mark images that nobody looked at.
-    if (event.repeat) return;
-    mark(item, key === "g" ? "good" : "bad");
-    move(1);
-  } else if (key === "/" && !viewer.open) $("search").focus();
+  else if (viewer.open && key === "z") zoom(viewer.querySelector(".picture"));
+  else if (!viewer.open && key === "/") $("search").focus();
   else return;
   event.preventDefault();
 });
 
+viewer.addEventListener("scroll", follow, { capture: true });
 viewer.addEventListener("close", () => {
   if (viewer.open) return;
   $("enlarged").replaceChildren();
   go(current);
+  if (!history.state?.viewing || leaving) return;
+  leaving = true;
+  history.back();
+});
+addEventListener("popstate", () => {
+  const reopened = leaving && viewer.open;
+  leaving = false;
+  if (reopened) return remember("pushState");
+  viewer.close();
+  remember();
+  setTimeout(() => viewer.open || (history.scrollRestoration = "auto"));
 });
 $("close").addEventListener("click", () => viewer.close());
 $("previous").addEventListener("click", () => move(-1));
 $("next").addEventListener("click", () => move(1));
 $("search").addEventListener("input", filter);
 $("show").addEventListener("change", filter);
-$("sort").addEventListener("change", sort);
-$("crops").addEventListener("change", ({ target }) => root.classList.toggle("no-crops", !target.checked));
-$("clear").addEventListener("click", () => {
-  if (!confirm("Remove all your marks from this report?")) return;
-  readMarks();
-  for (const item of items) if (item.mark) setMark(item, null);
-  countMarks();
-  filter();
-});
+$("sort")?.addEventListener("change", sort);
+$("crops")?.addEventListener("change", ({ target }) => root.classList.toggle("no-crops", !target.checked));
 $("theme").addEventListener("click", () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
 });
 
-root.classList.add("ready");
+// After any script that follows this one, which may add filters.
+queueMicrotask(() => {
+  restore();
+  root.classList.add("ready");
+});

@@ -1,17 +1,19 @@
 """What a card shows of one record."""
 
 import json
-import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from ...core.case import PASSED_IN
+from ...core.hashing import digest
+from ...results import baseline
+from ...results.migrations import old_mark_keys
 from ...results.records import Change, Record
-from .keys import Keys
 
-STATUSES = ("error", "bad", "drifted", "good", "lost")
+STATUSES = ("error", "bad", "drifted", "good", "lost", "spared")
 """In the order that cards are shown."""
 _LAID_OUT = ("check", "defect", "fix")
 """The labels of `explain` whose lines the card builds itself, from the details."""
@@ -19,7 +21,7 @@ _LAID_OUT = ("check", "defect", "fix")
 Box = tuple[float, ...]
 
 
-class Row:
+class VoteRow:
     """One judge's line on a card."""
 
     def __init__(self, record: Record, judge: str) -> None:
@@ -60,14 +62,27 @@ class Figure(NamedTuple):
     """Each as x, y, width and height in pixels. So are `crops`."""
 
 
+class MarkKeys(NamedTuple):
+    """The names under which a browser stores an image's mark."""
+
+    own: list[str]
+    """From the most exact to those that outlast a move or a new name. It is written under all."""
+    old: list[str]
+    """Where released reports store it."""
+
+
 class Card:
-    def __init__(self, record: Record, index: int, judges: Sequence[str], keys: Keys) -> None:
+    def __init__(self, record: Record, index: int, judges: Sequence[str], keys: MarkKeys) -> None:
         self.record, self.index, self._keys = record, index, keys
-        self.all_rows = [Row(record, judge) for judge in record.answers]
+        self.all_rows = [VoteRow(record, judge) for judge in record.answers]
         asked = any(row.vote != "skipped" for row in self.all_rows)
-        on_panel = (row for row in self.all_rows if row.judge not in record.unasked)
+        absent = {*record.unasked, *filter(record.excuses, record.votes)}
+        on_panel = (row for row in self.all_rows if row.judge not in absent)
         self.rows = {row.judge: row for row in on_panel if asked and row.judge in judges}
-        self.status = record.status if record.counted else "lost"
+        self.spared: Sequence[str] = getattr(record, "spared", ())
+        self.status = "spared" if self.spared else record.status if record.counted else "lost"
+        file = record.path or record.saved_as
+        self.file = Path(file).absolute() if file else None
         self.small = False
         """Whether its pictures are halved, to keep a long report's file small."""
         self.urgency = STATUSES.index(self.status), record.score
@@ -85,6 +100,16 @@ class Card:
         return ["prompt passed in" if source == PASSED_IN else f"prompt from {source}", *notes]
 
     @property
+    def stood_in(self) -> list[str]:
+        return [judge for judge in self.record.stand_ins if judge in self.record.voters]
+
+    @property
+    def lost_entry(self) -> str | None:
+        """What the baseline holds and this run did not give, which no judge's row shows."""
+        lost = any(change["status"] == "lost" for change in self.record.baseline.values())
+        return baseline.story(self.record) if lost and self.record.ok else None
+
+    @property
     def own_words(self) -> set[str]:
         """The reasons that judges gave, as against those that are filled in for every image."""
         return {
@@ -97,13 +122,14 @@ class Card:
         changes = [
             (change["new"] - change["old"]) / self.record.about(judge).scale.top
             for judge, change in self.record.baseline.items()
-            if change["new"] is not None
+            if change["new"] is not None and judge != baseline.BATCH_SIZE
         ]
         facts = {
             "index": self.index,
             "score": self.record.score if self.record.voters else None,
             "change": min(changes, default=None),
             "judges": [[row.judge, row.value, row.vote] for row in self.all_rows if row.voted],
+            "file": self.file and self.file.as_uri(),
             "keys": self._keys.own,
             "oldKeys": self._keys.old,
         }
@@ -139,15 +165,20 @@ class Card:
         return figures
 
 
-def link(record: Record, folder: Path | None) -> str | None:
-    """To the original, from the report's folder, so that the two can be moved together."""
-    file = record.path or record.saved_as
-    if not file:
-        return None
-    path = Path(file).absolute()
-    if folder is None or folder.anchor != path.anchor:
-        return path.as_uri()
-    return quote(os.fsencode(os.path.relpath(path, folder).replace(os.sep, "/")))
+def mark_keys(records: Sequence[Record]) -> list[MarkKeys]:
+    """A mark follows its picture and prompt. Identical pictures are told apart by their names."""
+    pictures = [(record.prompt, record.content or record.name) for record in records]
+    copies, seen = Counter(pictures), Counter[object]()
+    keys = []
+    for record, picture, old in zip(records, pictures, old_mark_keys(records), strict=True):
+        # Without its place in a batch, which a change of order would give to another picture.
+        name = re.sub(r"\[\d+\]$", "", record.name)
+        ways = [("path", record.test, name), ("file", record.test, re.split(r"[/\\]", name)[-1])]
+        seen.update((picture, way) for way in ways)
+        own = [digest(picture, way, seen[picture, way]) for way in ways]
+        own += [digest(picture)] * (copies[picture] == 1)
+        keys.append(MarkKeys([key[:20] for key in own], old))
+    return keys
 
 
 def _boxes(shares: Sequence[Sequence[float]], size: Sequence[int]) -> list[Box]:

@@ -2,9 +2,13 @@
 
 import base64
 import hashlib
+import os
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 
@@ -14,16 +18,23 @@ from ...core.text import printable
 _LOADING = 'document.documentElement.classList.add("loading");'
 
 
-def document(template: str, styles: Sequence[str], scripts: Sequence[str], **values: object) -> str:
-    style, script = _assets(*styles), _assets(*scripts)
+def document(template: str, scripts: Sequence[str], **values: object) -> str:
+    style, script = _assets("style.css"), _assets(*scripts)
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
         f"script-src {_digest(script)} {_digest(_LOADING)}; base-uri 'none'; form-action 'none'"
     )
     page = _environment().get_template(template)
-    return printable(
-        page.render(values, style=style, script=script, loading=_LOADING, policy=policy)
-    )
+    values |= {"date": datetime.now().astimezone(), "loading": _LOADING}
+    return printable(page.render(values, style=style, script=script, policy=policy))
+
+
+def link(file: Path, page: Path | None) -> str:
+    """To an original, from the page's folder, so that the two can be moved together."""
+    path = file.absolute()
+    if page is None or page.anchor != path.anchor:
+        return path.as_uri()
+    return quote(os.fsencode(os.path.relpath(path, page.parent).replace(os.sep, "/")))
 
 
 @cache

@@ -1,22 +1,10 @@
-// The viewer's good and bad marks, and the CSV that `comfyjudge calibrate` reads.
+// A person's good and bad marks, and their CSV. It runs after browse.js, in one module.
+// An item's `keys` are where its mark is stored, and `oldKeys` where released reports stored it.
 
-const $ = (id) => document.getElementById(id);
 const { scored, voting } = JSON.parse(document.body.dataset.columns);
-const UNMARKED = "none";
-
-// `keys` are where a mark is stored, and `oldKeys` where earlier reports stored it. See keys.py.
-const items = [...$("cards").children].map((card, urgency) => {
-  const facts = JSON.parse(card.dataset.facts);
-  return {
-    ...facts,
-    judges: new Map(facts.judges.map(([judge, score, vote]) => [judge, { score, vote }])),
-    mark: null,
-    unsaved: false,
-    status: card.dataset.status,
-    card,
-    urgency,
-  };
-});
+const TO_LEARN = { marks: 10, ofEachKind: 3 };
+for (const item of items) Object.assign(item, { mark: null, unsaved: false });
+Object.assign(FILTERS, { unmarked: (item) => !item.mark, marked: (item) => item.mark });
 
 // Storage is refused in sandboxed frames, and can be full.
 function stored(action) {
@@ -27,28 +15,52 @@ function stored(action) {
   }
 }
 
-function load(item) {
-  for (const key of [...item.keys, ...item.oldKeys]) {
-    const mark = stored((storage) => storage.getItem(`comfyjudge:${key}`));
-    if (mark) return ["good", "bad"].includes(mark) ? mark : null;
-  }
-  return null;
+// A report is known by its file, and goes by the time when the first one seen there was made.
+const REPORT = `comfyjudge.report:${location.pathname}`;
+const here = Number(stored((storage) => storage.getItem(REPORT))) || Math.min(document.body.dataset.made, Date.now());
+stored((storage) => storage.setItem(REPORT, here));
+
+// A picture's entry is {mark, at, by, cleared}: when it was written, the report that made the mark,
+// and when any report cleared it. Of the entries under a picture's keys, the latest is right.
+function entryOf(item) {
+  const entries = item.keys.map((key) => stored((storage) => JSON.parse(storage.getItem(`comfyjudge.mark:${key}`))));
+  return entries.filter(Boolean).sort((a, b) => b.at - a.at)[0] ?? releasedEntry(item);
 }
 
 // Old keys are left as they are, for the reports that still read them.
-function save(item, mark) {
-  const write = (key, value) => stored((storage) => storage.setItem(`comfyjudge:${key}`, value));
-  for (const key of item.keys) {
-    if (mark) write(key, mark);
-    else stored((storage) => storage.removeItem(`comfyjudge:${key}`));
-  }
-  if (!mark && load(item)) write(item.keys[0], UNMARKED);
+function releasedEntry(item) {
+  const mark = item.oldKeys.map((key) => stored((storage) => storage.getItem(`comfyjudge:${key}`))).find(Boolean);
+  return { mark: ["good", "bad"].includes(mark) ? mark : null, at: 0, by: here };
 }
 
+// What the report that made a mark has cleared stays in the other reports, and reaches no new one.
+function load(item) {
+  const { mark, by, cleared = {} } = entryOf(item);
+  return cleared[here] || cleared[by] < here ? null : mark;
+}
+
+function write(item, entry) {
+  const value = JSON.stringify({ ...entry, at: Math.max(Date.now(), entryOf(item).at + 1) });
+  for (const key of item.keys) stored((storage) => storage.setItem(`comfyjudge.mark:${key}`, value));
+}
+
+function clearMarks() {
+  readMarks();
+  for (const item of items.filter((each) => each.mark)) {
+    const entry = entryOf(item);
+    write(item, { ...entry, cleared: { ...entry.cleared, [here]: Date.now() } });
+    item.unsaved = load(item) !== null;
+    showMark(item, null);
+  }
+  countMarks();
+}
+
+// A marked card stays in view whatever the filter, so that a slip can be seen and undone.
 function setMark(item, mark) {
-  save(item, mark);
+  write(item, { mark, by: here });
   item.unsaved = load(item) !== mark;
   showMark(item, mark);
+  countMarks();
 }
 
 function showMark(item, mark) {
@@ -72,6 +84,7 @@ function countMarks() {
   const unsaved = items.filter((item) => item.unsaved).length;
   $("marked").textContent = good + bad ? `Marked ${good} good, ${bad} bad` : "Nothing marked";
   $("download").disabled = $("clear").disabled = !(good + bad);
+  $("learn").hidden = good + bad < TO_LEARN.marks || Math.min(good, bad) < TO_LEARN.ofEachKind;
   const warning = `${unsaved === 1 ? "1 mark is" : `${unsaved} marks are`} not saved: the browser's
     storage is full or blocked. Download the CSV before you leave this page.`;
   for (const line of document.querySelectorAll(".unsaved")) line.textContent = unsaved ? warning : "";
@@ -86,7 +99,7 @@ function textCell(text) {
 }
 
 function csv() {
-  const header = ["image", "prompt", "label", ...scored, ...voting.map((judge) => `${judge}_vote`)];
+  const header = ["image", "prompt", "label", ...scored, ...voting.map((judge) => `${judge}_vote`), "file"];
   const rows = items
     .filter((item) => item.mark)
     .sort((a, b) => a.index - b.index)
@@ -96,10 +109,39 @@ function csv() {
       item.mark,
       ...scored.map((judge) => item.judges.get(judge)?.score ?? ""),
       ...voting.map((judge) => item.judges.get(judge)?.vote ?? ""),
+      textCell(item.file ?? ""),
     ]);
   const titles = header.map((name) => (/^\w+$/.test(name) ? name : textCell(name)));
   return [titles, ...rows].map((row) => `${row.join(",")}\r\n`).join("");
 }
+
+document.addEventListener("click", (event) => {
+  const mark = event.target.closest("[data-mark]")?.dataset.mark;
+  if (!mark || event.defaultPrevented) return;
+  const item = itemAt(event.target);
+  setMark(item, item.mark === mark ? null : mark);
+});
+
+document.addEventListener("keydown", (event) => {
+  const item = itemAt(event.target);
+  const key = keyOf(event);
+  if (!item || !["g", "b", "u"].includes(key)) return;
+  event.preventDefault();
+  // Only a picture on screen is marked. Otherwise the key only brings one into view.
+  if (!inSight(item)) go(onScreen(item) ? item : firstInSight());
+  else if (key === "u") setMark(item, null);
+  // A held key would mark images that nobody looked at.
+  else if (!event.repeat) {
+    setMark(item, key === "g" ? "good" : "bad");
+    move(1);
+  }
+});
+
+$("clear").addEventListener("click", () => {
+  if (!confirm("Clear the marks in this report? Other reports keep theirs.")) return;
+  clearMarks();
+  filter();
+});
 
 $("download").addEventListener("click", () => {
   readMarks();
@@ -121,8 +163,8 @@ addEventListener("beforeunload", (event) => {
 });
 
 readMarks();
-// A mark found under another key moves to this image's own, which outlasts more kinds of change.
-for (const item of items) {
-  const own = () => stored((storage) => storage.getItem(`comfyjudge:${item.keys[0]}`));
-  if (item.mark && !own()) save(item, item.mark);
+// A mark found under another key is copied to this image's own, which outlast more kinds of change.
+for (const item of items.filter((each) => each.mark)) {
+  const isOwn = item.keys.every((key) => stored((storage) => storage.getItem(`comfyjudge.mark:${key}`)));
+  if (!isOwn) write(item, entryOf(item));
 }

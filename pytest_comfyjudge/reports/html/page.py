@@ -1,24 +1,29 @@
-"""The report on a run."""
+"""The report on a run: its totals, a histogram for each judge, and the cards."""
 
+import bisect
+import math
+import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from ...judges.registry import BUILT_IN
 from ...results.records import Record, judges_of
+from ...results.tally import Line
 from ...settings.option import flag
 from ...settings.table import DEFAULTS, Settings
-from .cards import Card, Row, link
-from .document import document
-from .histogram import histogram
-from .keys import mark_keys
+from .cards import Card, VoteRow, mark_keys
+from .document import document, link
 
 FULL_SIZE = 500
 """How many cards, the most urgent first, keep their pictures at full size."""
+MOST_BINS = 28
+MOST_LINES = 4
 
 
 def render(
-    records: Sequence[Record], remarks: Sequence[str] = (), settings: Settings = DEFAULTS
+    records: Sequence[Record], remarks: Sequence[Line] = (), settings: Settings = DEFAULTS
 ) -> str:
     """The whole page. `remarks` are lines about the run, shown above everything else."""
     judges, keys = judges_of(records), mark_keys(records)
@@ -30,9 +35,8 @@ def render(
     voters = {judge: each for judge, each in rows.items() if not each[0].is_check}
     totals = Counter(card.status for card in cards)
     return document(
-        "page.html",
-        ["page.css", "card.css", "viewer.css"],
-        ["marks.js", "browse.js"],
+        "run.html",
+        ["browse.js", "marks.js"],
         cards=cards,
         columns={
             "scored": list(voters),
@@ -45,11 +49,11 @@ def render(
         headline=_headline(totals),
         remarks=remarks,
         screen_only=sum(record.screen_only for record in records),
-        link=partial(link, folder=settings.html and settings.html.parent),
+        link=partial(link, page=settings.html),
     )
 
 
-def _calibrate_command(voters: Mapping[str, Sequence[Row]], settings: Settings) -> str:
+def _calibrate_command(voters: Mapping[str, Sequence[VoteRow]], settings: Settings) -> str:
     """With the thresholds that most images had, for the fitted ones to be set beside."""
     words = ["comfyjudge calibrate --scores labels.csv"]
     for rows in voters.values():
@@ -64,12 +68,90 @@ def _calibrate_command(voters: Mapping[str, Sequence[Row]], settings: Settings) 
 
 
 def _headline(totals: Counter[str]) -> str:
-    counted = totals.total() - totals["lost"]
+    counted = totals.total() - totals["lost"] - totals["spared"]
     failing = counted - totals["good"]
     if not counted:
         return "No image counts towards the result" if totals else "No images were judged"
     if counted == 1:
         return "The image needs a look" if failing else "The image passed"
     if not failing:
-        return f"All {counted:,} images passed"
+        return f"All {counted:,} {'fully judged ' * bool(totals['spared'])}images passed"
     return f"{failing:,} of {counted:,} images need{'s' * (failing == 1)} a look"
+
+
+@dataclass(frozen=True)
+class Bin:
+    title: str
+    good: int
+    bad: int
+
+
+@dataclass(frozen=True)
+class Histogram:
+    judge: str
+    bins: list[Bin]
+    ticks: list[tuple[float, str]]
+    """Labels, each with its place from 0 to 100. So are `thresholds`."""
+    thresholds: list[tuple[float, str]]
+    more_thresholds: int
+    median: str
+    good: int
+    total: int
+
+    @property
+    def tallest(self) -> int:
+        return max(each.good + each.bad for each in self.bins)
+
+
+def histogram(rows: Sequence[VoteRow]) -> Histogram | None:
+    """Bars are coloured by the votes cast, since thresholds can differ between images."""
+    scored = [(row.value, row.vote) for row in rows if row.value is not None]
+    if not scored:
+        return None
+    scale = rows[0].scale
+    values = [value for value, _ in scored]
+    used = Counter(r.threshold for r in rows if r.value is not None and r.threshold is not None)
+    lines = sorted(threshold for threshold, _ in used.most_common(MOST_LINES))
+    low, high = min(values + lines), max(values + lines)
+    whole = scale.top > 1 and all(value.is_integer() for value in values)
+    width = _round_up(max(high - low, scale.top / 5) / (MOST_BINS - 5), 1 if whole else 0)
+    margin = max(2, (12 - math.ceil((high - low) / width)) // 2)
+    first, last = math.floor(low / width) - margin, math.floor(high / width) + margin + 1
+    if low >= 0:
+        first = max(first, 0)
+    if high <= scale.top:
+        last = min(last, math.floor(scale.top / width) + 1)
+    # Rounded edges put a score that equals the threshold on its right side.
+    edges = [round(step * width, 9) for step in range(first, last + 1)]
+    counts = Counter((bisect.bisect_right(edges, value) - 1, vote) for value, vote in scored)
+
+    def place(value: float) -> float:
+        return round(100 * (value - edges[0]) / (edges[-1] - edges[0]), 2)
+
+    span = _round_up((edges[-1] - edges[0]) / 6, width)
+    # Whole scores with no line to stand against are labelled under the middle of their bars.
+    shift = width / 2 if whole and width == 1 and not lines else 0
+    return Histogram(
+        rows[0].judge,
+        [
+            Bin(f"{edges[i]:g} to under {edges[i + 1]:g}", counts[i, "good"], counts[i, "bad"])
+            for i in range(len(edges) - 1)
+        ],
+        [
+            (place(edge + shift), f"{edge:g}")
+            for edge in edges[:-1]
+            if round(edge / span, 6).is_integer()
+        ],
+        [(place(line), f"{line:g}") for line in lines],
+        len(used) - len(lines),
+        scale.figure(statistics.median(values)),
+        sum(vote == "good" for _, vote in scored),
+        len(scored),
+    )
+
+
+def _round_up(size: float, least: float) -> float:
+    """The next of 1, 2, 5, 10, 20 and so on, at any power of ten."""
+    size = max(size, least)
+    power = 10.0 ** math.floor(math.log10(size))
+    return next(step * power for step in (1, 2, 5, 10) if step * power >= size * 0.999)

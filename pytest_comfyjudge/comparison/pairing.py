@@ -7,9 +7,10 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..records import Record
+from ..core.text import count
+from ..results.records import Record
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +29,22 @@ class Item:
         findings = self.record.details.get("screen", {}).get("findings", ())
         return next((f["message"] for f in findings if f["hard"] and not f["allowed"]), None)
 
+    @property
+    def subject(self) -> dict[str, Any]:
+        """What the reference check found, if it was asked to keep a subject."""
+        detail = self.record.details.get("reference", {})
+        return detail if detail.get("keep") == "subject" and self.voted("reference") else {}
 
-class Pair(NamedTuple):
+    @property
+    def is_copy(self) -> bool:
+        """Whether it is a near copy of a picture of that subject."""
+        return bool(self.subject.get("near_copy"))
+
+    def voted(self, judge: str) -> bool:
+        return self.record.answers.get(judge) in ("good", "bad")
+
+
+class ImagePair(NamedTuple):
     old: Item
     new: Item
 
@@ -44,9 +59,28 @@ class Pair(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    pairs: list[Pair]
+    pairs: list[ImagePair]
     only_old: list[Item]
     only_new: list[Item]
+
+    @property
+    def losses(self) -> list[str]:
+        """A few new images with no old one are additions, and nothing was lost."""
+        paired, missing, added = map(len, self)
+        if missing:
+            return [f"no new image for {missing:,} of {count(paired + missing, 'old one')}"]
+        if added > paired:
+            return [f"no old image for {added:,} of {count(paired + added, 'new one')}"]
+        return []
+
+    @property
+    def namesakes(self) -> list[str]:
+        shared = {item.name for item in self.only_old} & {item.name for item in self.only_new}
+        note = (
+            f"Not paired: {count(len(shared), 'name')} with another prompt on each side. "
+            "To pair such files in two folders, give both one prompt with --prompts."
+        )
+        return [note] if shared else []
 
 
 # The surest first. ComfyUI numbers files anew in every folder, so a name is weaker evidence than a
@@ -82,7 +116,7 @@ def pair(old: Sequence[Item], new: Sequence[Item]) -> Pairing:
                 partners[item] = queue.popleft()
                 taken.add(partners[item])
     return Pairing(
-        [Pair(partners[item], item) for item in new if item in partners],
+        [ImagePair(partners[item], item) for item in new if item in partners],
         [item for item in old if item not in taken],
         [item for item in new if item not in partners],
     )
