@@ -31,6 +31,27 @@ def warped(image: Image.Image, random: Random) -> Image.Image:
     return Image.fromarray(np.asarray(image)[rows, columns])
 
 
+def zoomed(image: Image.Image, random: Random) -> Image.Image:
+    """By 2% to 5%, around any point."""
+    lost = np.array(image.size) * (1 - 1 / random.uniform(1.02, 1.05))
+    corner = lost * random.random(2)
+    box = (*corner, *(corner + image.size - lost))
+    return image.resize(image.size, Image.Resampling.LANCZOS, box)
+
+
+def slid(image: Image.Image, random: Random) -> Image.Image:
+    """By 1.5% to 3%, and by at least 6 px. The edge is drawn out over the gap."""
+    far = max(6, round(random.uniform(0.015, 0.03) * max(image.size)))
+    top, left = far * np.array([(0, 1), (1, 0), (2, 1), (1, 2), (0, 0)][random.integers(5)])
+    padded = np.pad(np.asarray(image), [(far, far), (far, far), (0, 0)], "edge")
+    return Image.fromarray(padded[top : top + image.height, left : left + image.width])
+
+
+def faded(image: Image.Image, random: Random) -> Image.Image:
+    """It loses 20% to 40% of its saturation."""
+    return ImageEnhance.Color(image).enhance(random.uniform(0.6, 0.8))
+
+
 def square(size: tuple[int, int], area: float, random: Random, at_edge: bool = False) -> Box:
     side = round((area * size[0] * size[1]) ** 0.5)
     corner = [int(random.integers(length - side + 1)) for length in size]
@@ -69,4 +90,8 @@ HARMFUL: dict[str, Change] = {
     "blurred": lambda image, random: image.filter(ImageFilter.GaussianBlur(random.uniform(2, 4))),
     "swapped": lambda image, _: Image.merge("RGB", image.split()[::-1]),
     "darker": lambda image, _: ImageEnhance.Brightness(image).enhance(0.6),
+    "zoomed": zoomed,
+    "shifted": slid,
+    "rotated": lambda image, random: image.rotate(random.uniform(1, 3), Image.Resampling.BICUBIC),
+    "faded": faded,
 }

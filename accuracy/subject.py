@@ -10,7 +10,8 @@ import csv
 from itertools import combinations
 
 import numpy as np
-from pytest_comfyjudge.judges.reference.options import SUBJECT_THRESHOLD
+
+from pytest_comfyjudge.settings.table import DEFAULTS
 
 from .data import read_rated
 from .outputs import TEMPLATES
@@ -72,7 +73,7 @@ def main() -> None:
             rivals.append(passing([x for s in sets for x in scores(theirs, s)]))
         own, rivals, kinds = np.array(own), np.array(rivals), np.array([*classes.values()])
         print(f"{wanted} reference(s)")
-        shipped = np.abs(THRESHOLDS - SUBJECT_THRESHOLD.default).argmin()
+        shipped = np.abs(THRESHOLDS - DEFAULTS.subject_threshold).argmin()
         show("the default threshold", own[:, shipped], rivals[:, shipped])
         chosen = [balanced(own[kinds != k], rivals[kinds != k]).argmax() for k in kinds]
         show(
@@ -88,7 +89,7 @@ def main() -> None:
         "outputs of different prompts": [*unrelated.values()][:UNRELATED],
     }.items():
         found = [x for n, each in enumerate(pictures) for x in scores(pictures[:n], [each])]
-        alike = sum(score >= SUBJECT_THRESHOLD.default for score in found)
+        alike = sum(score >= DEFAULTS.subject_threshold for score in found)
         print(f"{alike} of {len(found)} pairs of {what} pass as one subject")
 
 

@@ -1,6 +1,6 @@
 """The built-in judges. A new one is a file in this folder and a line here."""
 
-from . import aesthetic, clip, critic, expect, mask, match, quality, reference, text
+from . import aesthetic, clip, critic, expect, lettering, match, quality, reference
 from .contract import BaseJudge
 
 BUILT_IN: dict[str, BaseJudge] = {
@@ -13,7 +13,7 @@ BUILT_IN: dict[str, BaseJudge] = {
         match.Match(),
         expect.Expect(),
         reference.Reference(),
-        mask.Mask(),
-        text.Text(),
+        reference.Mask(),
+        lettering.Text(),
     )
 }

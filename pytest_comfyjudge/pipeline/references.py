@@ -5,26 +5,27 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, takewhile
 from operator import eq
 from pathlib import Path, PurePath
 
+from cachetools import LRUCache, cached
 from PIL import Image
 
 from ..core.case import Case
 from ..core.errors import InputError
 from ..core.text import count, nearby
+from ..core.thumbprint import thumbprint
 from ..inputs import masks
 from ..inputs.limits import is_media_name
 from ..inputs.pixels import Frame
 from ..inputs.source import PathSource, Source
 from ..inputs.splitting import find_images, split
-from ..judges.reference.original import Finder, Original
-from ..judges.reference.recent import Recent
+from ..judges.reference import Finder, Original
 from ..settings.table import Settings
 from .cache import Cache
-from .screening import pixel_digest, sampled
+from .screening import alpha_digest, pixel_digest, sampled
 
 MOST_SUBJECT_PICTURES = 100
 SUBJECT_SIDE = 1024
@@ -32,7 +33,6 @@ SUBJECT_SIDE = 1024
 HELD_PIXELS = 50_000_000
 
 Convert = Callable[[Frame, int, Source], Original]
-_files = Recent[list[Original]](HELD_PIXELS, lambda held: sum(p.size[0] * p.size[1] for p in held))
 
 
 class References:
@@ -81,7 +81,7 @@ class _Given:
     ) -> None:
         self._role, self._value, self._split, self._total = role, value, splitter, total
         self._in_folders: list[Source] = []
-        self._last = Recent[list[Original]](1)
+        self._last = lru_cache(1)(_read)
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -110,7 +110,7 @@ class _Given:
             lengths = f"{length:,} frames, and the image {count(case.frame_count, 'frame')}"
             raise InputError(f"{source.label}: it has {lengths}")
         wanted = frames if length > 1 else [0]
-        found = self._last.get((source, *wanted), lambda: _read(source, wanted, convert))
+        found = self._last(source, tuple(wanted), convert)
         return found if length > 1 else found * len(frames)
 
     def _partner(self, case: Case, index: int) -> Source:
@@ -156,13 +156,22 @@ def _namesake(name: str, sources: Sequence[Source]) -> Source:
 
 def _read(source: Source, wanted: Sequence[int], convert: Convert) -> list[Original]:
     """A file is known by its bytes, so a run decodes it once and still notices a new one."""
-
-    def decode() -> list[Original]:
-        frames = enumerate(islice(source.frames(), max(wanted) + 1))
-        return [convert(frame, index, source) for index, frame in frames if index in wanted]
-
     checksum = source.checksum()
-    return _files.get((checksum, source.label, convert, *wanted), decode) if checksum else decode()
+    return (_decoded_once if checksum else _decoded)(source, wanted, convert, checksum)
+
+
+def _decoded(
+    source: Source, wanted: Sequence[int], convert: Convert, checksum: str | None
+) -> list[Original]:
+    frames = enumerate(islice(source.frames(), max(wanted) + 1))
+    return [convert(frame, index, source) for index, frame in frames if index in wanted]
+
+
+_decoded_once = cached(
+    LRUCache(HELD_PIXELS, lambda held: sum(each.size[0] * each.size[1] for each in held)),
+    key=lambda source, wanted, convert, checksum: (checksum, source.label, convert, *wanted),
+    condition=threading.Condition(),
+)(_decoded)
 
 
 def _original(image: Image.Image, index: int, source: Source) -> Original:
@@ -170,13 +179,18 @@ def _original(image: Image.Image, index: int, source: Source) -> Original:
 
 
 def _whole(frame: Frame, index: int, source: Source) -> Original:
-    opaque = frame.rgba and frame.rgba.convert("RGB")
-    return replace(_original(frame.image, index, source), opaque=opaque)
+    rgba = frame.rgba
+    return replace(
+        _original(frame.image, index, source),
+        thumbprint=thumbprint(frame.image),
+        rgba=rgba and (lambda: rgba),
+        alpha_digest=alpha_digest(frame),
+    )
 
 
 def _small(frame: Frame, index: int, source: Source) -> Original:
     frame.image.thumbnail((SUBJECT_SIDE, SUBJECT_SIDE))
-    return _original(frame.image, index, source)
+    return replace(_original(frame.image, index, source), thumbprint=thumbprint(frame.image))
 
 
 def _mask(frame: Frame, index: int, source: Source) -> Original:

@@ -13,9 +13,9 @@ from ..core.hashing import digest
 from ..core.text import nearby
 from ..core.vote import Rules
 from ..judges.contract import Store
-from ..judges.reference import look_change
-from ..judges.reference.original import Finder, Original
+from ..judges.reference import Finder, Original, look_change
 from ..settings.table import Settings
+from .migrations import KEEPS_ALPHA, upgraded_picture
 
 FOLDER = "approved"
 LONGEST_PART = 60
@@ -74,7 +74,7 @@ class Approved(Finder):
                 self._review(picture, path, read, cache)
                 original = Original(**vars(picture), name=str(nearby(path)))
             elif path.exists():
-                original = read(path)
+                original = upgraded_picture(read(path), path)
             else:
                 raise InputError(
                     f"nothing is approved as {nearby(path)}; "
@@ -97,14 +97,20 @@ class Approved(Finder):
         story = None
         if path.exists():
             try:
-                change = look_change(
-                    picture, replace(read(path), approved=True), self.settings, cache
-                )
-                if change is None:
+                old = replace(upgraded_picture(read(path), path), approved=True)
+                change = look_change(picture, old, self.settings, cache)
+                if not change and not (old.flattened and picture.rgba):
                     return
-                story = change.story
+                story = change.story if change else "it now keeps its transparency"
             except (InputError, JudgeError):
                 story = "it could not be compared with the old one"
-        file = io.BytesIO()
-        picture.pixels().save(file, "PNG")
-        self.updates.append(Update(path, file.getvalue(), story))
+        self.updates.append(Update(path, _png(picture), story))
+
+
+def _png(picture: Picture) -> bytes:
+    from PIL.PngImagePlugin import PngInfo
+
+    file, notes = io.BytesIO(), PngInfo()
+    notes.add_text(*KEEPS_ALPHA)
+    (picture.rgba or picture.pixels)().save(file, "PNG", pnginfo=notes)
+    return file.getvalue()

@@ -8,12 +8,17 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from ..core.case import PASSED_IN
+from ..judges.reference import Original
 from .records import Record
 
+KEEPS_ALPHA = "comfyjudge", "approved with its alpha"
+"""The text chunk that tells an opaque approved picture from one that was flattened."""
 MOST_SLOTS = 16
 """A test with more images than this has its old marks looked for in their own slots only."""
 _HAD_A_THRESHOLD = ("aesthetic", "clip", "quality", "match", "reference")
@@ -29,6 +34,15 @@ def upgraded_record(row: Mapping[str, Any]) -> Record:
         return Record.from_json(row)
     own = [j for j in row["votes"] if j in _HAD_A_THRESHOLD and "verdict" in row["details"][j]]
     return Record.from_json({**row, "custom": own})
+
+
+def upgraded_picture(approved: Original, path: Path) -> Original:
+    """The second release stored every approved picture on white, and with no text chunk."""
+    if approved.rgba:
+        return approved
+    with path.open("rb") as file:
+        marked = "\0".join(KEEPS_ALPHA).encode() in file.read(1024)
+    return replace(approved, flattened=not marked)
 
 
 def former_fixture_name(scope: str, fixture: str, parameters: Sequence[str]) -> str:

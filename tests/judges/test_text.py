@@ -8,7 +8,7 @@ from PIL import ImageDraw
 from pytest_comfyjudge import SettingError
 from pytest_comfyjudge.judges.lettering import in_reading_order, is_written
 from pytest_comfyjudge.models import ocr
-from tests.support.outputs import check, output, why_bad, why_unjudged
+from tests.support.outputs import advice_on, check, output, why_bad, why_unjudged
 
 
 def lines(*rows):
@@ -31,6 +31,13 @@ def lines(*rows):
         ("SUMMER SALE", ["SUMMER|OPEN", "SALE|DAILY"]),
         ("Joe\u2019s Cafe\u0301", ["JOE'S CAFÉ"]),
         ("ComfyUI", ["ComfyUl"]),
+        *(("20% OFF", [n]) for n in ("20%0FF", "2O% OFF", "20%|0FF")),
+        ("CO2 H2O", ["C02|H20"]),
+        ("10 oz", ["100Z"]),
+        ("Cool Zoo", ["C00L Z0O"]),
+        ("F0 R2D0", ["FO R2DO"]),
+        ("Hello Iowa", ["HeIlo lowa"]),
+        ("ai lab", ["Al LAB"]),
         ("$19.99", ["only $ 19.99"]),
         ("冰室", ["龍鳳冰室"]),
     ],
@@ -48,6 +55,12 @@ def test_it_is_written(wanted, rows):
         ("SUMMER SALE", ["SUMMER IS", "SALE"]),
         ("SUMMER SALE", []),
         ("CAFÉ", ["CAFE"]),
+        ("BOX", ["B0X"]),
+        ("2025", ["2O25"]),
+        ("Sale", ["SAIE"]),
+        ("Little", ["Llttle"]),
+        ("AI", ["A1"]),
+        ("20% OFF", ["28%0FF"]),
         ("19.99", ["1999"]),
         ("50%", ["50"]),
         ("50", ["150"]),
@@ -77,6 +90,8 @@ def test_reading_a_sign_quietly_and_offline(tmp_path, monkeypatch, capfd):
 
     monkeypatch.setattr(ocr.Ocr, "read", lambda *_: pytest.fail("the cache was not used"))
     line = why_bad(sign, text=["SUMER SALE", "SUMMER SALE"], cache_dir=tmp_path)
+    [advice] = advice_on(sign, text="SUMMER SALE", cache_dir=tmp_path)
+    assert (advice.problem, advice.subject) == ("lettering", "SUMMER SALE")
     assert line.startswith('image is bad, the text "SUMMER SALE" is not legible: read "SUMER')
 
 

@@ -96,6 +96,21 @@ def test_another_size_is_a_change(suite):
     run(suite, "--judge-approve").stdout.fnmatch_lines(["- changed: *(its size is 48x48, not*"])
 
 
+def test_an_approved_picture_keeps_its_alpha_or_its_lack_of_one(suite, monkeypatch):
+    suite.write("""
+        def test_logo(assert_looks_like):
+            logo = picture().convert("RGBA")
+            logo.paste((255, 255, 255, int(os.environ["ALPHA"])), (0, 0, 48, 12))
+            assert_looks_like(logo)
+    """)
+    for approved, other, story in (("0", "255", "is lost"), ("255", "0", "become transparent")):
+        monkeypatch.setenv("ALPHA", approved)
+        run(suite, "--judge-approve")
+        run(suite).assert_outcomes(passed=1)
+        monkeypatch.setenv("ALPHA", other)
+        run(suite).stdout.fnmatch_lines([f"*BadImage*{story}*", "*try*run with --judge-approve"])
+
+
 def test_a_marker_s_reference_and_mask_do_not_reach_it(suite):
     source = """
         @pytest.mark.judge(reference=picture(90), mask=picture().convert("L"), keep="subject")

@@ -3,7 +3,7 @@
 from functools import cache
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from accuracy.outputs import TEMPLATES
 from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
@@ -29,6 +29,22 @@ def pasted(image, box):
 
 def check(image, **settings):
     return Panel(panel="screen").assert_good_image(image, **settings)
+
+
+def advice_on(image, **settings):
+    return Panel(panel="screen")(image, **settings).advice
+
+
+def cutout(image, box=(40, 20, 200, 170)):
+    """Transparent outside an ellipse."""
+    alpha, result = Image.new("L", image.size), image.copy()
+    ImageDraw.Draw(alpha).ellipse(box, 255)
+    result.putalpha(alpha)
+    return result
+
+
+def on_white(image):
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
 
 
 def _first_line(kind, image, settings):

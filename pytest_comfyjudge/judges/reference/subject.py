@@ -1,18 +1,18 @@
 """Whether an image shows the same subject as its references, in whatever scene."""
 
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 from PIL import Image
 
 from ...core.case import Picture
 from ...core.hashing import digest
 from ...models.dino import Dino
 from ..contract import Store
-from .grids import Grid, around, patch_grid, resized
-from .places import regions
-from .recent import Recent
+from .grids import Grid, around, patch_grid, regions, resized
 
 VERSION = 3
 PATCHES, CLOSE_UP_PATCHES = 24, 16
@@ -31,24 +31,21 @@ class View(NamedTuple):
     """Where the subject is."""
 
 
-_views = Recent[View](256)
-
-
 def fingerprint(model: Dino) -> str:
     return digest("subject", VERSION, model.fingerprint())[:16]
 
 
+def _key(picture: Picture, model: Dino, cache: Store) -> str:
+    return digest(fingerprint(model), picture.digest)
+
+
+@cached(LRUCache(256), key=_key, condition=threading.Condition())
 def view(picture: Picture, model: Dino, cache: Store) -> View:
-    key = digest(fingerprint(model), picture.digest)
-
-    def recall() -> View:
-        # Workers that share a reference wait for the one that embeds it.
-        with cache.exclusive(key, timeout=60):
-            if (stored := cache.get(key)) is None:
-                cache.put(key, stored := _embed(picture.pixels(), model))
-        return View(*stored)
-
-    return _views.get(key, recall)
+    key = _key(picture, model, cache)
+    with cache.exclusive(key, timeout=60):  # Workers wait for the one that embeds a reference.
+        if (stored := cache.get(key)) is None:
+            cache.put(key, stored := _embed(picture.pixels(), model))
+    return View(*stored)
 
 
 def similarities(ours: View, references: Sequence[View]) -> list[float]:

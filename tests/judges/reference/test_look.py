@@ -7,7 +7,16 @@ from accuracy.outputs import grain
 from pytest_comfyjudge import BadImage, Panel
 from pytest_comfyjudge.core.findings import FINDINGS
 from pytest_comfyjudge.models.dino import Dino
-from tests.support.outputs import check, output, pasted, why_bad, why_unjudged
+from tests.support.outputs import (
+    advice_on,
+    check,
+    cutout,
+    on_white,
+    output,
+    pasted,
+    why_bad,
+    why_unjudged,
+)
 from tests.support.panels import scripted
 
 RANDOM = np.random.default_rng
@@ -19,6 +28,10 @@ OTHER_CHANGES = {
     "colours are gone": lambda image: image.convert("L"),
     "contrast changed": lambda image: ImageEnhance.Contrast(image).enhance(0.5),
     "blurred": lambda image: image.filter(ImageFilter.GaussianBlur(10)),
+    "zoomed in by 3%": lambda image: image.resize(image.size, box=(4, 3, 252, 189)),
+    "zoomed out by 3%": lambda image: ImageOps.expand(image, (4, 3)).resize(image.size),
+    "stretched by 3% in width": lambda image: image.resize(image.size, box=(4, 0, 252, 192)),
+    "more saturated": lambda image: ImageEnhance.Color(image).enhance(1.4),
     "noisier": lambda image: grain(image, 30, RANDOM(0)),
     "most of the picture changed": lambda image: output(1),
     "its size is 192x256, not 256x192": lambda image: image.resize((192, 256)),
@@ -62,6 +75,51 @@ def test_the_failure_gives_the_figure_the_limit_the_place_and_the_file(tmp_path,
     pytest.LineMatcher(str(caught.value).splitlines()).fnmatch_lines(
         ["*measured*levels of 255; the limit is 36", "*where*x 0 to *, y 0 to *", "*file*old.png"]
     )
+
+
+def test_a_shift_that_changes_few_levels_is_still_found():
+    smooth = output(0, (320, 240)).filter(ImageFilter.GaussianBlur(6))
+    image, reference = (smooth.crop((left, 20, left + 256, 212)) for left in (20, 26))
+    assert why_bad(image, reference=reference).endswith("shifted 6 px right")
+    assert check(image, reference=reference, look_tolerance=4)
+
+
+def test_white_is_not_transparent():
+    cut = cutout(output())
+    assert check(cut.resize((512, 384)), reference=cut)
+    for lost in (on_white(cut), output()):
+        assert why_bad(lost, reference=cut).endswith("its transparency is lost")
+    assert "has become transparent" in why_bad(cut, reference=on_white(cut))
+    assert "mirrored" in why_bad(ImageOps.mirror(cut), reference=cut)
+    patched = cut.copy()
+    patched.paste("white", (0, 0, 30, 30))
+    assert why_bad(patched, reference=cut).endswith("its transparency changed at the top left")
+
+
+@pytest.mark.parametrize(
+    ("image", "problem"),
+    [
+        (pasted(output(), (0, 0, 48, 48)), "changed"),
+        (ImageOps.mirror(output()), "reframed"),
+        (output(0, (192, 256)), "wrong_size"),
+        (output().convert("L"), "recoloured"),
+        (output().filter(ImageFilter.GaussianBlur(3)), "detail_changed"),
+        (cutout(output()), "alpha_changed"),
+    ],
+)
+def test_each_kind_of_change_says_what_to_try(image, problem):
+    assert [each.problem for each in advice_on(image, reference=output())] == [problem]
+
+
+def test_the_reported_pictures(data):
+    folder = data / "reported"
+    cat, dough, mask, cut = (
+        folder / "sources" / name for name in ("cat.jpg", "dough.jpg", "mask.png", "cutout.png")
+    )
+    assert "zoomed in by 3%" in why_bad(folder / "zoom.jpg", reference=cat)
+    assert "transparency is lost" in why_bad(folder / "alpha_lost.png", reference=cut)
+    line = why_bad(folder / "inpaint_fade.jpg", reference=dough, mask=mask)
+    assert "outside the mask, the colours faded" in line
 
 
 def test_another_size_of_the_same_shape_passes_with_a_note():

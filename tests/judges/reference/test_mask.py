@@ -5,7 +5,16 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from accuracy.outputs import grain, jpeg
 from pytest_comfyjudge import Video
 from tests.support.files import encoded
-from tests.support.outputs import check, output, pasted, why_bad, why_unjudged
+from tests.support.outputs import (
+    advice_on,
+    check,
+    cutout,
+    on_white,
+    output,
+    pasted,
+    why_bad,
+    why_unjudged,
+)
 
 BOX, ELSEWHERE = (30, 40, 100, 110), (200, 150, 240, 190)
 
@@ -72,6 +81,8 @@ def test_a_round_trip_and_a_feathered_edge_are_allowed_for():
         (lambda image: pasted(image, ELSEWHERE), "a region changed at the bottom right"),
         (lambda image: ImageEnhance.Brightness(image).enhance(0.7), "30% darker"),
         (lambda image: image.filter(ImageFilter.GaussianBlur(3)), "blurred"),
+        (lambda image: ImageEnhance.Color(image).enhance(0.8), "the colours faded"),
+        (lambda image: image.resize(image.size, box=(0, 0, 251, 188.25)), "zoomed in by 2%"),
     ],
 )
 def test_a_change_outside_is_named(harm, words):
@@ -84,6 +95,26 @@ def test_a_part_that_is_blurred_outside_is_found():
     edited.paste(edited.filter(ImageFilter.GaussianBlur(2)).crop((130, 0, 190, 192)), (130, 0))
     line = why_bad(round_trip(edited), reference=output(), mask=mask())
     assert "outside the mask, a region is blurred" in line
+
+
+def test_colour_that_fades_only_near_the_edit_is_found():
+    source = Image.blend(output(), Image.new("RGB", (256, 192), (145, 120, 100)), 0.9)
+    edited = pasted(source, BOX)
+    edited.paste(ImageEnhance.Color(edited).enhance(0.4).crop((0, 0, 50, 192)))
+    assert "the colours faded" in why_bad(edited, reference=source, mask=mask())
+
+
+def test_transparency_outside_is_kept():
+    source = cutout(output())
+    edited = cutout(pasted(output(), BOX))
+    assert check(edited, reference=source, mask=mask())
+    line = why_bad(on_white(edited), reference=source, mask=mask())
+    assert "outside the mask, its transparency is lost" in line
+
+
+def test_a_leak_and_an_idle_edit_say_what_to_try():
+    for image, problem in ((output(1), "leaked"), (output(), "unedited")):
+        assert advice_on(image, reference=output(), mask=mask())[0].problem == problem
 
 
 def test_a_kept_part_smaller_than_the_feather_is_still_held():

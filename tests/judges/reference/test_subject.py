@@ -1,19 +1,18 @@
 import numpy as np
 import pytest
 
-from accuracy.outputs import TEMPLATES
+from accuracy.outputs import TEMPLATES, jpeg
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.judges.reference import subject
-from pytest_comfyjudge.judges.reference.recent import Recent
 from pytest_comfyjudge.models.dino import Dino
-from tests.support.outputs import check, output, why_bad, why_unjudged
+from tests.support.outputs import advice_on, check, output, why_bad, why_unjudged
 
 
 @pytest.fixture
 def embedded(monkeypatch):
     seen, embed = [], Dino.embed
     monkeypatch.setattr(Dino, "embed", lambda *given: seen.append(given) or embed(*given))
-    monkeypatch.setattr(subject, "_views", Recent(256))
+    subject.view.cache_clear()
     return seen
 
 
@@ -43,13 +42,24 @@ def test_the_threshold_decides(tiny_dino):
     line = why_bad(output(), subject_threshold=1, **settings)
     assert "another subject than in its reference: the similarity is 0." in line
     assert line.endswith("and needs 1.00")
+    assert advice_on(output(), subject_threshold=1, **settings)[0].problem == "wrong_subject"
+
+
+def test_a_near_copy_of_a_reference_is_named(tiny_dino, tmp_path):
+    for n in (0, 1):
+        output(n).save(tmp_path / f"{n}.png")
+    panel = Panel(panel="screen", dino_model=tiny_dino, reference=tmp_path, keep="subject")
+    copy, new = panel.each([jpeg(output(1, (400, 300)), 85), output(2)])
+    assert copy.details["reference"]["copy_of"].endswith("1.png")
+    assert [each.details["reference"]["near_copy"] for each in (copy, new)] == [True, False]
+    assert ["near copy" in each.notes for each in (copy, new)] == [True, False]
 
 
 def test_a_shared_reference_is_embedded_once_and_cached(similarity, embedded, tmp_path):
     for n in (1, 2):
         similarity(output(n), output(0), cache_dir=tmp_path)
     assert len(embedded) == 2 * 3  # The whole and the close-up of each of three pictures.
-    subject._views = Recent(256)  # As in another process.
+    subject.view.cache_clear()  # As in another process.
     similarity(output(1), output(0), cache_dir=tmp_path)
     assert len(embedded) == 2 * 3
 

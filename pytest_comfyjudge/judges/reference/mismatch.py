@@ -6,23 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
-from .grids import Grid, around, reach_of, resized
-from .pair import Pair
-from .places import Region, regions
+from .grids import Grid, Region, around, reach_of, regions, resized
+from .overlay import Overlay
 
 WINDOW = 1 / 14
 """The side of the square over which differences are averaged, as a share of the picture's."""
 _EDGE_SHARE = 0.01
 _FAINT_EDGE = 2.0
 """Added to both edge strengths, so that grain on a smooth picture makes no ratio."""
+_NEARLY_GREY = 6.0
+"""The same for colour and for contrast."""
 
 
-class Difference:
+class Mismatch:
     """Over the `kept` cells, which are all by default. Figures are levels from 0 to 255."""
 
-    def __init__(self, pair: Pair, kept: NDArray[np.bool_] | None = None) -> None:
-        self.pair = pair
-        self.ours, self.theirs = pair.cells
+    def __init__(self, overlay: Overlay, kept: NDArray[np.bool_] | None = None) -> None:
+        self.overlay = overlay
+        self.ours, self.theirs = overlay.cells
         self.kept = np.ones(self.ours.shape[:2], bool) if kept is None else kept
         self._reach = reach_of(self.kept, WINDOW)
 
@@ -56,6 +57,36 @@ class Difference:
         ours, theirs = (np.square(cells[self.kept]).mean() for cells in (self.ours, self.theirs))
         return float(np.sqrt((ours + 64) / (theirs + 64)))  # Or grain on black would be a gain.
 
+    @cached_property
+    def colourfulness(self) -> tuple[Grid, Grid]:
+        """How far each cell is from grey, in the image and in the reference."""
+        ours, theirs = (each.max(axis=2) - each.min(axis=2) for each in self.overlay.cells)
+        return ours, theirs
+
+    @property
+    def saturation(self) -> float:
+        """The image's as a multiple of the reference's."""
+        ours, theirs = (each[self.kept].mean() + _NEARLY_GREY for each in self.colourfulness)
+        return float(ours / theirs)
+
+    @cached_property
+    def fading(self) -> Grid:
+        """Around each cell, by what factor the image has less colour than the reference."""
+        ours, theirs = (self.averaged(each, 2 * self._reach) for each in self.colourfulness)
+        return (theirs + 2 * _NEARLY_GREY) / (ours + 2 * _NEARLY_GREY)
+
+    @property
+    def contrast(self) -> float:
+        """The spread of the image's tones as a multiple of the reference's."""
+        tones = (self.averaged(each.mean(axis=2), self._reach) for each in self.overlay.cells)
+        ours, theirs = (each[self.kept].std() + _NEARLY_GREY for each in tones)
+        return float(ours / theirs)
+
+    @property
+    def cast(self) -> float:
+        """How far the mean colour has moved, brightness aside."""
+        return float(np.ptp((self.ours - self.theirs)[self.kept].mean(axis=0)))
+
     @property
     def sharpness(self) -> float:
         """The strength of the image's strongest edges as a multiple of the reference's."""
@@ -66,8 +97,8 @@ class Difference:
     def softening(self) -> Grid:
         """Around each cell, by what factor the image's edges are weaker than the reference's."""
         ours, theirs = (
-            self.averaged(resized(_edges(each), self.pair.grid), self._reach) + _FAINT_EDGE
-            for each in (self.pair.image, self.pair.reference)
+            self.averaged(resized(_edges(each), self.overlay.grid), self._reach) + _FAINT_EDGE
+            for each in (self.overlay.image, self.overlay.reference)
         )
         return theirs / ours
 
@@ -91,8 +122,10 @@ class Difference:
 
     @cached_property
     def _fine(self) -> list[tuple[float, float]]:
-        kept = resized(self.kept, self.pair.image.size) > 0.5
-        return [_edges_and_noise(each, kept) for each in (self.pair.image, self.pair.reference)]
+        kept = resized(self.kept, self.overlay.image.size) > 0.5
+        return [
+            _edges_and_noise(each, kept) for each in (self.overlay.image, self.overlay.reference)
+        ]
 
 
 def _outside(cells: Grid, others: Grid) -> Grid:
