@@ -11,9 +11,8 @@ def improve(*answers, tries=4):
 
     def generate(previous):
         given.append(previous)
-        return Changed(
-            picture(len(given)), {"cfg": 16 // len(given)} if previous is not None else {}
-        )
+        changes = {} if previous is None else {"cfg": 16 // len(given)}
+        return Changed(picture(len(given)), changes)
 
     return scripted([*answers], panel="aesthetic").improve(generate, "x", tries), given
 

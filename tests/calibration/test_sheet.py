@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from pytest_comfyjudge.calibration import read_scores, sheet
+from pytest_comfyjudge.calibration import labels, read_scores
 from pytest_comfyjudge.calibration.labels import Row
 from pytest_comfyjudge.core.errors import InputError
 from pytest_comfyjudge.inputs import csv_table
