@@ -130,7 +130,7 @@ def test_a_missing_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "message"), [(sheet, "MAX_ROWS", "1 rows"), (csv_table, "MAX_BYTES", "MB")]
+    ("module", "limit", "message"), [(labels, "MAX_ROWS", "1 rows"), (csv_table, "MAX_BYTES", "MB")]
 )
 def test_a_file_past_a_limit_is_refused(read, monkeypatch, module, limit, message):
     monkeypatch.setattr(module, limit, 1)
