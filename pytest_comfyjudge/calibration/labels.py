@@ -5,7 +5,10 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from ..core.errors import InputError
 from ..inputs.csv_table import Table, clean, file_text, quote
@@ -60,6 +63,14 @@ class Labelled:
             raise InputError(f"calibration takes at most {MAX_ROWS:,} images; use a sample")
 
 
+class Mark(NamedTuple):
+    name: str
+    file: Path | None
+    """None if it was not found."""
+    liked: bool | None
+    prompt: str = ""
+
+
 def from_records(good: Sequence[Record], bad: Sequence[Record]) -> Labelled:
     """Label judged images by the pile that they came from."""
     return Labelled([_row(r, True) for r in good] + [_row(r, False) for r in bad])
@@ -81,6 +92,33 @@ def read_scores(path: str | os.PathLike[str]) -> Labelled:
     # Prompts are only compared with each other, so those in a legacy code page still work.
     with file_text(path) as text:
         return _read(Table(text, ["label"], _name, f"`label` and {_A_JUDGE}", MAX_ROWS))
+
+
+def read_marks(path: Path) -> list[Mark]:
+    """Read the columns `label`, `prompt`, and `file` or `image`."""
+    with file_text(path) as text:
+        sheet = Table(text, ["label"], _name, "`image` and `label`", MAX_ROWS)
+        if not (places := [name for name in ("file", "image") if name in sheet.names]):
+            raise InputError(f"line {sheet.header_line} has no `image` column to name the pictures")
+        blank = [""] * len(sheet.lines)
+        prompts = sheet.column("prompt", str) if "prompt" in sheet.names else blank
+        names = [[cells[sheet.names[place]] for place in places] for _, cells in sheet.lines]
+        return [
+            Mark(clean(given[-1] or given[0]), _located(given, path.parent), liked, prompt)
+            for given, liked, prompt in zip(
+                names, sheet.column("label", _label), prompts, strict=True
+            )
+        ]
+
+
+def _located(names: Sequence[str], folder: Path) -> Path | None:
+    """A name may be a file's address, or start at the current folder or at the sheet's."""
+    for name in (each for given in names for each in (given, clean(given))):
+        path = url2pathname(urlsplit(name).path) if name.startswith("file:") else name
+        for start in (Path(), folder):
+            if os.path.isfile(start / path.replace("\\", "/")):  # noqa: PTH113
+                return start / path.replace("\\", "/")
+    return None
 
 
 def _read(sheet: Table) -> Labelled:

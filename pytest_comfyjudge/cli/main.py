@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from ..core.errors import InputError, SettingError, WouldOverwrite
@@ -16,7 +17,7 @@ from ..settings.option import flag
 from ..settings.project import project_settings
 from ..settings.table import OPTIONS, Settings
 from . import calibrate, compare, health, install_nodes, judge_files, prompt, render
-from .console import Commands, Exit, complain
+from .console import JUDGING, SERVING, Commands, Exit, complain
 
 
 def parser() -> argparse.ArgumentParser:
@@ -29,7 +30,17 @@ def parser() -> argparse.ArgumentParser:
     commands = Commands(root)
     for module in (judge_files, compare, render, prompt, calibrate, health, install_nodes):
         module.declare(commands)
+    commands.add(mcp, "serve agents, on standard input and output", JUDGING + SERVING)
     return root
+
+
+def mcp(arguments: argparse.Namespace, settings: Settings) -> Exit:
+    if not find_spec("mcp"):
+        raise SettingError("the server needs the mcp package; install this one's extra [mcp]")
+    from .agents import serve
+
+    serve(settings)
+    return Exit.GOOD
 
 
 def main(argv: Sequence[str] | None = None) -> int:

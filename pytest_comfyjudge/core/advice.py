@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-VAGUE = ("low_quality", "unattractive", "off_prompt")
+VAGUE = ("low_quality", "unattractive", "off_prompt", "disliked")
 """The problems that name no cause. Advice on them comes last."""
 
 

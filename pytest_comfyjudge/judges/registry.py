@@ -1,6 +1,6 @@
 """The built-in judges. A new one is a file in this folder and a line here."""
 
-from . import aesthetic, clip, critic, expect, lettering, match, quality, reference
+from . import aesthetic, clip, critic, expect, lettering, match, quality, reference, taste
 from .contract import BaseJudge
 
 BUILT_IN: dict[str, BaseJudge] = {
@@ -11,6 +11,7 @@ BUILT_IN: dict[str, BaseJudge] = {
         critic.Critic(),
         quality.Quality(),
         match.Match(),
+        taste.Taste(),
         expect.Expect(),
         reference.Reference(),
         reference.Mask(),

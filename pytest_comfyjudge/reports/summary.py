@@ -20,8 +20,7 @@ MOST_CAUSES = 3
 
 
 def summary(tally: Tally, width: int = 80, verbose: bool = False) -> list[Line]:
-    lines = _lines(tally, width, None if verbose or tally.listed is not None else MOST_ROWS)
-    return [Line(inert(text), tone) for text, tone in lines]
+    return _lines(tally, width, None if verbose or tally.listed is not None else MOST_ROWS)
 
 
 def _lines(tally: Tally, width: int, most_rows: int | None) -> list[Line]:
@@ -37,7 +36,7 @@ def _lines(tally: Tally, width: int, most_rows: int | None) -> list[Line]:
             break_on_hyphens=False,
         )
         lines += [Line(part, tone) for part in parts]
-    return lines
+    return [Line(inert(text), tone) for text, tone in lines]
 
 
 def plain(tally: Tally, width: int = 80, most_rows: int | None = MOST_ROWS) -> str:

@@ -16,7 +16,7 @@ from pytest_comfyjudge.calibration.labels import Row
 from pytest_comfyjudge.calibration.search import Problem
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.core.errors import InputError
-from pytest_comfyjudge.core.vote import carries
+from pytest_comfyjudge.core.vote import Rules, counted
 from pytest_comfyjudge.judges.registry import BUILT_IN
 from pytest_comfyjudge.settings.table import DEFAULTS
 from pytest_comfyjudge.testing import ScriptedJudge
@@ -54,8 +54,8 @@ def accuracy(rows, thresholds, veto=()):
     right = {True: [], False: []}
     for row in rows:
         said = {j: row.scores[j] >= thresholds[j] for j in thresholds if j in row.scores}
-        votes = {j: "good" if vote else "bad" for j, vote in (said | row.votes).items()}
-        right[row.good].append(carries(votes, veto) == row.good)
+        votes = {j: Opinion("good" if vote else "bad") for j, vote in (said | row.votes).items()}
+        right[row.good].append(counted(votes, Rules(veto=veto)).good == row.good)
     return (np.mean(right[True]) + np.mean(right[False])) / 2
 
 
@@ -265,3 +265,12 @@ def test_any_labels_give_strict_json_and_80_printable_columns(rows):
     assert all(len(line) <= 80 and line.isprintable() for line in calibration.text().split("\n"))
     assert 0 <= calibration.settings.get("judge_threshold", 0) <= 10
     assert 0 <= calibration.settings.get("judge_clip_threshold", 0) <= 1
+
+
+def test_the_stand_ins_have_one_vote_here_too():
+    scores = {"aesthetic": 7, "clip": 0.3, "quality": 1, "match": 0.1}
+    labelled = Labelled([Row(True, scores=scores), Row(False, scores=dict.fromkeys(scores, 0))])
+    thresholds = {"aesthetic": 6, "clip": 0.24, "quality": 5, "match": 0.5}
+    for stand_ins, failures in ((["quality", "match"], 0), ([], 1)):
+        panel = calibrate(labelled, thresholds, stand_ins=stand_ins).panel
+        assert panel.current.false_failures.value == failures

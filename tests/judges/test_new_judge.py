@@ -23,7 +23,7 @@ class Swatch:
 
 class Blue(Scorer):
     name = "blue"
-    scale = Scale("score_0_1", top=1, digits=3, tolerance=0.1)
+    scale = Scale("score_0_1", top=1, tolerance=0.1)
     threshold = 0.5
 
     def models(self, settings):
@@ -54,15 +54,15 @@ def test_it_shows_up_everywhere(suite, monkeypatch):
     """)
     baseline = "--judge-baseline=scores.json"
     result = suite.run(baseline, "--judge-update-baseline", "--judge-html=report.html")
-    assert "0.800 good" in prose(result)
+    assert "0.80 good" in prose(result)
     assert properties(suite.xml.find("testcase"))["comfyjudge.1.blue.score"] == "0.8000"
     assert suite.json["results"][0]["votes"]["blue"] == "good"
-    assert "0.800" in (suite.path / "report.html").read_text()
+    assert "0.80" in (suite.path / "report.html").read_text()
 
     monkeypatch.setenv("BLUE", "153")
     result = suite.run(baseline, "--judge-thresholds=blue=0.7")
-    result.stdout.fnmatch_lines(["*baseline*blue 1.000 -> 0.600 (may drop by 0.1)"])
-    assert "0.600 bad" in prose(result)
+    result.stdout.fnmatch_lines(["*baseline*blue 1.00 -> 0.60 (may drop by 0.1)"])
+    assert "0.60 bad" in prose(result)
     assert "1 cache hit" in prose(result)
 
 

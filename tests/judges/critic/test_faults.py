@@ -230,6 +230,7 @@ def test_the_client_hook_is_left_alone_under_skip_llm(suite, api):
     ("flag", "calls"), [("--judge-skip-llm", 0), ("--judge-max-llm-calls=2", 2)]
 )
 def test_a_panel_built_in_a_test_obeys_the_run(suite, api, flag, calls):
+    suite.real_judges()
     suite.write("""
         from pytest_comfyjudge import Panel
 

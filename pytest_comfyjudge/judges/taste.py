@@ -1,0 +1,121 @@
+"""The taste judge: how likely the user is to like a picture, by the file that `learn` wrote."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core.advice import Advice
+from ..core.case import Picture
+from ..core.errors import JudgeError, SettingError
+from ..core.hashing import digest
+from ..settings.table import Settings
+from .contract import Batch, Detail, Model, Scale
+from .scorer import Measurement, Scorer
+from .sight import siglip, vector_of, want_vector
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+FORMAT = 1
+MOST_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Liking:
+    """The log odds of a like, as a line through SigLIP's embedding."""
+
+    weights: "NDArray[np.float64]"
+    bias: float
+    model: str
+    weights_of_model: str
+    """The fingerprint of that SigLIP."""
+
+    def to_bytes(self) -> bytes:
+        import numpy as np
+
+        file = io.BytesIO()
+        np.savez(file, format=FORMAT, **vars(self))
+        return file.getvalue()
+
+    @staticmethod
+    def read(path: Path) -> "Liking":
+        """Raises SettingError."""
+        try:
+            status = path.stat()
+            return _read(path, status.st_mtime_ns, status.st_size)
+        except OSError as error:
+            raise SettingError(f"taste: cannot read {path}: {error.strerror}") from None
+        except SettingError:
+            raise
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+            raise SettingError(f"taste: {path} is no file from `comfyjudge learn`") from None
+
+
+@lru_cache(8)
+def _read(path: Path, *_: int) -> Liking:
+    import numpy as np
+
+    with zipfile.ZipFile(path) as archive:
+        if sum(each.file_size for each in archive.infolist()) > MOST_BYTES:
+            raise ValueError
+    with np.load(path, allow_pickle=False) as file:
+        weights, bias = file["weights"].astype(float), float(file["bias"])
+        if (number := int(file["format"])) != FORMAT:
+            raise SettingError(f"taste: {path} has format {number}; upgrade pytest-comfyjudge")
+        if weights.ndim != 1 or not np.isfinite([*weights, bias]).all():
+            raise ValueError
+        return Liking(weights, bias, str(file["model"]), str(file["weights_of_model"]))
+
+
+class Taste(Scorer):
+    name = "taste"
+    scale = Scale("score_0_1", top=1.0, threshold=Settings.taste_threshold, tolerance=0.1)
+    guard_band = 0.03
+    yields_to = ("quality", "match", "clip", "llm")
+
+    def joins(self, settings: Settings) -> bool:
+        return settings.taste is not None
+
+    def validate(self, settings: Settings) -> None:
+        if settings.taste:
+            Liking.read(settings.taste)
+
+    def models(self, settings: Settings) -> Sequence[Model]:
+        return [siglip(settings)]
+
+    def model_name(self, settings: Settings) -> str:
+        return f"{settings.taste and settings.taste.name} on {siglip(settings).name}"
+
+    def fingerprint(self, settings: Settings) -> str:
+        liking = _liking(settings)
+        if liking.weights_of_model != siglip(settings).fingerprint():
+            raise JudgeError(
+                f"{settings.taste} was learnt on {liking.model}, and the SigLIP in use is another; "
+                "run `comfyjudge learn` again"
+            )
+        return digest(liking.weights.tolist(), liking.bias, liking.weights_of_model)[:16]
+
+    def announce(self, picture: Picture, batch: Batch) -> None:
+        want_vector(picture, batch)
+
+    def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
+        import numpy as np
+
+        liking, (vector, exact) = _liking(batch.settings), vector_of(picture, batch, exact)
+        odds = vector @ liking.weights + liking.bias
+        return Measurement(float(np.exp(-np.logaddexp(0, -odds))), exact)
+
+    def advice(self, detail: Detail) -> Sequence[Advice]:
+        evidence = f"the chance that you like it is {detail['score_0_1']:.2f}"
+        return [Advice("disliked", evidence, "try another seed, or name the look that you want")]
+
+
+def _liking(settings: Settings) -> Liking:
+    if settings.taste is None:
+        raise JudgeError("it has no file; run `comfyjudge learn`, and set taste to what it writes")
+    return Liking.read(settings.taste)
