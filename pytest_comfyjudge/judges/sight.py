@@ -36,20 +36,20 @@ def want_features(picture: Picture, batch: Batch) -> None:
 def features_of(picture: Picture, batch: Batch, exact: bool) -> tuple["Features", bool]:
     """Its layers and its vector, and whether they were computed in fp32."""
     found, exact = batch.shared(_passes).of(picture, exact)
-    if _recalled(picture, batch, exact) is None:
+    if recalled_vector(picture, batch, exact) is None:
         packed = base64.b64encode(found.vector.astype(STORED_AS).tobytes()).decode()
         batch.cache.put(_key(picture, batch), {"vector": packed, "exact": exact})
     return found, exact
 
 
 def want_vector(picture: Picture, batch: Batch) -> None:
-    if _recalled(picture, batch, batch.settings.precision == "fp32") is None:
+    if recalled_vector(picture, batch, batch.settings.precision == "fp32") is None:
         want_features(picture, batch)
 
 
 def vector_of(picture: Picture, batch: Batch, exact: bool) -> tuple["NDArray[np.float32]", bool]:
     """Its unit vector, rounded as the cache rounds it, and whether it was computed in fp32."""
-    if stored := _recalled(picture, batch, exact):
+    if stored := recalled_vector(picture, batch, exact):
         return stored
     found, exact = features_of(picture, batch, exact)
     return found.vector.astype(STORED_AS).astype("f4"), exact
@@ -62,7 +62,7 @@ def _passes(settings: Settings) -> "Embeddings[Features]":
     return Embeddings(model, model.prepare, model.embed_each)
 
 
-def _recalled(
+def recalled_vector(
     picture: Picture, batch: Batch, exact: bool
 ) -> tuple["NDArray[np.float32]", bool] | None:
     import numpy as np
