@@ -78,9 +78,14 @@ def test_a_venv_python_stays_inside_its_venv(tmp_path):
     assert DEFAULTS.updated({"venv_python": "python"}, folder=tmp_path).venv_python == link
 
 
-def test_the_manual_lists_every_setting():
+def test_the_manual_lists_every_setting_with_its_default():
     page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
-    assert set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == set(OPTIONS)
+    documented = dict(re.findall(r"^\| `(\w+)` \| ?`?([^|`]*?)`? \|", page, re.MULTILINE))
+    assert documented == {
+        name: f"{option.default or ''}".removesuffix(".0") for name, option in OPTIONS.items()
+    }
+    *others, last = (f"{o.presets['relaxed']:g}" for o in OPTIONS.values() if o.presets)
+    assert f"to {', '.join(others)} and {last}" in page
 
 
 def test_expect_adds_up_across_layers():
