@@ -243,7 +243,8 @@ class _Server:
             closing(HTTPConnection(_LOOPBACK, self._port, timeout=5)) as connection,
         ):
             connection.request("GET", "/system_stats")
-            return connection.getresponse().status == 200
+            # It listens only once it has loaded, and a pack that adds a login answers 401.
+            return bool(connection.getresponse().status)
         return False
 
     def _listens(self) -> bool:
