@@ -121,7 +121,7 @@ class _Scope:
                 link = [link[key] for key in keys]
             self.origins[link[0]] = (str(link[1]), int(link[2]))
             if str(link[3]) == _SUBGRAPH_OUTPUTS:
-                self.results[link[4]] = self.origins[link[0]]
+                self.results.setdefault(link[4], self.origins[link[0]])
         self.sockets = {
             socket.get("link"): (node, socket)
             for node in self.nodes.values()
