@@ -1,7 +1,7 @@
 """Find the thresholds with the best balanced accuracy, and cross-validate that."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -99,19 +99,24 @@ class Problem:
 
     def cross_validate(self, groups: Ints) -> Floats:
         """How often each image passes thresholds that were fitted without its group."""
-        _, groups = np.unique(groups, return_inverse=True)
-        share_good = np.bincount(groups, self.good) / np.bincount(groups)
-        # RandomState's stream is frozen, so the figures do not move with numpy's version.
-        random = np.random.RandomState(0)
         passed = np.zeros(len(groups))
-        for _ in range(REPEATS):
-            # Dealing the groups out in order of their labels keeps both labels in every fold.
-            order = np.lexsort((random.permutation(len(share_good)), share_good))
-            folds = (np.argsort(order) % FOLDS)[groups]
+        for folds in deal(self.good, groups, REPEATS):
             for fold in np.unique(folds):
                 held = folds == fold
                 passed[held] += self.only(held).passes(self.only(~held).best())
         return passed / REPEATS
+
+
+def deal(good: Flags, groups: Ints, repeats: int) -> Iterator[Ints]:
+    """Each image's fold, for each repeat. A group stays together."""
+    _, groups = np.unique(groups, return_inverse=True)
+    share_good = np.bincount(groups, good) / np.bincount(groups)
+    # RandomState's stream is frozen, so the figures do not move with numpy's version.
+    random = np.random.RandomState(0)
+    for _ in range(repeats):
+        # Dealing the groups out in order of their labels keeps both labels in every fold.
+        order = np.lexsort((random.permutation(len(share_good)), share_good))
+        yield (np.argsort(order) % FOLDS)[groups]
 
 
 def _cuts(cleared: Ints) -> tuple[Ints, Ints]:

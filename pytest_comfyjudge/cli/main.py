@@ -15,8 +15,8 @@ from ..reports.outputs import disown_earlier_files
 from ..run import Parent
 from ..settings.option import flag
 from ..settings.project import project_settings
-from ..settings.table import OPTIONS, Settings
-from . import calibrate, compare, health, install_nodes, judge_files, prompt, render
+from ..settings.table import DEFAULTS, OPTIONS, Settings
+from . import calibrate, compare, health, install_nodes, judge_files, learn, prompt, render
 from .console import JUDGING, SERVING, Commands, Exit, complain
 
 
@@ -28,7 +28,7 @@ def parser() -> argparse.ArgumentParser:
     )
     root.add_argument("--version", action="version", version=version("pytest-comfyjudge"))
     commands = Commands(root)
-    for module in (judge_files, compare, render, prompt, calibrate, health, install_nodes):
+    for module in (judge_files, compare, render, prompt, learn, calibrate, health, install_nodes):
         module.declare(commands)
     commands.add(mcp, "serve agents, on standard input and output", JUDGING + SERVING)
     return root
@@ -82,6 +82,8 @@ def _settings(arguments: argparse.Namespace, paths: Sequence[Path]) -> Settings:
     settings = project_settings(paths).with_environment(os.environ)
     if parent := Parent.of_this_process():
         settings = settings.updated(parent.terms())
+    if arguments.action is learn.learn:  # The project may name the file that this is to write.
+        settings = DEFAULTS.updated({o.name: settings[o] for o in learn.SETTINGS})
     flags = {name: value for name, value in vars(arguments).items() if name in OPTIONS}
     return settings.updated(flags, lambda name: flag(name, "--"))
 

@@ -47,6 +47,8 @@ class Verdict:
     """The voters that stood in for the critic, with one vote between them."""
     advice: list[Advice] = field(default_factory=list)
     """What to try, the most useful first. Empty when it is good."""
+    scales: dict[str, list[Any]] = field(default_factory=dict)
+    """For each of the user's own `Voter`s: its scale's key, top, digits and tolerance."""
 
     @property
     def voters(self) -> list[str]:

@@ -18,29 +18,31 @@ from .registry import BUILT_IN
 class _Described(Voter):
     """In the place of a built-in voter it keeps that voter's role, but not its scale."""
 
-    def __init__(self, name: str, unit_score: bool = False) -> None:
-        self.name = name
-        if unit_score:
-            self.scale = Scale("score_0_1", top=1.0)
+    def __init__(self, name: str, scale: Scale) -> None:
+        self.name, self.scale = name, scale
         replaced = BUILT_IN.get(name)
         if isinstance(replaced, Voter) and replaced.group:
             self.group, self.remote = replaced.group, replaced.remote
             self.backed_by, self.costly = replaced.backed_by, replaced.costly
             self.answers_statements = replaced.answers_statements
-            if tolerance := replaced.scale.tolerance:
-                stretch = 1.0 if unit_score else 10 / replaced.scale.top
-                self.scale = replace(self.scale, tolerance=tolerance * stretch)
+            if (tolerance := replaced.scale.tolerance) and scale.tolerance is None:
+                stretch = 1.0 if scale.top == 1 else scale.top / replaced.scale.top
+                self.scale = replace(scale, tolerance=tolerance * stretch)
+
+
+def describe(name: str) -> BaseJudge:
+    """What a report may know of a judge by its name alone."""
+    return BUILT_IN.get(name) or describe_own(name, Scale())
 
 
 @cache
-def describe(name: str, custom: bool = False, unit_score: bool = False) -> BaseJudge:
-    """What a report may know of a judge. `unit_score`: its details hold a `score_0_1`."""
-    return _Described(name, unit_score) if custom or name not in BUILT_IN else BUILT_IN[name]
+def describe_own(name: str, scale: Scale) -> BaseJudge:
+    return _Described(name, scale)
 
 
 class Custom(_Described):
     def __init__(self, judge: Judge) -> None:
-        super().__init__(judge.name)
+        super().__init__(judge.name, Scale())
         self.judge = judge
         self.needs_prompt = bool(getattr(judge, "needs_prompt", False))
         self.threshold = getattr(judge, "threshold", None)

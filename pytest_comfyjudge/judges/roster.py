@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from ..core.errors import SettingError
 from ..core.opinion import Judge
@@ -44,6 +45,11 @@ class Roster:
         unasked = self._unasked(settings)
         voters = {n: j for n, j in self.panel(settings).items() if n not in unasked}
         return {**voters, **self.checks(settings)}
+
+    def scales(self) -> dict[str, list[Any]]:
+        """What a report cannot look up, since it may be made in another process."""
+        own = {n: judge.scale for n, judge in self.custom.items() if not isinstance(judge, Custom)}
+        return {name: [s.key, s.top, s.digits, s.tolerance] for name, s in own.items()}
 
     def rules(self, settings: Settings) -> Rules:
         unasked = self._unasked(settings)

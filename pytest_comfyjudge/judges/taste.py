@@ -64,9 +64,9 @@ def _read(path: Path, *_: int) -> Liking:
         if sum(each.file_size for each in archive.infolist()) > MOST_BYTES:
             raise ValueError
     with np.load(path, allow_pickle=False) as file:
-        weights, bias = file["weights"].astype(float), float(file["bias"])
         if (number := int(file["format"])) != FORMAT:
             raise SettingError(f"taste: {path} has format {number}; upgrade pytest-comfyjudge")
+        weights, bias = file["weights"].astype(float), float(file["bias"])
         if weights.ndim != 1 or not np.isfinite([*weights, bias]).all():
             raise ValueError
         return Liking(weights, bias, str(file["model"]), str(file["weights_of_model"]))

@@ -37,6 +37,7 @@ class Judging:
         self._rules, self._asked = roster.rules(settings), roster.asked(settings)
         self._voters, self._checks = roster.panel(settings), roster.checks(settings)
         self._stand_ins, self._custom = roster.stand_ins(settings), tuple(roster.custom)
+        self._scales = roster.scales()
 
     def verdicts(self, jobs: Sequence[Job]) -> Iterator[tuple[Case, Verdict]]:
         for cases in self.cases(jobs):
@@ -104,13 +105,13 @@ class Judging:
             for case in cases:  # Remote judges go first, so their requests run beside local work.
                 begin(critics, case, usual)
                 if all(isinstance(pending[c.name, id(case)], _Silence) for c in critics):
-                    begin(stand_ins if self._is_sound(case) else (), case, relief)
+                    begin(stand_ins if self.is_sound(case) else (), case, relief)
             for case in cases:
                 begin(voters, case, usual)
             for case in cases:
                 heard = {j.name: opinions(j.name, case) for j in sorted(voters, key=_is_remote)}
                 silent = not any(heard[critic.name][0].voted for critic in critics)
-                standing_in = stand_ins if silent and self._is_sound(case) else []
+                standing_in = stand_ins if silent and self.is_sound(case) else []
                 others = [*standing_in, *self._checks.values()]
                 begin(others, case, relief if standing_in else usual)
                 heard |= {judge.name: opinions(judge.name, case) for judge in others}
@@ -139,7 +140,7 @@ class Judging:
 
         return guarded
 
-    def _is_sound(self, case: Case) -> bool:
+    def is_sound(self, case: Case) -> bool:
         return not (case.problem or any(map(self._rules.blocks, case.findings)))
 
     def _why_not(self, judge: BaseJudge, case: Case) -> str | None:
@@ -186,6 +187,7 @@ class Judging:
             prompt_source=case.prompt_source,
             origin=dict(case.origin),
             custom=self._custom,
+            scales=self._scales,
         )
 
 

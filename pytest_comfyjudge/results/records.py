@@ -9,8 +9,8 @@ from ..core.advice import Advice
 from ..core.case import Case, Picture
 from ..core.hashing import digest
 from ..core.verdict import Verdict
-from ..judges.contract import BaseJudge
-from ..judges.custom import describe
+from ..judges.contract import BaseJudge, Scale
+from ..judges.custom import describe, describe_own
 from ..judges.registry import BUILT_IN
 from ..settings.table import Settings
 
@@ -165,11 +165,13 @@ class Record(Verdict):
 
     def about(self, judge: str) -> BaseJudge:
         """The description of the judge that went by this name."""
+        if judge in self.scales:
+            key, top, digits, tolerance = self.scales[judge]
+            return describe_own(judge, Scale(key, top, digits, tolerance=tolerance))
         if judge not in self.custom:
             return describe(judge)
-        return describe(
-            judge, True, _number(self.details.get(judge, {}).get("score_0_1")) is not None
-        )
+        unit = _number(self.details.get(judge, {}).get("score_0_1")) is not None
+        return describe_own(judge, Scale("score_0_1", top=1.0) if unit else Scale())
 
     def measure(self, judge: str) -> float | None:
         """A judge's own number, on its scale."""

@@ -210,7 +210,8 @@ def test_every_judge_with_a_threshold_gets_its_own_setting(judges, tmp_path, cap
         scores = (share * BUILT_IN[j].scale.top for j, share in zip(judges, shares, strict=True))
         lines.append(",".join(map(str, [n % 2, *scores])))
     (tmp_path / "labels.csv").write_text("\n".join(lines))
-    assert main(["calibrate", "--scores", str(tmp_path / "labels.csv")]) == 0
+    panel = f"--panel={','.join(judges)}"
+    assert main(["calibrate", panel, "--scores", str(tmp_path / "labels.csv")]) == 0
     text = capsys.readouterr().out
     assert max(map(len, text.splitlines())) <= 80
     keys = tomllib.loads(text[text.index("[tool.") :])["tool"]["pytest"]["ini_options"]
