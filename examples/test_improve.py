@@ -1,31 +1,26 @@
-"""Two ways to get a good image out of an unreliable generator."""
+"""Judge, change what the verdict points at, and render again until the picture is good."""
 
 WORKFLOW = "test_leopard.workflow.json"
+TOO_FEW = {"Sampler.steps": 1}  # So that there is something to improve.
 
 
-def improved(inputs, verdict):
-    """The next try's inputs. An agent would hand `verdict.reasons` to a language model here."""
-    changes = {}
-    said = " ".join(verdict.reasons)
-    if any(word in said for word in ("noise", "blur", "aesthetic", "quality")):
-        changes["Sampler.steps"] = max(25, inputs["Sampler.steps"] + 10)
-    if defects := verdict.details["llm"].get("defects"):
-        changes["Negative.text"] = ", ".join(defect["description"] for defect in defects)
-    return inputs | changes
+def test_a_workflow_finds_its_own_inputs(comfyui):
+    found = comfyui.improve(WORKFLOW, TOO_FEW, tries=4)
+    assert found, found.best.advice
+    assert found.summary.startswith("bad as it stands")
+    assert found.graph["5"]["inputs"]["steps"] > 1
 
 
-def test_retry(judge, comfyui):
-    inputs = {"Sampler.steps": 1}  # Far too few, so that there is something to improve.
-    for attempt in range(1, 4):
-        verdict = judge(comfyui.run(WORKFLOW, inputs, seed=attempt), name=f"try {attempt}")
-        if verdict or not verdict.ok:
-            break
-        inputs = improved(inputs, verdict)
-    assert verdict, verdict.reasons
+def test_any_generator_can_follow_the_advice(judge, comfyui):
+    inputs = TOO_FEW | {"Sampler.seed": 0}
 
+    def generate(previous):
+        problems = {advice.problem for advice in previous.advice} if previous is not None else ()
+        if {"noise", "unfinished"}.intersection(problems):
+            inputs["Sampler.steps"] += 20
+        elif problems:
+            inputs["Sampler.seed"] += 1
+        return comfyui.run(WORKFLOW, inputs)
 
-def test_best_of_three(judge, comfyui):
-    images = [comfyui.run(WORKFLOW, {"Sampler.steps": steps})[0] for steps in (1, 25, 2)]
-    best = judge.rank(images, name="steps")[0]
-    assert best, best.reasons
-    assert best.image is images[1]
+    found = judge.improve(generate, tries=4)
+    assert found, found.best.advice

@@ -21,6 +21,7 @@ ELSEWHERE = {
     "calibration.md": "cli/test_pages.py",
     "compare.md": "cli/test_pages.py",
     "html-report.md": "cli/test_pages.py",
+    "loop.md": "comfyui/test_improve.py",
     "reference.md": "judges/reference/test_page.py",
     "video.md": "test_manual_servers.py",
     "workflows.md": "comfyui/test_plugin.py",

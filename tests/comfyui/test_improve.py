@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from pytest_comfyjudge import Advice, Opinion, Panel, WorkflowError
 from pytest_comfyjudge.cli import main
@@ -14,6 +14,7 @@ from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.fake_api import raw
 from tests.support.fake_comfyui import described, node, png, text_to_image
 from tests.support.panels import picture
+from tests.test_manual import ROOT, blocks
 
 BLACK = Image.new("RGB", (48, 48))
 
@@ -204,9 +205,8 @@ def test_it_stops_when_it_cannot_judge_or_a_job_fails(client, server):
 
 
 @pytest.fixture
-def folder(server, tmp_path, monkeypatch):
+def folder(server, pytester, monkeypatch):
     """Seed 1 gives a black picture, and the screen is the only judge."""
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COMFYJUDGE_SERVER", server.url)
     monkeypatch.setenv("COMFYJUDGE_PANEL", "screen")
     server.draw = lambda seed: BLACK if seed == 1 else picture(seed)
@@ -237,3 +237,18 @@ def test_the_command_keeps_its_best_when_the_server_fails(folder, server):
         "portrait-best.json",
         "portrait-seed1.png",
     ]
+
+
+def test_the_manuals_code_and_command(folder, server, pytester):
+    page = ROOT / "docs" / "loop.md"
+    info = PngImagePlugin.PngInfo()
+    info.add_text("prompt", json.dumps(sampled()))
+    picture().save(pytester.path / "portrait.png", pnginfo=info)
+    render = "def render(prompt, seed, cfg): return picture(seed).point(lambda v: v * (seed > 1))"
+    pytester.makepyfile(my_pipeline=f"from tests.support.panels import picture\n{render}")
+    pytester.makepyfile(**{f"test_{n}": code for n, code in enumerate(blocks(page, "python"))})
+    pytester.syspathinsert()
+    pytester.runpytest_inprocess("-W", "error", "--judge-fail-under=100").assert_outcomes(passed=2)
+    [line] = blocks(page, "sh")
+    assert main(line.replace("127.0.0.1:8188", server.url).split()[1:]) == 0
+    assert json.loads(Path("best/portrait-best.json").read_text())["5"]["inputs"]["seed"] == 2
