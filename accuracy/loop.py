@@ -17,8 +17,8 @@ from tests.support.fake_comfyui import FakeComfyUI, text_to_image
 
 from .tally import Tally, parser
 
-CENTRE = {"cfg": 4.0, "steps": 20}
-"""Each sweep varies one of these, and is taken to hold the other here."""
+CENTRE = {"cfg": 3.0, "steps": 20}
+"""Each sweep varies one of these and holds the other: here the two give the same picture."""
 STARTS = ({"cfg": 14.0}, {"steps": 1})
 PANELS = {"default, no critic": {"skip_llm": True}, "local": {"panel": "local"}}
 

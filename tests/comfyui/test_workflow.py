@@ -239,6 +239,11 @@ def enhanced(request="a fox"):
 
 def test_the_prompt_goes_to_an_enhancer_and_does_not_cut_it_off():
     assert prompted(enhanced()) == prompted(enhanced("")) == {"10.value": "a cat"}
+    styled = enhanced() | {
+        "15": node("StringConcatenate", string_a=["14", 0], string_b="ink", delimiter=", "),
+        "3": node("CLIPTextEncode", text=["15", 0], clip=["1", 1]),
+    }
+    assert prompted(styled) == {"10.value": "a cat"}
     inline = enhanced() | {"12": node("TextGenerate", prompt="Expand this prompt: a fox")}
     assert prompted(inline) == {"12.prompt": "Expand this prompt: a cat"}
     off = enhanced() | {"13": node("PrimitiveBoolean", "Enhance", value=False)}

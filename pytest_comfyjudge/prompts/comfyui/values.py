@@ -5,7 +5,7 @@ What a prompt enhancer wrote is not saved, so the request that it was given stan
 """
 
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 from ..reading import Undecided, Unreadable
@@ -92,6 +92,12 @@ class Asked(str):
 
     places: tuple[Typed, ...] = ()
 
+    @classmethod
+    def at(cls, places: Iterable[Typed], text: str) -> "Asked":
+        asked = cls(text)
+        asked.places = tuple(dict.fromkeys(places))
+        return asked
+
 
 Step = Generator[Link, object, object]
 
@@ -148,6 +154,17 @@ class Values:
             return (yield from _input(node, names[0]))
         if link.slot != 0:
             return Unknown(node)
+        made = yield from self._made(node)
+        if type(made) is str and not is_instruction(made):
+            # With a style's words added to it, an enhancer's text is still what was asked for.
+            places: list[Typed] = []
+            for name in _parts(node):
+                part = yield from _input(node, name)
+                places += part.places if isinstance(part, Asked) else ()
+            return Asked.at(places, made) if places else made
+        return made
+
+    def _made(self, node: Node) -> Step:
         if _is_join(node):
             return (yield from _concatenate(node))
         if node.kind == "stringformat":
@@ -205,9 +222,7 @@ class Values:
         if not typed or (sees and not instructed):
             return Unknown(writer)
         check_length(sum(map(len, typed.values())))
-        request = Asked("\n".join(filter(None, typed.values())))
-        request.places = tuple(typed)
-        return request
+        return Asked.at(typed, "\n".join(filter(None, typed.values())))
 
 
 def is_writer(node: Node) -> bool:
