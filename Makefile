@@ -1,12 +1,18 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-LOCAL := --judge-panel=local --judge-preset=default
+PYTEST := -m pytest -n auto --maxprocesses=4 --dist=worksteal
+# Whatever leans on a library's version: the models, the decoders and the critic's two SDKs.
+LOWEST := tests/models tests/inputs tests/prompts/test_files.py tests/judges/critic \
+  tests/judges/match $(wildcard tests/judges/*quality*)
 
-.PHONY: test lint demo accuracy bench
+.PHONY: test lowest lint demo accuracy bench
 
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses=4 --dist=worksteal $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) $(ARGS)
+
+lowest: $(VENV)/lowest/.installed
+	OMP_NUM_THREADS=1 $(VENV)/lowest/bin/python $(PYTEST) -q $(LOWEST) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -15,13 +21,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 demo: $(VENV)/.examples
-	@if $(BIN)/comfyjudge fetch --panel aesthetic,clip; then \
-	  set -x; $(BIN)/pytest examples --judge-skip-llm $(ARGS); \
-	else printf '\n%s\n\n' "NOT RUN: the aesthetic and clip judges, for the reason above."; fi
-	$(BIN)/comfyjudge fetch --panel local
-	$(BIN)/pytest examples $(LOCAL) $(ARGS)
+	@$(BIN)/comfyjudge fetch || printf '\n%s\n\n' "A judge is missing, for the reason above."
+	$(BIN)/pytest examples $(ARGS)
 	@printf '\n%s\n\n' "Last, a test that ought to fail:"
-	$(BIN)/pytest examples/failure.py $(LOCAL) -q; test $$? = 1
+	$(BIN)/pytest examples/failure.py -q; test $$? = 1
 
 accuracy: $(VENV)/.bench
 	$(BIN)/python -m accuracy $(ARGS)
@@ -34,4 +37,12 @@ bench: $(VENV)/.bench
 $(VENV)/.dev $(VENV)/.examples $(VENV)/.bench: $(VENV)/.%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --editable ".[$*]"
+	touch $@
+
+# The lowest versions that pyproject.toml accepts, torch's too.
+$(VENV)/lowest/.installed: pyproject.toml .ci/lowest.py
+	$(PYTHON) -m venv $(@D)
+	$(PYTHON) .ci/lowest.py > $(@D)/pins.txt
+	$(@D)/bin/python -m pip install --quiet --no-compile --editable . -r $(@D)/pins.txt \
+	  hypothesis psutil pytest-xdist pyyaml
 	touch $@

@@ -1,4 +1,4 @@
-"""Print a pin for the lowest accepted release series of each dependency but torch."""
+"""Print a pin for the lowest release series of each dependency that pyproject.toml accepts."""
 
 import re
 import tomllib
@@ -7,5 +7,4 @@ from pathlib import Path
 project = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["project"]
 for requirement in project["dependencies"] + project["optional-dependencies"]["video"]:
     name, version = re.split(">=|,", requirement)[:2]
-    if name != "torch":
-        print(f"{name}=={version}{'' if '.' in version else '.0'}.*")
+    print(f"{name}=={version}{'' if '.' in version else '.0'}.*")
