@@ -1,4 +1,4 @@
-"""DINOv2, always in fp32."""
+"""DINOv2, always in fp32: it is small, and the check that it serves has no guard band."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 from ..core.errors import JudgeError
 
@@ -66,6 +67,13 @@ def _cpu_multiplies_bf16() -> bool:
     if hasattr(torch.cpu, "get_capabilities"):
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """torch gives fp32 products to MKL, which takes twice oneDNN's time on AMD's AVX-512."""
+    if x.is_cpu and x.dtype == torch.float32 and _cpu_multiplies_bf16():
+        return functional.linear(x.contiguous().to_mkldnn(), weight, bias).to_dense()
+    return functional.linear(x, weight, bias)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

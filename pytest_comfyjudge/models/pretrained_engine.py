@@ -15,7 +15,7 @@ from torch.nn import functional
 from transformers.utils import logging
 
 from .engine import Engine
-from .hardware import no_side_effects
+from .hardware import linear, no_side_effects
 
 
 class PretrainedEngine(Engine):
@@ -35,6 +35,8 @@ class PretrainedEngine(Engine):
                 output_loading_info=True,
                 **{"dtype": torch.float32} | options,
             )
+            if "dtype" not in options:
+                keep_stored_matrices(model)
         # transformers fills what is missing with random numbers, and only logs it.
         if missing := sorted(report["missing_keys"]):
             raise ValueError(f"it lacks {len(missing)} tensors, such as {missing[0]}")
@@ -66,9 +68,12 @@ class PretrainedEngine(Engine):
 
 
 class StoredLinear(nn.Linear):
+    """Converts its matrix as it is used, and takes the quickest way to an fp32 product."""
+
     def forward(self, x: Tensor) -> Tensor:
-        exact = not torch.is_autocast_enabled(x.device.type)
-        return functional.linear(x, self.weight.float() if exact else self.weight, self.bias)
+        if torch.is_autocast_enabled(x.device.type):
+            return functional.linear(x, self.weight, self.bias)
+        return linear(x, self.weight.float(), self.bias)
 
 
 def keep_stored_matrices(model: nn.Module) -> None:

@@ -56,8 +56,7 @@ class Siglip(PretrainedHandle["SiglipEngine"]):
         rows, exact = self.engine.embed_images(np.stack(prepared), exact)
         return [Features(each[-1], each[:-1]) for each in rows], exact
 
-    def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def embed_texts(self, texts: Sequence[str], exact: bool = True) -> NDArray[np.float32]:
         """[texts, width], of unit length. The model reads the first 63 tokens of each."""
         encodable = [text.encode(errors="replace").decode() for text in texts]
-        vectors: NDArray[np.float32] = self.engine.embed_texts(encodable)
-        return vectors
+        return self.engine.embed_texts(encodable, exact)[0]

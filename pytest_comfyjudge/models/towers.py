@@ -17,6 +17,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
 
+from . import hardware
+
 Weights = dict[str, Tensor]
 
 QUICK_GELU = 1.702
@@ -129,7 +131,7 @@ def _add_mlp(x: Tensor, weights: Weights, block: str, quick_gelu: bool) -> None:
 
 def _product(x: Tensor, weight: Tensor) -> Tensor:
     """A linear layer without its bias, which oneDNN is slower to add than a separate pass."""
-    return functional.linear(x.to(weight.dtype), weight)
+    return hardware.linear(x.to(weight.dtype), weight)
 
 
 def _norm(x: Tensor, weights: Weights, name: str) -> Tensor:

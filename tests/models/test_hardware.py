@@ -83,6 +83,13 @@ def test_bf16_needs_the_instructions(monkeypatch, flag, ceiling, dtype):
     assert hardware.fast_dtype(hardware.CPU) == dtype
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_either_library_gives_the_same_fp32_products(backbone, expected, monkeypatch):
+    other = not hardware._cpu_multiplies_bf16()
+    monkeypatch.setattr(hardware, "_cpu_multiplies_bf16", lambda: other)
+    np.testing.assert_allclose(backbone.embed_images(PIXELS, exact=True)[0], expected, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     "error",
     [

@@ -15,6 +15,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from pytest_comfyjudge.core.errors import JudgeError
+from pytest_comfyjudge.models import handle, hardware
 from pytest_comfyjudge.models.dino import Dino
 from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.models.siglip_engine import read_tokenizer
@@ -47,14 +48,41 @@ def test_siglip_equals_stock(tiny_siglip):
     ids = torch.tensor([[2, 3, 7, 0, 0, 0, 0, 0], [2] * 7 + [0], [1, 0, 0, 0, 0, 0, 0, 0]])
     wanted = stock(ids, pixels)
     tower = transformers.SiglipVisionModel.from_pretrained(tiny_siglip).requires_grad_(False)
-    entering = tower(pixels, output_hidden_states=True).hidden_states[2]
+    entering = tower(pixels, output_hidden_states=True).hidden_states[:3]
 
     ours = Siglip(tiny_siglip, "cpu", None)
     vectors, layers = embed(ours)
     np.testing.assert_allclose(vectors, wanted.image_embeds, atol=1e-5)
-    np.testing.assert_allclose(layers[:, 2], entering.mean(dim=1), atol=1e-5)
+    np.testing.assert_allclose(layers, torch.stack(entering, dim=1).mean(dim=2), atol=1e-5)
     texts = ours.embed_texts(["a red circle", "a " * 99, "\ud800"])
     np.testing.assert_allclose(texts, wanted.text_embeds, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_both_of_siglips_towers_take_the_fast_type(tiny_siglip, monkeypatch, dtype):
+    monkeypatch.setattr(hardware, "fast_dtype", lambda device: dtype)
+    model = Siglip(tiny_siglip, "cpu", None)
+    (fast,), exact = model.embed_each([model.prepare(IMAGES[0])], exact=False)
+    assert not exact
+    assert 0 < np.abs(fast.vector - embed(model)[0][0]).max() < 0.02
+    texts = [model.embed_texts(["a red circle"], exact) for exact in (False, True)]
+    assert 0 < np.abs(texts[0] - texts[1]).max() < 0.02
+
+
+def test_a_model_gives_its_gpu_back_and_returns_to_it(tiny_siglip, monkeypatch):
+    gpu, moves, emptied = torch.device("cpu", 0), [], []  # torch tells this one from `cpu`.
+    monkeypatch.setattr(handle, "_shared", {})
+    monkeypatch.setattr(hardware, "choose_device", lambda wanted: gpu)
+    monkeypatch.setattr(hardware, "release_memory", emptied.append)
+    model = Siglip.shared(tiny_siglip, "cpu", None)
+    handle.release_gpu_memory()
+    assert not model._host._engines
+    before = embed(model)[0] @ model.embed_texts(["a"]).T
+    monkeypatch.setattr(torch.nn.Module, "to", lambda self, device: moves.append(device))
+    handle.release_gpu_memory()
+    assert (moves, emptied) == ([hardware.CPU] * 2, [gpu])
+    np.testing.assert_array_equal(embed(model)[0] @ model.embed_texts(["a"]).T, before)
+    assert moves[2:] == [gpu] * 2
 
 
 def test_dino_equals_stock(tiny_dino):
