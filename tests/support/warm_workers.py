@@ -65,6 +65,8 @@ def serve(requests):
         code, environment, folder, modules = json.loads(request)
         for name in modules:
             importlib.import_module(name)
+        if anyio := sys.modules.get("anyio"):  # The SDKs import it, and it has a pytest plugin.
+            anyio.__doc__ = "PYTEST_DONT_REWRITE"
         gc.freeze()  # Or each worker's collections would copy every page.
         if not (pid := os.fork()):
             requests.detach()
