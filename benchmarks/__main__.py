@@ -21,7 +21,7 @@ from .scenarios import SCENARIOS, USUAL
 # The peer's processors read these, which we do not need.
 PEER_FILES = {
     SmolVlm: ("preprocessor_config.json", "processor_config.json", "chat_template.json"),
-    Siglip: ("tokenizer_config.json", "spiece.model"),
+    Siglip: ("tokenizer_config.json",),
 }
 
 
@@ -30,13 +30,14 @@ def main():
     about = f"any of {', '.join(SCENARIOS)}; default: {', '.join(USUAL)}"
     parser.add_argument("scenarios", nargs="*", help=about)
     parser.add_argument("--head", type=Path, help="the aesthetic head, if it is not to be fetched")
+    parser.add_argument("--images", type=int, default=10, help="how many to time; default: 10")
     options = parser.parse_args()
     if unknown := [name for name in options.scenarios if name not in SCENARIOS]:
         parser.error(f"no scenario {', '.join(unknown)}; choose from {', '.join(SCENARIOS)}")
     with tempfile.TemporaryDirectory(prefix="comfyjudge-bench-") as work:
-        bench = Bench(Path(work), _models(options.head))
+        bench = Bench(Path(work), _models(options.head), options.images)
         print(f"Machine: {_machine()}.\n", flush=True)
-        bench.ours("default", 1)  # So that no scenario pays for converting the weights.
+        bench.ours("clip", 1)  # So that no scenario pays for converting the weights.
         print("| Measure | Peer | comfyjudge | Result | Goal |\n|---|---|---|---|---|")
         for name in options.scenarios or USUAL:
             for row in SCENARIOS[name](bench):

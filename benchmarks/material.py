@@ -1,4 +1,4 @@
-"""The images and prompts that the benchmarks run on."""
+"""The panels, images and prompts that the benchmarks run on."""
 
 import functools
 import itertools
@@ -7,6 +7,13 @@ from pathlib import Path
 
 from PIL import Image
 
+CLIP, LOCAL = ("aesthetic", "clip"), ("quality", "match")
+PANELS = {
+    "clip": ({"panel": "aesthetic,clip"}, CLIP),
+    "local": ({"panel": "local"}, LOCAL),
+    "default": ({"skip_llm": True}, CLIP + LOCAL),
+}
+"""The settings of each, and the judges that must vote."""
 SUBJECTS = ("a lion", "a red fox", "an old fisherman", "a white horse", "a robot")
 PLACES = ("on rocks", "in a forest", "beside a lake", "in a busy street", "on a wooden bridge")
 PROMPTS = [

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -15,7 +15,7 @@ import psutil
 from . import material
 
 ROOT = Path(__file__).resolve().parent.parent
-VOTERS = {"default": "aesthetic,clip", "local": "quality,match"}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 SUITE = """\
 from pathlib import Path
 import pytest
@@ -31,7 +31,7 @@ OURS = {
     "fixture": "",
     # A judge that failed would be quick, and so would flatter us.
     "body": "votes = list(assert_good_image(path, prompt(path)).votes.values())\n"
-    "    assert votes.count('good') + votes.count('bad') == 2",
+    "    assert 'failed' not in votes and {'good', 'bad'} & set(votes)",
 }
 PEER = {"imports": "", "fixture": "stock_judge", "body": "assert stock_judge(path, prompt(path))"}
 
@@ -48,6 +48,9 @@ class Bench:
     work: Path
     variables: dict[str, str]
     """Where the models are."""
+    images: int
+    """How many a probe times."""
+    probed: dict = field(default_factory=dict)
 
     def python(self, *arguments, memory=False, exits=(0,), **variables) -> Run:
         environment = {k: v for k, v in os.environ.items() if not k.startswith("COMFYJUDGE_")}
@@ -70,14 +73,20 @@ class Bench:
                 raise subprocess.CalledProcessError(code, command)
         return Run(seconds, most / 1e9, text)
 
-    def probe(self, name, count):
-        run = self.python("-m", "benchmarks.probes", name, material.images(self.work, count))
-        return json.loads(run.output.splitlines()[-1])
+    def probe(self, side, panel):
+        """On one thread of the CPU. It runs once, whichever scenarios need it."""
+        if (side, panel) not in self.probed:
+            command = ("-m", "benchmarks.probes", side, panel)
+            folder = material.images(self.work, self.images + 1)
+            cpu = {"CUDA_VISIBLE_DEVICES": "", "COMFYJUDGE_DEVICE": "cpu", **ONE_THREAD}
+            output = self.python(*command, folder, **cpu).output
+            self.probed[side, panel] = json.loads(output.splitlines()[-1])
+        return self.probed[side, panel]
 
     def ours(self, panel, count, *options, cache=None, **keywords) -> Run:
         storage = f"--judge-cache-dir={cache}" if cache else "--judge-no-cache"
-        options = (f"--judge-panel={VOTERS[panel]}", "--judge-report-only", storage, *options)
-        return self._pytest(OURS, count, options, keywords)
+        options = ("--judge-report-only", storage, *options)
+        return self._pytest(OURS, count, options, keywords | _variables(panel))
 
     def peer(self, panel, count, *options, **keywords) -> Run:
         options = ("-p", "no:pytest_comfyjudge.plugin", "-p", "benchmarks.stock", *options)
@@ -86,9 +95,9 @@ class Bench:
     def check(self, panel, folder, **keywords) -> Run:
         """A sweep by the command line. Exit 1 is a bad verdict, since the prompt is unrelated."""
         options = ("--prompt", material.PROMPTS[0], "--no-cache")
-        options += ("--panel", VOTERS[panel], "--require", VOTERS[panel])
+        options += ("--require", ",".join(material.PANELS[panel][1]))
         command = ("-m", "pytest_comfyjudge", "check", folder, *options)
-        return self.python(*command, exits=(0, 1), **keywords)
+        return self.python(*command, exits=(0, 1), **keywords, **_variables(panel))
 
     def loop(self, panel, folder) -> Run:
         """The peer's sweep."""
@@ -100,6 +109,11 @@ class Bench:
         test = self.work / f"test_{'ours' if suite is OURS else 'peer'}_{count}.py"
         test.write_text(SUITE.format(folder=folder, **suite), "utf-8")
         return self.python("-m", "pytest", "-q", test, *options, **keywords)
+
+
+def _variables(panel):
+    options, _ = material.PANELS[panel]
+    return {f"COMFYJUDGE_{name.upper()}": str(value) for name, value in options.items()}
 
 
 def _memory(process: psutil.Popen) -> int:

@@ -1,23 +1,23 @@
-"""The peers: each panel as anyone would write it on stock open_clip or stock transformers.
+"""The peers: each panel as a careful user would write it on stock open_clip and transformers.
 
-This is a pytest plugin with a session fixture and, run as a script, a loop over a folder.
+They run in fp32, encode an image once for each model, and ask all questions in one batch. They
+leave out our screen and the small heads. This is a pytest plugin with a session fixture and, run
+as a script, a loop over a folder.
 """
 
 import os
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from PIL import Image
-from torch import nn
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 class StockClip:
-    """The aesthetic score and the cosine, from one image embedding."""
+    """The embedding that both scores rest on, and its cosine with the prompt."""
 
     def __init__(self):
         import open_clip
@@ -28,82 +28,79 @@ class StockClip:
         )
         self.model = model.eval()
         self.tokenizer = open_clip.get_tokenizer(name)
-        head = nn.Module()
-        head.layers = nn.Sequential(
-            *(nn.Linear(768, 1024), nn.Dropout(), nn.Linear(1024, 128), nn.Dropout()),
-            *(nn.Linear(128, 64), nn.Dropout(), nn.Linear(64, 16), nn.Linear(16, 1)),
-        )
-        head.load_state_dict(torch.load(os.environ["COMFYJUDGE_AESTHETIC_HEAD"], "cpu"))
-        self.head = head.layers.to(DEVICE).eval()
 
-    @torch.inference_mode()
-    def __call__(self, path, prompt):
-        pixels = self.preprocess(Image.open(path).convert("RGB"))[None].to(DEVICE)
-        vector = self.model.encode_image(pixels, normalize=True)
+    def __call__(self, image, prompt):
+        vector = self.model.encode_image(self.preprocess(image)[None].to(DEVICE), normalize=True)
         text = self.model.encode_text(self.tokenizer([prompt]).to(DEVICE), normalize=True)
-        return self.head(vector).item(), (vector @ text.T).item()
+        return (vector @ text.T)[0].tolist()
 
 
 class StockSiglip:
-    """The quality head's outputs, and the cosine that `match` blends in, from one pass."""
+    """The layers that `quality` reads and the cosines that `match` blends in, from one pass."""
 
     def __init__(self):
         from transformers import AutoProcessor, SiglipModel
 
-        from pytest_comfyjudge.judges.quality.head import SHIPPED
+        self.processor = AutoProcessor.from_pretrained(os.environ["BENCH_SIGLIP"])
+        self.model = SiglipModel.from_pretrained(os.environ["BENCH_SIGLIP"]).to(DEVICE)
 
-        folder = os.environ["BENCH_SIGLIP"]
-        self.processor = AutoProcessor.from_pretrained(folder)
-        self.model = SiglipModel.from_pretrained(folder).to(DEVICE)
-        self.head = dict(np.load(SHIPPED))
-
-    @torch.inference_mode()
-    def __call__(self, path, prompt):
-        image = Image.open(path).convert("RGB")
-        inputs = self.processor(image, [prompt], padding="max_length", return_tensors="pt")
+    def __call__(self, image, prompt):
+        padded = {"padding": "max_length", "max_length": 64, "return_tensors": "pt"}
+        inputs = self.processor(images=image, text=asked(prompt)[1], **padded)
         output = self.model(**inputs.to(DEVICE), output_hidden_states=True)
-        layers = torch.cat(output.vision_model_output.hidden_states[:-1]).mean(dim=1)
-        rows = torch.cat([layers, output.image_embeds]).cpu().numpy()
-        scores = (self.head["weights"] * rows).sum(axis=(1, 2)) + self.head["bias"]
-        return *scores, (output.image_embeds @ output.text_embeds.T).item()
+        return (output.image_embeds @ output.text_embeds.T)[0].tolist()
 
 
 class StockMatch:
-    """The log odds of yes to each of our questions: a pass for each, without image splitting."""
+    """The log odds of yes to each of our questions, without image splitting."""
 
     def __init__(self):
         from transformers import AutoModelForImageTextToText, AutoProcessor
 
         folder = os.environ["BENCH_VLM"]
         self.processor = AutoProcessor.from_pretrained(folder, do_image_splitting=False)
+        self.processor.tokenizer.padding_side = "left"
         model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
         self.model = model.to(DEVICE)
         self.yes, self.no = (self.processor.tokenizer.encode(word)[0] for word in (" Yes", " No"))
 
-    @torch.inference_mode()
-    def __call__(self, path, prompt):
-        image, odds = Image.open(path).convert("RGB"), []
-        for question in questions(prompt):
-            content = [{"type": "image"}, {"type": "text", "text": question}]
-            text = self.processor.apply_chat_template(
-                [{"role": "user", "content": content}], add_generation_prompt=True
-            )
-            inputs = self.processor(text=text, images=[image], return_tensors="pt").to(DEVICE)
-            logits = self.model(**inputs, logits_to_keep=1).logits[0, -1]
-            odds.append((logits[self.yes] - logits[self.no]).item())
-        return odds
+    def __call__(self, image, prompt):
+        contents = [[{"type": "image"}, {"type": "text", "text": q}] for q in asked(prompt)[0]]
+        chats = [[{"role": "user", "content": content}] for content in contents]
+        texts = self.processor.apply_chat_template(chats, add_generation_prompt=True)
+        small = image.resize((512, 512), Image.Resampling.LANCZOS)
+        inputs = self.processor(
+            text=texts, images=[[small]] * len(texts), padding=True, return_tensors="pt"
+        ).to(DEVICE)
+        patches = self.model.model.vision_model(inputs.pixel_values[0]).last_hidden_state
+        logits = self.model(
+            input_ids=inputs.input_ids,
+            attention_mask=inputs.attention_mask,
+            image_hidden_states=self.model.model.connector(patches).repeat(len(texts), 1, 1),
+            use_cache=False,
+            logits_to_keep=1,
+        ).logits[:, -1]
+        return (logits[:, self.yes] - logits[:, self.no]).tolist()
 
 
-def questions(prompt):
+def asked(prompt):
+    """The questions that `match` puts to SmolVLM, and the texts that it gives SigLIP."""
     from pytest_comfyjudge.judges.match import parts, questions
 
-    return questions.questions(parts.content(prompt))
+    content = parts.content(prompt)
+    return questions.questions(content), [content.whole]
 
 
 def peer(panel):
-    kinds = {"default": [StockClip], "local": [StockSiglip, StockMatch]}[panel]
-    judges = [kind() for kind in kinds]
-    return lambda path, prompt: [score for judge in judges for score in judge(path, prompt)]
+    clip, local = [StockClip], [StockSiglip, StockMatch]
+    judges = [kind() for kind in {"clip": clip, "local": local, "default": clip + local}[panel]]
+
+    @torch.inference_mode()
+    def scores(path, prompt):
+        image = Image.open(path).convert("RGB")
+        return [score for judge in judges for score in judge(image, prompt)]
+
+    return scores
 
 
 @pytest.fixture(scope="session")
