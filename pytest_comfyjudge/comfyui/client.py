@@ -184,10 +184,12 @@ class ComfyUI:
         """
         __tracebackhide__ = True
         serving, workflow = self._settings(settings), self.load(graph_or_path, **settings)
-        first, *later = (seed or [None]) if isinstance(seed, list | tuple) else [seed]
+        seeds = list(seed) if isinstance(seed, Sequence) else [] if seed is None else [seed]
         with _Naming(workflow.name):
-            workflow.edit(inputs or {}, prompt, first)
-        tuner, made, errors = Tuner(workflow, later), list[Outputs](), []
+            for each in seeds[1:]:
+                workflow.copy().set_seed(each)  # Refused now, rather than after a render.
+            workflow.edit(inputs or {}, prompt, seeds[0] if seeds else None)
+        tuner, made, errors = Tuner(workflow, seeds[1:]), list[Outputs](), []
 
         def generate(last: Verdict | None) -> Changed:
             try:

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from ..core.errors import InputError
 from ..prompts.comfyui.conditioning import reads_a_picture
+from ..prompts.comfyui.enhancers import Asked
 from ..prompts.comfyui.graph import Graph, Link, Node
 from ..prompts.comfyui.passes import Passes, picture_links
 from ..prompts.comfyui.savers import output_nodes
-from ..prompts.comfyui.values import Asked, Values
+from ..prompts.comfyui.values import Values
 from ..prompts.reading import Unreadable
 
 _BY_NAME = 'set the text by name, as in inputs={"Title.text": ...}'

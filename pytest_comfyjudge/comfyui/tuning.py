@@ -8,13 +8,14 @@ from typing import Any, cast
 
 from ..core.verdict import Verdict
 from ..improvement import NothingLeftToTry
+from ..prompts.comfyui.enhancers import Asked
 from ..prompts.comfyui.graph import Link, Node
 from ..prompts.comfyui.passes import SEEDS
 from ..prompts.comfyui.savers import output_nodes
-from ..prompts.comfyui.values import Asked, Values
+from ..prompts.comfyui.values import Values
 from ..prompts.reading import Unreadable
 from ..settings.servers import MAX_SEED
-from .texts import Input, positive_inputs
+from .texts import Input, has_no_text, positive_inputs
 from .workflow import Workflow
 
 MORE_STEPS = ("unfinished", "noise", "noisy", "collapsed")
@@ -100,8 +101,9 @@ class Tuner:
 
     def _more_steps(self, below: float) -> Changes:
         changes: Changes = {}
+        estimating = self._graph.behind(self._estimators_schedules())
         for place, steps in self._numbers(_STEPS).items():
-            if not 0 < steps < below:
+            if place[0] in estimating or not 0 < steps < below:
                 continue
             wanted = min(max(2 * steps, self._usual_steps()), MOST_STEPS)
             more = changes[place] = int(self._bounded(place, wanted))
@@ -111,6 +113,14 @@ class Tuner:
                     moved = round(step * more / steps) if step <= steps else max(step, more)
                     changes[split] = int(self._bounded(split, moved))
         return changes
+
+    def _estimators_schedules(self) -> Iterator[str]:
+        """A pass with no noise and no text reads depth off a picture, in the one step it needs."""
+        for node in self._nodes:
+            noise, sigmas = node.links().get("noise"), node.links().get("sigmas")
+            quiet = noise and self._graph[noise].kind == "disablenoise"
+            if quiet and sigmas and has_no_text(self._graph, node.id):
+                yield sigmas.node
 
     def _splits(self, scheduler: Node) -> Iterator[tuple[Input, float]]:
         places = [(scheduler, name) for name in _SPLITS]

@@ -130,6 +130,15 @@ def test_it_follows_links_and_custom_samplers(changes):
     }
 
 
+def test_a_pass_that_only_estimates_depth_keeps_its_one_step(changes):
+    graph = sampled(latent_image=["8", 0]) | {
+        "8": node("SamplerCustomAdvanced", noise=["9", 0], sigmas=["10", 0], latent_image=["4", 0]),
+        "9": node("DisableNoise"),
+        "10": node("BasicScheduler", steps=1),
+    }
+    assert changes(graph, "unfinished") == [{"Sampler.steps": 40}]
+
+
 def test_a_value_that_others_read_too_is_left_to_them(changes):
     graph = sampled(steps=["8", 0]) | {"8": node("PrimitiveInt", value=4)}
     graph["4"]["inputs"]["width"] = ["8", 0]

@@ -5,8 +5,9 @@ from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 from ..reading import Undecided, Unreadable
+from .enhancers import is_instruction, is_writer
 from .graph import Graph, Link, Node, Walk
-from .values import Lost, Unknown, Values, is_instruction, is_template, is_writer, made_at_run_time
+from .values import Lost, Unknown, Values, is_template, made_at_run_time
 
 Texts = tuple[str, ...]
 

@@ -1,14 +1,22 @@
 """What a widget held when the graph ran: typed text, numbers and the state of switches.
 
 Only what is certain is worked out. Text from a node that is not understood is never guessed at.
-What a prompt enhancer wrote is not saved, so the request that it was given stands for it.
 """
 
 import re
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from typing import NamedTuple
 
 from ..reading import Undecided, Unreadable
+from .enhancers import (
+    REQUEST_NAME,
+    Asked,
+    Typed,
+    is_instruction,
+    is_writer,
+    request_start,
+    sees_a_picture,
+)
 from .graph import Graph, Link, Node, Walk
 from .strings import TESTS, Strings, check_length, is_edit
 
@@ -41,22 +49,7 @@ _AS_TYPED = {
 _JOINS = re.compile(r"join|combin|merge|append")
 _SEED_NODE = re.compile(r"^(?!.*noise).*seed(?!vr|ance|ream|edit)")
 _SEED_NAME = re.compile(r"(noise_)?seed(_num|_value)?|value")
-_WRITER = re.compile(
-    r"llm|llama|gpt|gemini|claude|qwenvl|chat|caption|enhanc|rewrit|translat|textgenerat"
-    r"|promptgenerat|promptexpan|promptextend|promptupsampl|superprompt|magicprompt|contextir"
-)
-_REQUEST_NAME = re.compile(
-    r"(user_|input_|positive_)?(prompt|text|message)|user_input|text_input|prompt_text|query|string"
-)
-_INSTRUCTION = re.compile(
-    r"\A\W*+(please )?(you are|your (task|job|role)|act as|write|describe|rewrite|expand|enhance"
-    r"|improve|translate|caption|analy[sz]e|summari[sz]e|list|give|tell|provide|output|return"
-    r"|what|step 1)\b|\bprompt(s|ing)?\b|system_prompt|<\|?(im_start|turn|start_of_turn)"
-    r"|提示词|你是|\?\s*+\Z",
-    re.IGNORECASE,
-)
 _SIZE_FIELD = re.compile(r"width|height|length|duration|size|ratio|seconds", re.IGNORECASE)
-_SIGHT = re.compile(r"image|video|frame")
 _TEMPLATE = re.compile(r"__[\w/*-]{1,200}__|\{[^{}|]*+\|[^{}]*+\}")
 
 
@@ -77,26 +70,6 @@ class Lost(NamedTuple):
     """A widget's value that the editor's form of the graph does not preserve."""
 
     reason: str
-
-
-class Typed(NamedTuple):
-    """An input that holds typed text, from its character `start` on."""
-
-    node: str
-    name: str
-    start: int = 0
-
-
-class Asked(str):
-    """What a language model was asked to make a prompt of."""
-
-    places: tuple[Typed, ...] = ()
-
-    @classmethod
-    def at(cls, places: Iterable[Typed], text: str) -> "Asked":
-        asked = cls(text)
-        asked.places = tuple(dict.fromkeys(places))
-        return asked
 
 
 Step = Generator[Link, object, object]
@@ -189,12 +162,12 @@ class Values:
 
     def _request(self, writer: Node) -> Step:
         """The texts that reach a language model, less the instructions that they are set in."""
-        pending = [(writer, name) for name in writer.inputs if _REQUEST_NAME.fullmatch(name)]
+        pending = [(writer, name) for name in writer.inputs if REQUEST_NAME.fullmatch(name)]
         typed: dict[Typed, str] = {}
         instructed = "prompt" in writer.kind or any(
             "system" in name and value for name, value in writer.inputs.items()
         )
-        sees = any(map(_SIGHT.search, writer.links()))
+        sees = sees_a_picture(writer)
         blank: dict[Typed, str] = {}
         seen = set()
         for node, name in pending:
@@ -213,8 +186,7 @@ class Values:
                 pending += ((self._graph[link], part) for part in parts)
             elif isinstance(text, str):
                 instructed = True
-                # Such as "Expand this prompt: a fox".
-                if len(pending) == 1 and (start := _request_start(text)):
+                if len(pending) == 1 and (start := request_start(text)):
                     typed[place._replace(start=start)] = text[start:]
         if not typed and not sees and len(blank) == 1:
             typed = blank  # A template, to be filled in.
@@ -223,22 +195,6 @@ class Values:
             return Unknown(writer)
         check_length(sum(map(len, typed.values())))
         return Asked.at(typed, "\n".join(filter(None, typed.values())))
-
-
-def is_writer(node: Node) -> bool:
-    """Whether the text that it gives is a language model's."""
-    return bool(_WRITER.search(node.kind))
-
-
-def is_instruction(text: str) -> bool:
-    """Whether it speaks to a language model, rather than describing a picture."""
-    return bool(_INSTRUCTION.search(text))
-
-
-def _request_start(text: str) -> int:
-    before, _, after = text.rpartition(":")
-    alone = before and after.strip() and "\n" not in after.strip() and not is_instruction(after)
-    return len(text) - len(after.lstrip()) if alone and len(before) < 300 else 0
 
 
 def _passed_on(node: Node, slot: int) -> list[str]:
