@@ -75,14 +75,8 @@ def _compared(
     with ExitStack() as looking:
         if any(map(os.path.isdir, sides)):
             looking.enter_context(listing())
-        # These load SciPy, which takes a moment too.
-        from ..comparison.ranking import rank_items
-        from ..comparison.sides import by_name, read_sides
-        from ..comparison.versus import compare_items
+        from ..comparison.sides import compare_paths  # It loads SciPy, which takes a moment too.
 
-        names = by_name(sides) if len(sides) > 2 else None
-        read, notes = read_sides(sides, arguments.prompt, arguments.prompts, judge)
-    if names:
-        named = dict(zip(names, read, strict=True))
-        return rank_items(named, settings.weights, notes, arguments.shared_only)
-    return compare_items(read[0], read[1], settings.tolerance, notes, arguments.shared_only)
+        return compare_paths(
+            sides, arguments.prompt, settings, judge, arguments.prompts, arguments.shared_only
+        )

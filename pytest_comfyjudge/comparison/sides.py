@@ -70,6 +70,22 @@ def leaderboard(
     return found
 
 
+def compare_paths(
+    paths: Sequence[str],
+    prompt: Prompts,
+    settings: Settings,
+    judge: JudgeJobs,
+    sheet: SheetPath = None,
+    shared_only: bool = False,
+) -> Comparison | Leaderboard:
+    """For a front end. Two paths are old and new, and more are ranked. It may not be `ok`."""
+    names = None if len(paths) == 2 else by_name(paths)
+    read, notes = read_sides(paths, prompt, sheet, judge)
+    if names:
+        return rank_items(dict(zip(names, read, strict=True)), settings.weights, notes, shared_only)
+    return compare_items(read[0], read[1], settings.tolerance, notes, shared_only)
+
+
 def by_name(sides: Mapping[str, object] | Sequence[str | os.PathLike[str]]) -> dict[str, object]:
     named = dict[str, object](sides if isinstance(sides, Mapping) else {str(s): s for s in sides})
     if isinstance(sides, str) or len(named) < max(2, len(sides)):

@@ -119,9 +119,8 @@ class Comparison(Account):
             return "unclear", f"{count(more, 'more near copy', 'more near copies')} of a reference"
         if self.collapsed and 2 * len(self.collapsed) >= len(self.variety):
             prompts = sum(each.prompt is not None for each in self.collapsed)
-            return "unclear", "variety collapsed" + f" in {count(prompts, 'prompt')}" * (
-                prompts > 0
-            )
+            where = f" in {count(prompts, 'prompt')}" if prompts else ""
+            return "unclear", f"variety collapsed{where}"
         return outcome, reason
 
     def _by_scores(self) -> tuple[Outcome, str]:
