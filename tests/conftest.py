@@ -1,6 +1,7 @@
 import os
 import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,11 @@ TEST_DATA = os.environ.get("COMFYJUDGE_TEST_DATA")
 TEST_DATA = TEST_DATA and Path(TEST_DATA).resolve()
 SCRUBBED = ("ANTHROPIC_", "COMFYJUDGE_", "COMFYUI_", "AWS_", "GITHUB_", "CI_", "HF_", "XDG_")
 SCRUBBED += ("HUGGINGFACE_", "HUGGING_FACE_", "TRANSFORMERS_", "OPENAI_", "PYTEST_XDIST_WORKER")
-LIBRARIES = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
+LIBRARIES = (*map(sysconfig.get_path, ("purelib", "platlib")), str(Path(__file__).parent))
+    sysconfig.get_path("purelib"),
+    sysconfig.get_path("platlib"),
+    str(Path(__file__).parent),
+)
 REAL_MODELS = {}
 
 
@@ -39,23 +44,29 @@ def isolate(monkeypatch, home):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
 
 
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """Apart, since pytest lists all its numbered folders to make one more."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(scope="session", autouse=True)
-def isolated_fixtures(pytestconfig, tmp_path_factory):
+def isolated_fixtures(pytestconfig, homes):
     """Fixtures that outlive a test are set up before `isolated`."""
     with pytest.MonkeyPatch.context() as monkeypatch:
         if not pytestconfig.getoption("live"):
-            isolate(monkeypatch, tmp_path_factory.mktemp("home"))
+            isolate(monkeypatch, homes)
         yield
 
 
 @pytest.fixture(autouse=True)
-def isolated(request, monkeypatch, tmp_path_factory):
+def isolated(request, monkeypatch, homes):
     if request.node.get_closest_marker("live"):
         # No other test finds these loaded, and no other test's failure to download is remembered.
         monkeypatch.setattr("pytest_comfyjudge.models.handle._shared", REAL_MODELS)
         yield
         return
-    isolate(monkeypatch, tmp_path_factory.mktemp("home"))
+    isolate(monkeypatch, Path(tempfile.mkdtemp(dir=homes)))
     # The code under test must not report to the very run that is testing it.
     outer, run.running[:] = run.running[:], []
     monkeypatch.setattr("pytest_comfyjudge.comfyui.hosting.runs", [])
@@ -67,9 +78,9 @@ def isolated(request, monkeypatch, tmp_path_factory):
 
 def is_library(name):
     package = name.partition(".")[0]
-    if package in sys.stdlib_module_names or package in ("pytest_comfyjudge", "tests"):
+    if package in sys.stdlib_module_names or package == "pytest_comfyjudge":
         return True
-    module = sys.modules.get(package)
+    module = sys.modules.get(name if package == "tests" else package)  # A suite may have its own.
     place = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "")
     return place.startswith(LIBRARIES)
 

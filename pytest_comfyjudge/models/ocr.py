@@ -111,4 +111,3 @@ def _weights(part: str) -> Path:
 
 
 OCR = Ocr()
-Line = TextLine  # MOVED

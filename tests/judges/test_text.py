@@ -14,7 +14,7 @@ from tests.support.outputs import advice_on, check, output, why_bad, why_unjudge
 def lines(*rows):
     """Each row holds its pieces from left to right. They are given back to front."""
     found = [
-        ocr.Line(text, [x / 4, y / 8, x / 4 + 0.2, y / 8 + 0.1])
+        ocr.TextLine(text, [x / 4, y / 8, x / 4 + 0.2, y / 8 + 0.1])
         for y, row in enumerate(rows)
         for x, text in enumerate(row.split("|"))
     ]

@@ -17,6 +17,7 @@ from pytest_comfyjudge.models import aesthetic_head as laion
 from pytest_comfyjudge.models import hub
 from pytest_comfyjudge.models.aesthetic_head import AestheticHead
 from pytest_comfyjudge.models.clip_backbone import REPO, WEIGHTS, ClipBackbone
+from pytest_comfyjudge.models.dino import Dino
 from tests.support.tiny_clip import MODEL
 
 
@@ -117,6 +118,13 @@ def test_a_model_that_a_user_names_is_fetched_without_its_other_formats(server):
     assert len(with_default_model(code)) == 16
     asked = [path.split("/")[-1] for _, path in server.requests if "/resolve/" in path]
     assert asked == ["config.json", *needed]
+
+
+def test_an_ordinary_test_can_neither_see_nor_fetch_real_weights():
+    for repo in (REPO, *Dino.repos):
+        assert repo.cached() is None
+        with pytest.raises(ConnectionError, match="offline mode"):
+            repo.fetch()
 
 
 def test_the_state_of_absent_weights_downloads_nothing(server):
