@@ -1,8 +1,12 @@
 """keep="look" on real outputs that no limit was chosen on: python -m accuracy.look"""
 
+from PIL import Image
+
 from .changes import HARMFUL, HARMLESS, contains, patched, square
-from .outputs import outputs
+from .outputs import TEMPLATES, outputs
 from .tally import Tally, checks_alone, parser
+
+DRIFTS = ("zoom", "shift", "rotation", "colour", "alpha")
 
 
 def main() -> None:
@@ -32,6 +36,13 @@ def main() -> None:
                 tally.add("caught with the right kind and place", output, named)
             elif name in HARMFUL:
                 tally.add("caught with the right kind and place", output, name in verdict.summary)
+    for result in sorted(TEMPLATES.glob("*upscale*-1.webp")):
+        source = result.with_name(result.name.replace("-1.", "-2."))
+        if source.exists() and not Image.open(source).is_animated:
+            verdict = panel(result, reference=source)
+            kind = verdict.details["reference"].get("change")
+            tally.add("real upscalers: not reframed or recoloured", result, kind not in DRIFTS)
+            print(f"{result.name}: {verdict.summary}")
     tally.show()
 
 

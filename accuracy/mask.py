@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from .changes import Box, patched, square
+from .changes import Box, faded, patched, square
 from .outputs import Output, grain, jpeg, outputs
 from .tally import Tally, checks_alone, parser
 
@@ -44,7 +44,7 @@ def imitated_round_trip(image: Image.Image, output: Output) -> Image.Image:
 def inpaints(
     returned: Image.Image, other: Image.Image, output: Output
 ) -> tuple[Image.Image, dict[str, Image.Image]]:
-    """A mask, and four results. `returned` is the source as it comes back unedited."""
+    """A mask, and five results. `returned` is the source as it comes back unedited."""
     size, random = returned.size, output.random("mask")
     box = square(size, random.uniform(0.03, 0.15), random)
     mask = Image.new("L", size)
@@ -60,6 +60,7 @@ def inpaints(
         "the source returned fails": returned,
         "a 2% patch outside fails": patched(edited, other, leak),
         "2% blurred outside fails": smeared,
+        "colour faded outside fails": faded(edited, random),
     }
 
 

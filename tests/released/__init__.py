@@ -1,1 +1,1 @@
-"""What users of a released version depend on. The files in `files/` are never written again."""
+"""What users stored with earlier releases. The files in `files/` are never written again."""

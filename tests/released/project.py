@@ -1,12 +1,14 @@
-"""The project that release 1d974d3 ran to write `files/`, with a model of fixed bytes."""
+"""The project that 1d974d3 ran to write `files/`, and 9ba62df to write `files/9ba62df/`."""
 
 import json
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from safetensors.numpy import save_file
 
 FILES = Path(__file__).with_name("files")
+SECOND = FILES / "9ba62df"
 MODEL = {
     "embed_dim": 768,
     "quick_gelu": True,
@@ -47,6 +49,53 @@ def test_named(judge):
 def test_batch(judge):
     assert judge([picture(4), picture(5)], ["first", "second"]).ok
 """
+LOOKS = """
+import os
+
+from pictures import picture
+
+def shown(n):
+    return picture(n).rotate(180 * (os.environ.get("WORSE") == "turned"))
+
+def test_calls(assert_looks_like):
+    assert_looks_like(shown(1))
+    assert_looks_like([picture(2), picture(3)], "Pair")
+
+def test_logo(assert_looks_like):
+    logo = picture(4).convert("RGBA")
+    logo.paste((255, 255, 255, 255 * (os.environ.get("WORSE") == "opaque")), (0, 0, 48, 12))
+    assert_looks_like(logo)
+"""
+RATED = """
+from pictures import picture
+
+def test_rated(judge):
+    assert judge(picture(6), "rated", panel="quality").ok
+"""
+MARKS = ["good", "bad", "bad", "good", "good", "bad", "good"]
+"""For the cards of a report, in their order."""
+
+
+def write_sides(folder):
+    """`old` and `new`, each with four pictures and their prompts."""
+    y, x = np.mgrid[:48, :48]
+    for side, blue in (("old", 0), ("new", 90)):
+        (folder / side).mkdir()
+        for n in range(4):
+            pixels = np.dstack([x * 5, y * (2 + n), x * 0 + blue + 40 * n]).astype("uint8")
+            Image.fromarray(pixels).save(folder / side / f"{n}.png")
+            (folder / side / f"{n}.txt").write_text(f"colours {n}")
+
+
+def command_options(clip):
+    head = f"--aesthetic-head={FILES / 'head.pth'}"
+    return [
+        "--panel=aesthetic,clip",
+        f"--clip-model={clip}",
+        head,
+        "--precision=fp32",
+        "--no-cache",
+    ]
 
 
 def write_clip(folder):

@@ -150,6 +150,8 @@ def reframing(overlay: Overlay, kept: NDArray[np.bool_]) -> Framing | None:
             fit = _AffineFit(*(shrunk(each, (columns, rows)) for each in greys), kept)
             for _ in range(3):
                 motion = motion + fit.step(motion)
+            if side >= 128 and np.abs(motion).max() < _LEAST_TRAVEL:
+                return None  # The finest size costs more than all the others.
     if not fit or not fit.is_explained_by(motion):
         return None
     right, down = (motion[:, 2] * max(overlay.size)).round().astype(int).tolist()
