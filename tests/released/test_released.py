@@ -148,7 +148,7 @@ def test_each_mark_finds_its_picture_and_its_csv_opens(suite, release):
     suite.real_judges()
     suite.pytester.makepyfile(test_it=marked_suite.TESTS)
     with scoring(aesthetic=by_blue, clip=0.3):
-        suite.run("--judge-panel=aesthetic,clip", "--judge-no-cache")
+        suite.run("--judge-panel=aesthetic,clip", "--judge-no-cache", "--judge-allow=frozen")
     records = [*map(upgraded_record, suite.json["results"])]
     storage = stored(SECOND / f"marks-{release}.json")
     found = []

@@ -49,7 +49,7 @@ def test_every_block_is_run_below():
 
 def test_the_four_checks(project):
     project.makepyfile(test_art=blocks("python")[0])
-    project.runpytest_subprocess().assert_outcomes(passed=4)
+    project.runpytest_inprocess().assert_outcomes(passed=4)
 
 
 def test_the_command(project):
