@@ -1,7 +1,8 @@
 """The built-in judges. A new one is a file in this folder and a line here."""
 
-from . import aesthetic, clip, critic, expect, lettering, match, quality, reference, taste
+from . import aesthetic, clip, critic, expect, lettering, match, quality, taste
 from .contract import BaseJudge
+from .reference.checks import Mask, Reference
 
 BUILT_IN: dict[str, BaseJudge] = {
     judge.name: judge
@@ -13,8 +14,8 @@ BUILT_IN: dict[str, BaseJudge] = {
         match.Match(),
         taste.Taste(),
         expect.Expect(),
-        reference.Reference(),
-        reference.Mask(),
+        Reference(),
+        Mask(),
         lettering.Text(),
     )
 }

@@ -13,7 +13,8 @@ from ..core.hashing import digest
 from ..core.text import nearby
 from ..core.vote import Rules
 from ..judges.contract import Store
-from ..judges.reference import Finder, Original, look_change
+from ..judges.reference import Finder, Original
+from ..judges.reference.checks import look_change
 from ..settings.table import Settings
 from .migrations import KEEPS_ALPHA, upgraded_picture
 

@@ -125,9 +125,8 @@ def _reframed(mismatch: Mismatch, tolerance: float) -> Alteration | None:
     if abs(degrees) > (most := MOST_DEGREES * tolerance):
         measure = f"the limit is {most:g} degrees"
         return Alteration("rotation", f"rotated by {abs(degrees):.1f} degrees", measure)
-    pixels = max(
-        SHIFT_PIXELS * overlay.size[0] / overlay.image.width, SHIFT_SHARE * max(overlay.size)
-    )
+    enlarged = overlay.size[0] / overlay.image.width
+    pixels = max(SHIFT_PIXELS * enlarged, SHIFT_SHARE * max(overlay.size))
     if max(map(abs, framing.shift)) > (most := pixels * tolerance):
         return Alteration("shift", _shift(*framing.shift), f"the limit is {int(most)} px")
     return None

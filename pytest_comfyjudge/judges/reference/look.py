@@ -101,9 +101,8 @@ def _other_size(picture: Picture, reference: Original) -> Alteration | None:
     condition=threading.Condition(),
 )
 def _reference_patches(overlay: Overlay, digest: str, model: Dino) -> Grid:
-    patches: Grid = model.embed(
-        [overlay.reference], patch_grid(overlay.image.size, PATCHES)
-    ).patches[0]
+    grid = patch_grid(overlay.image.size, PATCHES)
+    patches: Grid = model.embed([overlay.reference], grid).patches[0]
     return patches
 
 
@@ -199,7 +198,5 @@ def _idle(overlay: Overlay, inside: NDArray[np.bool_], drift: float) -> Alterati
         f"the most changed spot is off by {moved.flat[best]:.1f} levels of 255; "
         f"an edit there needs more than {needed.flat[best]:.1f}"
     )
-    place = bounds(inside)
-    return Alteration(
-        "unchanged", f"nothing changed inside the mask {place.place}", measure, [place]
-    )
+    mask = bounds(inside)
+    return Alteration("unchanged", f"nothing changed inside the mask {mask.place}", measure, [mask])
