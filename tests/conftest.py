@@ -20,10 +20,6 @@ TEST_DATA = TEST_DATA and Path(TEST_DATA).resolve()
 SCRUBBED = ("ANTHROPIC_", "COMFYJUDGE_", "COMFYUI_", "AWS_", "GITHUB_", "CI_", "HF_", "XDG_")
 SCRUBBED += ("HUGGINGFACE_", "HUGGING_FACE_", "TRANSFORMERS_", "OPENAI_", "PYTEST_XDIST_WORKER")
 LIBRARIES = (*map(sysconfig.get_path, ("purelib", "platlib")), str(Path(__file__).parent))
-    sysconfig.get_path("purelib"),
-    sysconfig.get_path("platlib"),
-    str(Path(__file__).parent),
-)
 REAL_MODELS = {}
 
 
