@@ -129,6 +129,9 @@ class Leaderboard(Account):
         return [("rank", "side", "score", "interval", "tied with", *self.scales), *rows]
 
     def remarks(self) -> Iterator[str]:
+        for place, each in enumerate(self.ranking[1:], 2):
+            if below := [o.name for o in self.ranking[place:] if o.name in each.tied_with]:
+                yield f"{each.name} cannot be told apart from {joined(below)}."
         for each in self.ranking:
             if broken := sum(bool(item.breakage) for item in _flat(each.images)):
                 yield f"{each.name} has {count(broken, 'broken image')}."

@@ -196,7 +196,7 @@ class Comparison(Account):
             yield from (f"Left out: {loss}" for loss in self.losses)
         broke, mended, _ = self.breakage
         if broke or mended:
-            yield f"Broken images: {len(broke):,} turned broken, and {len(mended):,} were mended."
+            yield f"Broken images: {len(broke):,} turned broken, {len(mended):,} mended."
         if prompted := [each for each in self.variety if each.prompt]:
             over = count(len(prompted), "prompt")
             yield f"Variety within a prompt, over {over}: {_variety(prompted)}."

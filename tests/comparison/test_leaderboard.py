@@ -37,6 +37,7 @@ def test_the_text_the_json_and_the_csv(cli):  # noqa: F811
     code, out = cli("a", "b", "c.json", "d", "--json", "out.json", "--csv", "out.csv")
     assert code == 0
     assert out.startswith("Best: b (4 sides, 6 prompts) rank side score interval tied with")
+    assert "c.json cannot be told apart from d." in out
     assert "lacks their prompt (1): b/extra.png" in out
     found = json.loads(Path("out.json").read_text())
     ties = {each["name"]: each["tied_with"] for each in found["ranking"]}
@@ -77,7 +78,7 @@ def test_broken_images_and_repeats_are_told():
     }
     found = leaderboard(sides, "a fox")
     assert [each.name for each in found.ranking] == ["sound", "stuck", "broken"]
-    assert [*found.remarks()] == [
+    assert [*found.remarks()][-2:] == [
         "broken has 1 broken image.",
         "Warning: stuck has only 1 different picture among 4 images.",
     ]

@@ -7,6 +7,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -80,7 +81,7 @@ def test_a_card_tells_the_whole_story():
         "llm bad 3.0 of 10",
         "no A mane your check It is bald",
         "major 5 legs anatomy, left",
-        "missing Another seed",
+        "anatomy Another seed",
         "1 of 2 checks met; details yes One lion",
         "ocr misspelt",
         "brand failed RuntimeError: no logo file",
@@ -155,6 +156,14 @@ def test_the_screen_alone_is_never_shown_as_a_plain_pass():
     assert "Screen only for 1 of 2 images" in words(render([screened, record()]))
     assert render([screened], [Line("Screen only (panel=screen)")]).count("Screen only") == 1
     assert "screen only" not in words(render([record()])).lower()
+
+
+def test_a_spared_image_is_neither_good_nor_an_error():
+    spared = replace(record("b"), ok=False, verdict="spared", spared=("llm",), counted=False)
+    page = render([spared, record()])
+    assert re.findall('data-status="(.*?)"', page) == ["good", "spared"]
+    assert "The image passed 0 bad 1 good 1 spared" in words(page)
+    assert "spared far from the top, so not judged by llm" in words(page)
 
 
 def test_an_empty_run_is_no_pass():

@@ -252,9 +252,9 @@ def test_back_closes_the_viewer_and_closing_leaves_nothing_to_go_back_through(sh
     page.evaluate(PAINTED)
     assert focused(page) == "image-20"
     assert 0 <= page.locator(".card:focus").bounding_box()["y"] < 720
-    press(page, "Enter")
-    with page.expect_navigation():
-        press(page, "Escape")
+    page.evaluate("void (left = new Promise((done) => addEventListener('popstate', () => done())))")
+    press(page, "Enter", "Escape")
+    page.evaluate("left")
     page.go_back()
     assert page.url == "about:blank"
 

@@ -42,9 +42,10 @@ def run_suite(pytester, show):
     pytester.makepyfile(test_it=TESTS)
 
     def run(aesthetic=by_blue):
-        with scoring(aesthetic=aesthetic, clip=0.3, quality=7, match=0.9):
+        with scoring(aesthetic=aesthetic, clip=0.3):
             options = (
                 "--judge-panel=aesthetic,clip",
+                "--judge-allow=frozen",
                 "--judge-no-cache",
                 f"--judge-html={show.file}",
             )

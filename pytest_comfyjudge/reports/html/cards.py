@@ -79,8 +79,7 @@ class Card:
         absent = {*record.unasked, *filter(record.excuses, record.votes)}
         on_panel = (row for row in self.all_rows if row.judge not in absent)
         self.rows = {row.judge: row for row in on_panel if asked and row.judge in judges}
-        self.spared: Sequence[str] = getattr(record, "spared", ())
-        self.status = "spared" if self.spared else record.status if record.counted else "lost"
+        self.status = record.status if record.counted or record.spared else "lost"
         file = record.path or record.saved_as
         self.file = Path(file).absolute() if file else None
         self.small = False
