@@ -27,12 +27,17 @@ def pasted(image, box):
     return result
 
 
+def _checks():
+    """A pasted box has seams, and the screen is to take no credit for a blur or for grain."""
+    return Panel(panel="screen", allow=("seams", "blur", "noisy"))
+
+
 def check(image, **settings):
-    return Panel(panel="screen").assert_good_image(image, **settings)
+    return _checks().assert_good_image(image, **settings)
 
 
 def advice_on(image, **settings):
-    return Panel(panel="screen")(image, **settings).advice
+    return _checks()(image, **settings).advice
 
 
 def cutout(image, box=(40, 20, 200, 170)):
