@@ -20,11 +20,11 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+# With the critic off it costs nothing even where a key is set, and votes as it does with none.
 demo: $(VENV)/.examples
-	@$(BIN)/comfyjudge fetch || printf '\n%s\n\n' "A judge is missing, for the reason above."
-	$(BIN)/pytest examples $(ARGS)
-	@printf '\n%s\n\n' "Last, a test that ought to fail:"
-	$(BIN)/pytest examples/failure.py -q; test $$? = 1
+	$(BIN)/pytest examples --judge-skip-llm $(ARGS)
+	@printf '\n%s\n\n' "Last, two tests that ought to fail:"
+	$(BIN)/pytest examples/failure.py --judge-skip-llm -q --tb=short; test $$? = 1
 
 accuracy: $(VENV)/.bench
 	$(BIN)/python -m accuracy $(ARGS)

@@ -19,7 +19,6 @@ def test_black_is_caught():
 
 
 @pytest.mark.usefixtures("needs_a_model")
-@pytest.mark.judge(clip_threshold=0.24)
 def test_wrong_prompt_is_caught():
     with pytest.raises(BadImage) as caught:
         assert_good_image(OUTPUTS[LEOPARD], "a bowl of ramen on a kitchen table", name="leopard")

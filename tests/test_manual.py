@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These pages need a server, clips or ratings, so the tests of their subject run their blocks.
 ELSEWHERE = {
-    "calibration.md": "cli/test_pages.py",
+    "taste.md": "cli/test_pages.py",
     "compare.md": "cli/test_pages.py",
     "html-report.md": "cli/test_pages.py",
     "loop.md": "comfyui/test_improve.py",

@@ -35,9 +35,8 @@ def test_a_taste_leads_the_ranking(cli):
     cli("rank", "blue", "red", "--panel=quality", "--taste=taste.npz", "--top=3", "--json=r.json")
     rows = json.loads(Path("r.json").read_text())["results"]
     assert {Path(row["image"]).parts[0] for row in rows[:12]} == {"red"}
-    assert (
-        rows[0]["details"]["taste"]["score_0_1"] > 0.5 > rows[-1]["details"]["taste"]["score_0_1"]
-    )
+    first, *_, last = (row["details"]["taste"]["score_0_1"] for row in rows)
+    assert first > 0.5 > last
 
 
 def test_it_never_rescues_a_broken_picture_or_one_that_misses_its_prompt(cli):

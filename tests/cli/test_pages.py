@@ -55,11 +55,12 @@ def test_compare(pytester, capsys):
     assert "Worse: by quality (6 pairs from 6 prompts)" in failure.longreprtext
 
 
-def test_calibration(pytester, capsys):
-    Path("labels.csv").write_text(blocks("calibration.md", "csv")[0])
-    folder("keep", 7)
-    folder("reject", 5)
-    run_commands(pytester, "calibration.md")
+def test_taste(pytester, capsys, monkeypatch, tiny_siglip):
+    monkeypatch.setenv("COMFYJUDGE_SIGLIP_MODEL", str(tiny_siglip))
+    Path("labels.csv").write_text(blocks("taste.md", "csv")[0])
+    folder("keep", 9)
+    folder("reject", 2)
+    run_commands(pytester, "taste.md")
     assert re.findall(r"(\d+) labelled images", capsys.readouterr().out) == ["2", "12"]
 
 
