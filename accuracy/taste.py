@@ -108,7 +108,7 @@ def main() -> None:
     groups = np.array([zlib.crc32(each.group.encode()) for each in rated])
     held = groups % 3 == 0
     if arguments.fit:
-        fit(vectors[~held], groups[~held], named_looks(), siglip(from_environment()).fingerprint())
+        fit(vectors[~held], groups[~held], named_looks(), siglip(from_environment()).weights_hash())
     generators = sorted({each.generator for each in rated})
     tastes = {g: np.array([r.generator == g for r in rated]) for g in generators}
     tastes |= {s: np.array([f"{s} style" in r.prompt.lower() for r in rated]) for s in STYLES}

@@ -23,7 +23,7 @@ class Typical:
     """What is known of generated pictures before any mark. `python -m accuracy.taste` fits it."""
 
     model: str
-    """The fingerprint of the SigLIP that it holds for."""
+    """The hash of the weights of the SigLIP that it holds for."""
     pictures: Floats
     """Embeddings of varied ones. They take the disliked ones' place where there are none."""
     subjects: Floats

@@ -15,10 +15,7 @@ from mcp.types import CallToolResult, TextContent
 
 from ..comfyui.client import ComfyUI
 from ..comfyui.queueing import cancelling_when_terminated
-from ..comparison.ranking import rank_items
-from ..comparison.sides import by_name, read_sides
-from ..comparison.versus import compare_items
-from ..comparison.wording import Account
+from ..comparison.sides import compare_paths
 from ..core import vote
 from ..core.errors import CouldNotJudge, InputError, SettingError, WorkflowError
 from ..core.text import one_line, redact
@@ -112,13 +109,8 @@ class Tools:
             def judge(jobs: list[Job]) -> Iterator[Record]:
                 return call.watch(panel.records(jobs, settings), len(jobs))
 
-            panel, settings, names = self._command.panel, self._command.settings(), by_name(sides)
-            read, notes = read_sides(sides, prompt, None, judge)
-            found: Account
-            if len(sides) > 2:
-                found = rank_items(dict(zip(names, read, strict=True)), settings.weights, notes)
-            else:
-                found = compare_items(read[0], read[1], settings.tolerance, notes)
+            panel, settings = self._command.panel, self._command.settings()
+            found = compare_paths(sides, prompt, settings, judge)
             return {
                 "outcome": found.to_dict().get("outcome"),
                 "summary": found.headline,

@@ -77,7 +77,7 @@ def learn(arguments: Namespace, settings: Settings) -> Exit:
         return Exit.COULD_NOT_JUDGE
     if lesson:
         model = sight.siglip(settings)
-        liking = Liking(lesson.weights, lesson.bias, model.name, model.fingerprint())
+        liking = Liking(lesson.weights, lesson.bias, model.name, model.weights_hash())
         try:
             write_atomically(out.resolve(), liking.to_bytes(), durable=True)
         except OSError as error:
@@ -179,7 +179,7 @@ def _lesson(seen: Sequence[Seen], settings: Settings) -> "tuple[Lesson | None, l
     dislikes = len(seen) - likes
     lines = [Line(f"{count(len(seen), 'mark')}: {likes:,} liked, {dislikes:,} disliked.")]
     typical = learning.typical()
-    fits = typical.model == sight.siglip(settings).fingerprint()
+    fits = typical.model == sight.siglip(settings).weights_hash()
     alone = dislikes < learning.LEAST_DISLIKED
     if likes < learning.LEAST_LIKED or (alone and not fits):
         more = "" if fits else f" and, with this siglip_model, {learning.LEAST_DISLIKED} disliked"

@@ -33,7 +33,7 @@ class Liking:
     bias: float
     model: str
     weights_of_model: str
-    """The fingerprint of that SigLIP."""
+    """The hash of that SigLIP's weights."""
 
     def to_bytes(self) -> bytes:
         import numpy as np
@@ -93,12 +93,12 @@ class Taste(Scorer):
 
     def fingerprint(self, settings: Settings) -> str:
         liking = _liking(settings)
-        if liking.weights_of_model != siglip(settings).fingerprint():
+        if liking.weights_of_model != siglip(settings).weights_hash():
             raise JudgeError(
                 f"{settings.taste} was learnt on {liking.model}, and the SigLIP in use is another; "
                 "run `comfyjudge learn` again"
             )
-        return digest(liking.weights.tolist(), liking.bias, liking.weights_of_model)[:16]
+        return digest(liking.weights.tolist(), liking.bias, siglip(settings).fingerprint())[:16]
 
     def announce(self, picture: Picture, batch: Batch) -> None:
         want_vector(picture, batch)

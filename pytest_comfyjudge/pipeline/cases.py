@@ -51,7 +51,7 @@ def batches(
         return case
 
     batch: list[Case] = []
-    for case in _ahead(make, len(jobs)) if len(jobs) > 1 else [make(0)]:
+    for case in _ahead(make, len(jobs)) if len(jobs) > 1 else map(make, range(len(jobs))):
         batch.append(case)
         if len(batch) == BATCH_IMAGES or sum(each.pixels for each in batch) >= HELD_PIXELS:
             yield batch

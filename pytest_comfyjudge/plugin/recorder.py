@@ -181,9 +181,8 @@ class Recorder(Run):
         try:
             path = (settings.failures_dir or self._failures_dir) / f"{stem}-{digest(key)[:8]}.png"
             file = io.BytesIO()
-            next(islice(source.frames(), record.frame, None)).image.save(
-                file, "PNG", compress_level=1
-            )
+            frame = next(islice(source.frames(), record.frame, None))
+            (frame.rgba or frame.image).save(file, "PNG", compress_level=1)
             write_atomically(path, file.getvalue())
         except (OSError, InputError) as error:
             return replace(record, notes=(*record.notes, f"the image could not be saved ({error})"))

@@ -97,7 +97,7 @@ def test_liked_pictures_alone_are_set_against_typical_ones(cli, monkeypatch):
 
 
 def test_the_shipped_typical_pictures_are_of_the_default_siglip():
-    assert learning.typical().model == Siglip.shared(None, "cpu", None).fingerprint()
+    assert learning.typical().model == Siglip.repos[0].sha256
     assert np.linalg.eigvalsh(learning.typical().metric).min() > 0
 
 
