@@ -167,8 +167,12 @@ def _decoded(
     return [convert(frame, index, source) for index, frame in frames if index in wanted]
 
 
+def _pixels(held: list[Original]) -> int:
+    return sum(each.size[0] * each.size[1] for each in held)
+
+
 _decoded_once = cached(
-    LRUCache(HELD_PIXELS, lambda held: sum(each.size[0] * each.size[1] for each in held)),
+    LRUCache(HELD_PIXELS, _pixels),
     key=lambda source, wanted, convert, checksum: (checksum, source.label, convert, *wanted),
     condition=threading.Condition(),
 )(_decoded)
@@ -183,7 +187,7 @@ def _whole(frame: Frame, index: int, source: Source) -> Original:
     return replace(
         _original(frame.image, index, source),
         thumbprint=thumbprint(frame.image),
-        rgba=rgba and (lambda: rgba),
+        rgba=(lambda: rgba) if rgba else None,
         alpha_digest=alpha_digest(frame),
     )
 

@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -39,8 +39,7 @@ class Census:
         """The run's one census. Ask for it before collection begins."""
         if not config.pluginmanager.has_plugin(_NAME):
             config.pluginmanager.register(cls(config), _NAME)
-        census: Census = config.pluginmanager.getplugin(_NAME)  # type: ignore[assignment]
-        return census
+        return cast("Census", config.pluginmanager.get_plugin(_NAME))
 
     def tests_by_file(self) -> dict[str, set[str]]:
         """Of the files that were collected whole."""

@@ -147,7 +147,8 @@ def reframing(overlay: Overlay, kept: NDArray[np.bool_]) -> Framing | None:
     for side in _FITTED_SIDES:  # Coarse to fine, since a step can follow only a pixel or so.
         columns, rows = (size * side / size.max()).round().astype(int).tolist()
         if min(columns, rows) >= 12 and side <= size.max():
-            fit = _AffineFit(*(shrunk(each, (columns, rows)) for each in greys), kept)
+            ours, theirs = (shrunk(each, (columns, rows)) for each in greys)
+            fit = _AffineFit(ours, theirs, kept)
             for _ in range(3):
                 motion = motion + fit.step(motion)
             if side >= 128 and np.abs(motion).max() < _LEAST_TRAVEL:
@@ -168,7 +169,7 @@ class _AffineFit:
         self._centre, self._side = np.array(self._ours.size) / 2, max(ours.shape)
         self._kept = resized(kept, self._ours.size).ravel() > 0.99
         y, x = np.indices(ours.shape).reshape(2, -1) + 0.5 - self._centre[::-1, None]
-        self._places = np.float32([x / self._side, y / self._side, np.ones_like(x)])
+        self._places = np.array([x / self._side, y / self._side, np.ones_like(x)], np.float32)
         down, across = (each.ravel() * self._side for each in np.gradient(theirs))
         self._detail = (across**2 + down**2) * self._kept
         tones = [self._theirs, self._places[2]]
