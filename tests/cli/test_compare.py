@@ -12,6 +12,7 @@ from PIL import Image, PngImagePlugin
 
 from pytest_comfyjudge import CouldNotJudge, InputError, compare
 from pytest_comfyjudge.cli import main
+from pytest_comfyjudge.pipeline import judging, ledger
 from tests.released.project import FILES
 from tests.support.report_records import by_blue, scoring
 
@@ -288,6 +289,20 @@ def test_a_judge_that_failed_throughout_is_named_and_a_missing_key_is_not(monkey
         text = str(compare("old", "old"))
     assert "clip failed on 12 images" in text
     assert "llm" not in text
+
+
+def test_the_project_and_the_cap_bind_all_sides_before_the_first_call(cli, api, monkeypatch):
+    monkeypatch.delenv("COMFYJUDGE_PANEL")
+    for module in (ledger, judging):
+        monkeypatch.setattr(module, "PAID_CALLS", 5)
+    for n, side in enumerate("abc"):
+        folder(side, count=2, first=2 * n)
+    code, out = cli(*"abc", "--panel=llm")
+    assert (code, "6 paid calls" in out) == (2, True)
+    Path("pytest.ini").write_text("[pytest]\njudge_panel = aesthetic")
+    assert cli(*"abc")[0] == 0
+    assert [*compare("a", "b").judges] == ["aesthetic"]
+    assert not api.requests
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_comfyjudge import leaderboard
 from pytest_comfyjudge.cli import main
 from tests import test_manual
 from tests.cli.test_compare import folder
@@ -40,12 +41,17 @@ def run_commands(pytester, page):
 def test_compare(pytester, capsys):
     folder("old")
     folder("new", 8, first=10)
+    for epoch, score in {4: 6, 8: 8, 12: 7}.items():
+        folder(f"epoch{epoch}", score)
     run_commands(pytester, "compare.md")
+    assert "Best: epoch8" in Path("epochs.html").read_text()
     assert "Better: by quality" in Path("compare.html").read_text()
-    found = json.loads("{" + capsys.readouterr().out.partition("\n{")[2])
+    found = json.JSONDecoder().raw_decode("{" + capsys.readouterr().out.partition("\n{")[2])[0]
     assert found["outcome"] == "better"
     page = (DOCS / "compare.md").read_text()
     keys = [*found, *found["judges"]["quality"], *found["pairs"][0]["new"]]
+    ranked = leaderboard(["old", "new"]).to_dict()
+    keys += [*ranked, *ranked["ranking"][0]]
     assert [key for key in keys if f"`{key}" not in page] == []
 
     pytester.makepyfile(test_it=blocks("compare.md", "python")[0])

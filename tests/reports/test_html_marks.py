@@ -12,7 +12,7 @@ from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.calibration import calibrate, from_records, read_scores
 from pytest_comfyjudge.inputs.source import Video
 from pytest_comfyjudge.testing import ScriptedJudge
-from tests.released.project import FILES
+from tests.released.project import FILES, SECOND
 from tests.reports.marked_suite import TESTS
 from tests.support.browser import download, press
 from tests.support.panels import picture
@@ -139,10 +139,10 @@ def test_a_mark_outlasts_a_change_of_the_worst_frame(show):
     assert marks(show([second], beside=page)) == {"a.png": "bad"}
 
 
-@pytest.mark.parametrize("first_page", ["released", "current"])
+@pytest.mark.parametrize("first_page", [FILES, SECOND, None], ids=["first", "second", "current"])
 def test_marks_outlast_an_upgrade_and_a_change_of_order(show, run_suite, monkeypatch, first_page):
-    if first_page == "released":
-        shutil.copy(FILES / "report.html", show.file)
+    if first_page:
+        shutil.copy(first_page / "report.html", show.file)
     else:
         run_suite()
     page = show()

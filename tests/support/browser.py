@@ -1,4 +1,4 @@
-"""Headless Chromium for the pages, or with TEST_BROWSER=firefox the system's Firefox."""
+"""Headless Chromium for the HTML report."""
 
 import os
 import shutil
@@ -31,26 +31,8 @@ def chromium():
         browser.close()
 
 
-@contextmanager
-def firefox():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.firefox.launch(
-            channel="moz-firefox",
-            executable_path=shutil.which("firefox-esr") or shutil.which("firefox"),
-            firefox_user_prefs={"network.dns.disabled": True},
-        )
-        yield browser
-        browser.close()
-
-
 @pytest.fixture(scope="module")
 def browser():
-    if os.environ.get("TEST_BROWSER") == "firefox":
-        with firefox() as browser:
-            yield browser
-        return
     if not CHROMIUM:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no chromium on PATH")
     with chromium() as browser:
