@@ -43,20 +43,16 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
     if path != parent.config.stash.get(PACK, None) and not is_node_pack(path):
         return None
     _import_tests(path, parent.config)
-    return _PackFolder.from_parent(parent, path=path)
+    return pytest.Dir.from_parent(parent, path=path)  # Where pytest would see a Package.
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pycollect_makemodule(
     module_path: Path, parent: pytest.Collector
 ) -> pytest.Module | None:
-    if isinstance(parent, _PackFolder):
+    if isinstance(parent, pytest.Dir) and _is_package(parent.path):
         return _RootModule.from_parent(parent, path=module_path)
     return None
-
-
-class _PackFolder(pytest.Dir):
-    """A plain folder, where pytest would see a package."""
 
 
 class _RootModule(pytest.Module):

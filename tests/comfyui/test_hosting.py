@@ -27,7 +27,7 @@ def checkout(tmp_path_factory, server):
 
 
 @pytest.fixture
-def project(pytester):
+def project(pytester, warm_workers):
     for name in ("one", "two"):
         (pytester.path / f"test_{name}.workflow.json").write_text(json.dumps(text_to_image()))
     return pytester

@@ -48,7 +48,7 @@ def files():
 
 def test_the_example_pack_under_xdist(pytester):
     shutil.copytree(EXAMPLE, pytester.path, dirs_exist_ok=True)
-    graph = json.loads((EXAMPLE / "tests" / "test_vignette.workflow.json").read_text())
+    graph = json.loads((EXAMPLE / "tests" / "vignette.json").read_text())
     graph["2"]["inputs"] |= {"images": ["4", 0]}
     graph["4"] = node("EmptyImage", width=64, height=64, batch_size=1, color=0)
     (pytester.path / "tests" / "test_black.workflow.json").write_text(json.dumps(graph))
