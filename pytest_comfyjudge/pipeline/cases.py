@@ -38,7 +38,9 @@ def batches(
                 raise InputError(job.problem)
             _find_prompt(case, job)
             case.frame_count = job.source.frame_count()
-            case.findings, case.pictures = screened(job.source, case.frame_count, settings, cache)
+            case.findings, case.pictures = screened(
+                job.source, case.frame_count, settings, cache, case.prompt
+            )
             references.attach(case, index)
             case.origin = with_seed(case.origin, job.source)
         except InputError as error:

@@ -64,6 +64,20 @@ _LOOKS = {
         |ピンぼけ""",
     ("unfinished", Wish.HINTED): """long exposure|bokeh|gradient|fog(gy)?|mist(y)?|haz[ey]
         |dreamy|ethereal|雾|霧""",
+    ("collapsed", Wish.NAMED): """abstract (art|painting|gradient|background)|colou?r field
+        |rothko|glitch art|green screen|chroma key""",
+    ("noise", Wish.NAMED): """(tv|television) (static|snow)|static (noise|screen)|white noise
+        |glitch\\w*|glitter|confetti|sprinkles""",
+    ("dead", Wish.NAMED): """collage|mood board|contact sheet|colou?r block\\w*|mondrian
+        |(black|white|solid|colou?red) (bar|band|panel|rectangle|square)s?|swatch\\w*|redacted
+        |(blank|empty) (panel|banner|screen|frame|rectangle|square)s?|copy space|censor bar""",
+    ("seams", Wish.NAMED): """collage|patchwork|mosaic|tartan|plaid|gingham|(tri|poly)ptych
+        |che(ck|qu)er(ed|board)|split screen|video wall|window panes?|colou?r block\\w*""",
+    ("grid", Wish.NAMED): """grid|mesh|lattice|graph paper|half tone|scan lines?|crt|dither\\w*
+        |led (wall|screen|matrix)|cross stitch|screen door""",
+    ("flicker", Wish.NAMED): """strob\\w+|lightning|thunder\\w*|flicker\\w*|flash(es|ing)
+        |camera flash|paparazzi|fireworks?|explosions?|explod\\w+|gunfire|blinking lights?""",
+    ("frozen", Wish.NAMED): """freeze frame|frozen in time|nothing moves|slide show""",
 }
 # Scripts with no spaces have no word boundary to look for.
 _LETTER = "[a-z0-9\u0430-\u044f]"
@@ -83,7 +97,7 @@ REACH = 40
 
 
 def wished_looks(prompt: str | None) -> dict[str, Wish]:
-    """For `burnt`, `washed_out`, `noisy` and `unfinished`: how plainly it asks to look so."""
+    """For each problem that it excuses, such as `burnt`: how plainly it asks to look so."""
     text = _plain(description(_UNWANTED.sub(",", prompt or "")))
     wishes: dict[str, Wish] = {}
     for (problem, wish), names in _LOOKS.items():

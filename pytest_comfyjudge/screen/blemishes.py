@@ -95,7 +95,8 @@ def mottle(views: Views) -> Finding | None:
         return None
     fine = _spreads(_bends(values)) * 0.9
     calmest = np.argsort(fine[:, 2])[: len(fine) // 4]
-    if floor < 0.67 * np.median(fine[calmest, 1]):
+    least, second, _ = np.median(fine[calmest], 0)
+    if floor < max(least, 0.67 * second):
         return None
     return Finding("noisy", "has sampler noise left in it: even its calmest parts are mottled")
 
@@ -123,7 +124,10 @@ def blur(views: Views) -> Finding | None:
     # Neither a near-empty picture nor a plain gradient has edges to be soft.
     if grey.std() < 18 or steepest < 0.05 * contrast + 9:
         return None
-    return Finding("blur", "is heavily blurred")
+    # A small picture or a blend of two colours is more often a mask, a swatch or a depth map.
+    colours = np.linalg.eigvalsh(np.cov(views.coarse.reshape(3, -1)))
+    rendered = views.area > 256 * 256 and colours[1] > 1
+    return Finding("blur", "is heavily blurred", hard=bool(rendered))
 
 
 def grid(views: Views) -> Finding | None:
@@ -143,8 +147,11 @@ def grid(views: Views) -> Finding | None:
             return None
         stacks += [a, b]
     mesh = np.mean(stacks, 0)
-    phrase = f"has a grid pattern that repeats every {_period(mesh)} pixels"
-    return Finding("grid", phrase, hard=bool(mesh.std() >= VISIBLE_GRID) and _is_veiled(views))
+    period = _period(mesh)
+    shows = period < GRID_TILE and mesh.std() >= VISIBLE_GRID and _is_veiled(views)
+    return Finding(
+        "grid", f"has a grid pattern that repeats every {period} pixels", hard=bool(shows)
+    )
 
 
 def _is_veiled(views: Views) -> bool:

@@ -1,6 +1,9 @@
 """Frames that show nothing: one colour, faint grain or noise. And parts that are noise."""
 
+from collections.abc import Iterator
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..core.findings import Finding
@@ -102,41 +105,47 @@ def _has_marks(views: Views) -> bool:
 
 
 def noisy_part(views: Views) -> Finding | None:
-    """Tiles that are alike in colour and busyness, and that are noise when looked at alone."""
+    """A part that looks like noise from afar, and is noise when it is looked at alone."""
     side = min(views.thumbnail.shape[1:]) // TILES
-    area = _look_alikes(views, side) if side >= 4 else None
-    if area is None:
+    if side < 4:
         return None
-    top, left, bottom, right = _largest_rectangle(area)
-    if (bottom - top) * (right - left) < PART_SHARE / 2 * area.size:
-        return None
-    # A little less all round, as the outer ones may reach into the picture.
-    scale = np.array(views.image.size) * side / views.thumbnail.shape[:0:-1]
-    box = np.array([left + 0.3, top + 0.3, right - 0.3, bottom - 0.3]) * np.tile(scale, 2)
-    x0, y0, x1, y1 = box.astype(int).tolist()
-    part = Views(views.image.crop((x0, y0, min(x1, x0 + 1024), min(y1, y0 + 1024))))
-    if not noise.is_unnatural(part):
-        return None
-    where = place(area).replace("in several places", "in the middle")
-    return Finding("noise", f"is random noise {where}, in about {5 * round(20 * area.mean())}% of it")
+    for tiles in _suspects(views, side):
+        # Noise all over is for `find` to tell from a texture.
+        if not PART_SHARE <= tiles.mean() <= 0.85:
+            continue
+        padded = np.pad(tiles, 1, "edge")
+        area = sliding_window_view(padded, (3, 3)).sum((2, 3)) + tiles >= 6
+        top, left, bottom, right = _largest_rectangle(area)
+        if (bottom - top) * (right - left) < 0.6 * PART_SHARE * area.size:
+            continue
+        # Without the outer tiles' outer parts, which may reach into the picture.
+        inset = np.minimum(1, np.array([right - left, bottom - top]) / 6)
+        scale = np.array(views.image.size) * side / views.thumbnail.shape[:0:-1]
+        x0, y0 = ((np.array([left, top]) + inset) * scale).astype(int).tolist()
+        x1, y1 = ((np.array([right, bottom]) - inset) * scale).astype(int).tolist()
+        part = views.image.crop((x0, y0, min(x1, x0 + 1024), min(y1, y0 + 1024)))
+        if noise.is_unnatural(Views(part)):
+            share = 5 * round(20 * area.mean())
+            return Finding("noise", f"is random noise {place(area)}, in about {share}% of it")
+    return None
 
 
-def _look_alikes(views: Views, side: int) -> Mask | None:
-    """The largest set of busy tiles that could all be one noise."""
-    values = views.thumbnail.astype(np.int16)
-    across = abs(values - np.roll(values, 3, 2)).sum(0, np.int16)
-    down = abs(values - np.roll(values, 3, 1)).sum(0, np.int16)
-    activity = np.minimum(blocks(across, side), blocks(down, side)) / 3
-    busy = activity >= PART_LEVELS
+def _suspects(views: Views, side: int) -> Iterator[Mask]:
+    """The tiles that are busy in every hue; then the most busy tiles that are all alike."""
+    red, green, blue = views.thumbnail.astype(np.int16)
+    axes = np.array([red + green + blue, red - blue, 2 * green - red - blue])
+    across, down = (blocks(abs(axes - np.roll(axes, 3, axis)), side) for axis in (2, 1))
+    light, warmth, tint = np.minimum(across, down)
+    yield np.minimum(warmth, tint / 1.7) >= PART_LEVELS
+    busy = light >= 3 * PART_LEVELS
     if busy.mean() < PART_SHARE:
-        return None
-    levels, colours = activity[busy], blocks(views.thumbnail, side)[:, busy]
-    seeds = slice(None, None, 1 + len(levels) // 48)
-    alike = abs(levels[seeds, None] - levels) < 0.3 * levels[seeds, None]
-    alike &= abs(colours[:, seeds, None] - colours[:, None]).max(0) < 0.7 * levels[seeds, None]
-    area = np.zeros_like(busy)
-    area[busy] = alike[alike.sum(1).argmax()]
-    return area if area.mean() >= PART_SHARE else None
+        return
+    activity, colours = light[busy] / 3, blocks(views.thumbnail, side)[:, busy]
+    seeds = slice(None, None, 1 + len(activity) // 48)
+    alike = abs(activity[seeds, None] - activity) < 0.3 * activity[seeds, None]
+    alike &= abs(colours[:, seeds, None] - colours[:, None]).max(0) < 0.7 * activity[seeds, None]
+    busy[busy.copy()] = alike[alike.sum(1).argmax()]
+    yield busy
 
 
 def _largest_rectangle(area: Mask) -> tuple[int, int, int, int]:

@@ -106,25 +106,31 @@ def is_texture(views: Views) -> bool:
 def is_unnatural(part: Views) -> bool:
     """Whether a part of a picture is noise that no sand, grass or gravel could be taken for."""
     values = centred(planes(part.centre(SAMPLE_SIDE)))
-    least, _, most = np.linalg.eigvalsh(np.einsum("ayx,byx->ab", values, values) / values[0].size)
-    if least >= max(0.04 * most, 9):
-        # Every hue at random. Flowers and confetti have that too, but as objects on a ground.
-        kurtosis = (values**4).mean() / (values**2).mean() ** 2
-        return bool(kurtosis < 3.8 and _is_featureless(part))
+    colours = np.linalg.eigvalsh(np.einsum("ayx,byx->ab", values, values) / values[0].size)
+    least, second, most = np.sqrt(np.maximum(colours, 0))
     grey = values.mean(0)
-    static = (values - grey).std() < 0.1 * grey.std() and grey.std() >= 20
-    return bool(static and _is_featureless(part) and not is_texture(part))
+    grey /= grey.std() + 1e-3
+    skew, kurtosis = abs((grey * grey * grey).mean()), np.square(grey * grey).mean()
+    neighbours = max(abs((grey[1:] * grey[:-1]).mean()), abs((grey[:, 1:] * grey[:, :-1]).mean()))
+    # Flowers and confetti have every hue too, but as objects on a ground.
+    every_hue = least >= 0.08 * most and second >= max(18, 0.2 * most) and kurtosis < 3.8
+    static = neighbours < 0.15 and most >= 35
+    grey_blotches = second < 1.2 and most >= 45 and skew < 0.3 and 2.2 < kurtosis < 3.5
+    suspect = every_hue or static or (grey_blotches and neighbours > 0.6)
+    return bool(suspect) and _is_featureless(values)
 
 
-def _is_featureless(part: Views) -> bool:
-    """Whether places more than a blotch apart are unrelated."""
-    values = centred(planes(part.centre(SAMPLE_SIDE)))
+def _is_featureless(values: Pixels) -> bool:
+    """Whether it has no edges, and places more than a blotch apart are unrelated."""
+    changes = np.square(
+        np.append(values[:, 4:] - values[:, :-4], values[..., 4:] - values[..., :-4])
+    )
+    if min(values.shape[1:]) < 4 * CELL or np.square(changes).mean() > 4.7 * changes.mean() ** 2:
+        return False
     covariance, distance = _autocovariance(values, 4 * CELL)
-    far = covariance[distance >= min(2 * CELL, distance.max() / 2)] / covariance.max()
-    near = covariance[distance <= 2 * CELL] / covariance.max()
-    # Bartlett's formula for the correlation that chance gives a sample of this size.
-    chance = math.sqrt((near**2).sum() / values[0].size)
-    return bool(far.mean() < LAYOUT and abs(far).max() < 0.06 + min(4 * chance, 0.25))
+    correlation = covariance / covariance.max()
+    near, far = correlation[abs(distance - 1.25 * CELL) <= 2], correlation[distance > 1.5 * CELL]
+    return bool(near.mean() < 0.08 and near.max() < 0.28 and abs(far).max() < 0.2)
 
 
 def _cell(views: Views) -> int:

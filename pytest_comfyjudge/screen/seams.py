@@ -4,89 +4,125 @@ At a seam the colour steps along a straight line from border to border, while th
 runs on across it. At a horizon, a door frame or the edge of a collage's panel, the detail ends.
 """
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core.findings import Finding
-from .views import Levels, Views
+from .views import Levels, Pixels, Views
 
-Signed = NDArray[np.int16]
-
-# A line is judged in stretches of this many pixels of the thumbnail, as each tile steps its own way.
+# Each tile steps its own way, so a line is judged in stretches of this many thumbnail pixels.
 STRETCH = 16
-# The faintest step in levels, and how many times the usual one nearby it must be.
-LEAST_STEP = 3.0
-STANDS_OUT = 2.0
-# A larger step is counted as this, so that one strong edge cannot speak for a stretch.
-MOST_STEP = 12
-# The share of a line that steps. Two neighbouring tiles may happen to match.
-STEPPING = 0.45
-# The least correlation between the detail on the two sides, and its least share of that nearby.
-RUNS_ON, AS_NEARBY = 0.3, 0.75
-# Narrower tiles, as a share of the side, are a pattern.
-NARROWEST = 0.1
+# In levels: the faintest step, and the most that one pixel adds to it or to the detail.
+LEAST_STEP, MOST_STEP = 2.5, 10
+# A larger step is the edge of a frame or an inset.
+EDGE_STEP = 80
+# How many pixels on each side a line is compared with.
+NEARBY = 10
+# Tiles divide a side into at most this many equal parts, or are a multiple of this size.
+MOST_TILES, TILE_UNIT = 6, 128
+
+
+@dataclass(frozen=True)
+class _Line:
+    axis: str
+    place: float
+    plain: bool
+    """It steps along much of its length, and far more than any line nearby."""
+    shared: Pixels
+    """For each of 11 lines, with this one in the middle: the detail that both sides have."""
+    detail: Pixels
+    """The same for all the detail on the two sides."""
 
 
 def find(views: Views) -> Finding | None:
     thumbnail = views.thumbnail
-    if min(thumbnail.shape[1:]) < 6 * STRETCH:
-        return None
-    upright, level = _seams(thumbnail), _seams(thumbnail.swapaxes(1, 2))
-    # One line alone is as often a comparison of before and after, or the edge of a shadow.
-    if len(upright) + len(level) < 2:
+    if min(thumbnail.shape[1:]) < 8 * STRETCH:
         return None
     width, height = views.image.size
-    places = [
-        f"{axis} = {', '.join(str(round(share * side)) for share in shares)}"
-        for axis, shares, side in (("x", upright, width), ("y", level, height))
-        if shares
-    ]
-    return Finding("seams", f"has tile seams: its colour steps near {' and '.join(places)}")
+    upright, level = _lines(thumbnail, "x", width), _lines(thumbnail.swapaxes(1, 2), "y", height)
+    lines = upright + level
+    seams = _on_a_grid(upright, width, thumbnail.shape[2])
+    seams += _on_a_grid(level, height, thumbnail.shape[1])
+    # One line alone is as often a comparison of before and after, or the edge of a shadow.
+    few = len(seams) < 2 or (len(seams) == 2 and not _cross(seams) and len(lines) > 2)
+    if few or not _runs_on(seams, 0.15, 0.6):
+        # Away from where tiles would meet, each line must prove itself, and two must cross.
+        seams = [line for line in lines if line.plain and _runs_on([line], 0.3, 0.85)]
+        if not _cross(seams):
+            return None
+    if len(lines) > 2 * (MOST_TILES + 1):
+        return None  # A pattern, such as a plaid.
+    places = {axis: [f"{seam.place:.0f}" for seam in seams if seam.axis == axis] for axis in "xy"}
+    near = " and ".join(f"{axis} = {', '.join(each)}" for axis, each in places.items() if each)
+    return Finding("seams", f"has tile seams: its colour steps near {near}")
 
 
-def _seams(thumbnail: Levels) -> list[float]:
-    """The upright ones, as shares of the width."""
+def _cross(lines: Sequence[_Line]) -> bool:
+    return len({line.axis for line in lines}) == 2
+
+
+def _lines(thumbnail: Levels, axis: str, side: int) -> list[_Line]:
+    """The upright lines at which the colour steps. `side` is the picture's own width."""
     values = thumbnail[:, : thumbnail.shape[1] // STRETCH * STRETCH].astype(np.int16, order="C")
-    # Across two pixels, as a seam may fall inside one. The slope on both sides is taken off.
+    # Across two pixels, as a seam may fall inside one, and beyond the slope on either side.
     across = values[:, :, 2:] - values[:, :, :-2]
-    excess = across[:, :, 2:-2] - (across[:, :, :-4] + across[:, :, 4:]) // 2
-    clipped = np.clip(excess, -MOST_STEP, MOST_STEP)
-    sums = clipped.reshape(3, -1, STRETCH, clipped.shape[2]).sum(2, np.int16)
-    steps = abs(sums).max(0) / np.float32(STRETCH)
-    strength, width = steps.mean(0), values.shape[2]
-    margin = round(NARROWEST * width * 0.8)
-    found: list[int] = []
-    for column in np.flatnonzero((steps >= LEAST_STEP).mean(0) >= STEPPING):
-        if not margin <= column + 3 < width - margin:
-            continue
-        if column != strength[column - 4 : column + 5].argmax() + column - 4:
-            continue
-        beside = column + np.array([-5, -4, 4, 5])
-        usual = np.median(steps[:, beside], axis=1)
-        stepping = steps[:, column] >= np.maximum(LEAST_STEP, STANDS_OUT * usual)
-        if stepping.mean() >= STEPPING and _is_seam(values, column + 3, stepping.repeat(STRETCH)):
-            found.append(column + 3)
-    if len(found) > 1 and np.diff(found).min() < NARROWEST * width:
-        return []
-    return [(_place(values, column)) / width for column in found]
+    step, left, right = across[:, :, 2:-2], across[:, :, :-4], across[:, :, 4:]
+    excess = step - np.maximum(np.minimum(step, np.maximum(left, right)), np.minimum(left, right))
+    excess = np.clip(excess, -MOST_STEP, MOST_STEP).reshape(3, -1, STRETCH, step.shape[2])
+    means = excess.sum(2, np.int16) / np.float32(STRETCH)
+    # A texture steps by chance in one stretch, but not the same way in the next.
+    steps = np.sqrt(np.maximum(means[:, 1:] * means[:, :-1], 0).max(0))
+    around = sliding_window_view(steps.mean(0), 2 * NEARBY + 1)
+    strength = around[:, NEARBY]
+    rivals = np.maximum(around[:, : NEARBY - 3].max(1), around[:, NEARBY + 4 :].max(1))
+    peaks = (around.argmax(1) == NEARBY) & (strength >= np.maximum(LEAST_STEP, 1.5 * rivals))
+    lines = []
+    for peak in np.flatnonzero(peaks):
+        column = peak + NEARBY
+        share = (steps[:, column] >= LEAST_STEP).mean()
+        rows = (abs(means[:, :, column]).max(0) >= LEAST_STEP).repeat(STRETCH)
+        strip = values[:, rows, column - 3 : column + 10].astype(np.float32)
+        if share >= 0.3 and _stays(strip):
+            before, after = abs(np.diff(strip[:, :, 5:8])).mean((0, 1))
+            scale = side / values.shape[2]
+            place = float(column + 3 + after / (before + after)) * scale
+            plain = bool(share >= 0.6 and strength[peak] >= 2 * rivals[peak])
+            lines.append(_Line(axis, place, plain, *_details(strip)))
+    return lines
 
 
-def _is_seam(values: Signed, column: int, rows: NDArray[np.bool_]) -> bool:
-    """Whether the step stays, as a thin line's does not, and the detail runs on across it."""
-    strip = values[:, rows, column - 6 : column + 7].astype(np.float32)
-    stretches = strip.reshape(3, -1, STRETCH, 13).mean(2)
-    near, far = (stretches[..., 6 + reach] - stretches[..., 6 - reach] for reach in (1, 3))
-    if np.median((near * far).sum(0) / ((near * near).sum(0) + 1)) < 0.6:
-        return False
-    grey = strip.mean(0).reshape(-1, STRETCH, 13)
-    detail = np.clip(grey[:, 2:] - grey[:, :-2], -MOST_STEP, MOST_STEP).reshape(-1, 13)
-    left, right = detail[:, :-2], detail[:, 2:]
-    # Not a correlation proper, so that it also falls where one side has less detail.
-    alike = 2 * (left * right).mean(0) / ((left * left + right * right).mean(0) + 1)
-    return bool(alike[5] >= max(RUNS_ON, AS_NEARBY * alike[[1, 2, 8, 9]].mean()))
+def _stays(strip: Pixels) -> bool:
+    """Whether the step is slight enough, and still there a few pixels on, as a line's is not."""
+    stretches = strip.reshape(3, -1, STRETCH, strip.shape[2]).mean(2)
+    near, far = (stretches[..., 6 + reach] - stretches[..., 6 - reach] for reach in (1, 4))
+    kept = (near * far).sum(0) / ((near * near).sum(0) + 1)
+    return bool(np.median(kept) >= 0.6 and np.median(abs(far).max(0)) <= EDGE_STEP)
 
 
-def _place(values: Signed, column: int) -> float:
-    """Between which two pixels, or where inside one, the step lies."""
-    before, after = abs(np.diff(values[:, :, column - 1 : column + 2])).mean((0, 1))
-    return float(column + after / (before + after))
+def _on_a_grid(lines: Sequence[_Line], side: int, thumbnail_side: int) -> list[_Line]:
+    """The most that lie where tiles of one size meet, if half of those places have a line."""
+    slack = 1.2 * side / thumbnail_side
+    sizes = [side / count for count in range(2, MOST_TILES + 1)]
+    best: list[_Line] = []
+    for tile in (*sizes, *range(TILE_UNIT, side, TILE_UNIT)):
+        met = [line for line in lines if abs(math.remainder(line.place, tile)) <= slack]
+        if len(met) > len(best) and 2 * len(met) >= (side - 1) // tile:
+            best = met
+    return best
+
+
+def _details(strip: Pixels) -> tuple[Pixels, Pixels]:
+    grey = strip.mean(0).reshape(-1, STRETCH, strip.shape[2])
+    along = np.clip(grey[:, 2:] - grey[:, :-2], -MOST_STEP, MOST_STEP).reshape(-1, strip.shape[2])
+    left, right = along[:, :-2], along[:, 2:]
+    return 2 * (left * right).sum(0), (left * left + right * right + 1).sum(0)
+
+
+def _runs_on(lines: Sequence[_Line], least: float, of_nearby: float) -> bool:
+    """Whether the detail is alike across the lines, and nearly as alike as it is beside them."""
+    alike = np.sum([line.shared for line in lines], 0) / np.sum([line.detail for line in lines], 0)
+    return bool(alike[5] >= max(least, of_nearby * alike[[1, 2, 8, 9]].mean()))

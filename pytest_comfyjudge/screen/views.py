@@ -49,7 +49,8 @@ def place(area: Mask) -> str:
         sides += [names[0]] if middle < 0.42 else [names[1]] if middle > 0.58 else []
     if sides:
         return f"at the {' '.join(sides)}"
-    return "in the middle" if is_rectangle(area) else "in several places"
+    rows, columns = area.shape
+    return "in the middle" if area[rows // 2, columns // 2] else "in several places"
 
 
 def is_rectangle(mask: Mask) -> bool:

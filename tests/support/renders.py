@@ -346,3 +346,45 @@ def with_blur(rng, image):
 
 
 BLEMISHES = {"grid": with_grid, "burnt": with_burn, "dead": with_dead_area, "blur": with_blur}
+
+
+def with_seams(rng, image):
+    """Two to four tiles each way, each with its own exposure or tint."""
+    values, strength = np.asarray(image, np.float32), rng.uniform(0.08, 0.25)
+    shifts = rng.uniform(-1, 1, (*rng.integers(2, 5, 2), 1))
+    shifts = shifts + rng.uniform(-0.4, 0.4, (*shifts.shape[:2], 3)) * rng.integers(2)
+    rows, columns = (
+        np.arange(n) * k // n for n, k in zip(values.shape, shifts.shape[:2], strict=False)
+    )
+    shifts = strength * shifts.astype(np.float32)[rows][:, columns]
+    return to_image(values * (1 + shifts) if rng.random() < 0.5 else values + 128 * shifts)
+
+
+def with_noisy_part(rng, image):
+    """A quarter of the picture: a band, a corner, or a rectangle or disc anywhere."""
+    x, y = rng.uniform(0, 0.44, 2)
+    boxes = ((0.75, 0, 1, 1), (0, 0.75, 1, 1), (0, 0, 0.5, 0.5), (x, y, x + 0.5, y + 0.5))
+    mask, shape = Image.new("1", image.size), rng.integers(5)
+    if shape < len(boxes):
+        ImageDraw.Draw(mask).rectangle((np.array(boxes[shape]) * (image.size * 2)).tolist(), 1)
+    else:
+        box = np.array([x, y, x + 0.56, y + 0.56]) * (image.size * 2)
+        ImageDraw.Draw(mask).ellipse(box.tolist(), 1)
+    grain = field(rng, image.size, rng.choice([1, 1, 4, 8]), rng.choice([1, 3, 3]))
+    noise = to_image(128 + rng.uniform(30, 70) * grain)
+    return Image.composite(
+        decoded_latent(rng, image.size) if rng.random() < 0.2 else noise, image, mask
+    )
+
+
+def collage(rng, images):
+    """Pictures in a grid with or without gutters, or in a letterbox, as a layout would have them."""
+    columns, rows = ((1, 1), (2, 1), (3, 1), (2, 2), (3, 2), (3, 3))[rng.integers(6)]
+    cell, gutter = 768 // columns, int(rng.choice([0, 0, 4, 16]))
+    bar = int(rng.integers(30, 200)) * (rows == 1)
+    ground = ("black", "white", _colour(rng))[rng.integers(3)]
+    page = Image.new("RGB", (columns * cell + gutter, rows * cell + gutter + 2 * bar), ground)
+    for index, (column, row) in enumerate(np.ndindex(columns, rows)):
+        panel = images[index % len(images)].resize((cell - gutter,) * 2)
+        page.paste(panel, (column * cell + gutter, row * cell + gutter + bar))
+    return page
