@@ -60,7 +60,8 @@ class Mismatch:
     @cached_property
     def colourfulness(self) -> tuple[Grid, Grid]:
         """How far each cell is from grey, in the image and in the reference."""
-        ours, theirs = (each.max(axis=2) - each.min(axis=2) for each in self.overlay.cells)
+        # Averaged first, or coloured grain on a grey picture would count as colour.
+        ours, theirs = (np.ptp(around(each, 1, np.mean), axis=2) for each in self.overlay.cells)
         return ours, theirs
 
     @property

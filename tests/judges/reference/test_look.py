@@ -84,6 +84,11 @@ def test_a_shift_that_changes_few_levels_is_still_found():
     assert check(image, reference=reference, look_tolerance=4)
 
 
+def test_coloured_grain_does_not_saturate_a_grey_picture():
+    grey = output().convert("L").convert("RGB")
+    assert check(grain(grey, 6, RANDOM(0)), reference=grey)
+
+
 def test_white_is_not_transparent():
     cut = cutout(output())
     assert check(cut.resize((512, 384)), reference=cut)
