@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,21 +16,38 @@ from sklearn.metrics import roc_curve
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from pytest_comfyjudge.judges.quality.head import SHIPPED, Head, rows
+from pytest_comfyjudge.judges.quality.surface import MEASURES, surface
 from pytest_comfyjudge.models.siglip import Siglip
 
 from .data import Rated, read_rated
-from .degrade import FITTED
+from .degrade import FITTED, HARMLESS, delivered
 
 Floats = NDArray[np.float32]
 
 # Chosen by cross-validation on the choosing part, for inputs that are scaled to unit length.
 RIDGE = 1.0
 EMBEDDING_SHARE = 0.3
-FAULT_C = 300
-FAULT_LAYERS = 8
-BROKEN_COPIES = 450
+FAULT_C = 100
+FAULT_LAYERS = 7
+SURFACE_SHARE = 0.3
+COPIES = 1400
 # Ratings out of 5. A low-rated image is often smeared in fact, so it is no example of a sound one.
 GOOD, SOUND, BAD = 3.0, 2.5, 2.0
+WAYS = [
+    *((fault, way) for fault, ways in FITTED.items() for way in ways),
+    *(("", way) for way in HARMLESS),
+]
+BOLDER = {"burnt": 2.0}
+"""Added to the log odds. Real burnt renders are milder than the copies; chosen on such renders."""
+ALIKE = {"noisy": "half-denoised"}
+"""The second is a worse case of the first, so it is no example of the first's absence."""
+
+
+class Seen(NamedTuple):
+    layers: Floats
+    """[images, rows, width]."""
+    surfaces: Floats
+    """[images, measures]."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -37,54 +55,71 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("folder", type=Path, help="images, and a metadata.csv of their ratings")
     parser.add_argument("--out", type=Path, default=SHIPPED, help="default: the shipped head")
     parser.add_argument("--siglip-model", help="a hub name or a folder")
+    parser.add_argument("--copies", type=int, default=COPIES, help="altered copies to learn from")
     options = parser.parse_args(arguments)
+    if options.copies < len(WAYS):
+        parser.error(f"--copies must be at least {len(WAYS)}, one for each way to alter an image")
     model = Siglip.shared(options.siglip_model, "auto", None)
     rated = [each for each in read_rated(options.folder) if not each.held_out]
-    layers = embed(model, (_open(each.path) for each in rated))
-    broken = embed(model, broken_copies(rated))
-    fit(model.weights_hash(), rated, layers, broken).save(options.out)
-    print(report(rated, cross_validated(rated, layers)))
+    originals = look(model, (_open(each.path) for each in rated))
+    copies = look(model, altered_copies(rated, options.copies))
+    fit(model.weights_hash(), rated, originals, copies).save(options.out)
+    print(report(rated, cross_validated(rated, originals.layers)))
 
 
-def embed(model: Siglip, images: Iterable[Image.Image]) -> Floats:
-    """[images, rows, width]."""
-    prepared, found = map(model.prepare, images), []
-    while batch := list(islice(prepared, 64)):
-        found += map(rows, model.embed_images(batch))
-    return np.stack(found)
+def look(model: Siglip, images: Iterable[Image.Image]) -> Seen:
+    read, layers, surfaces = ((model.prepare(each), surface(each)) for each in images), [], []
+    while batch := list(islice(read, 64)):
+        layers += map(rows, model.embed_each([pixels for pixels, _ in batch], exact=False)[0])
+        surfaces += [measures for _, measures in batch]
+    return Seen(np.stack(layers), np.stack(surfaces))
 
 
-def broken_copies(rated: list[Rated]) -> Iterator[Image.Image]:
-    """Good images, spoilt by the faults in turn, with strengths that spread evenly."""
+def altered_copies(rated: list[Rated], count: int) -> Iterator[Image.Image]:
+    """Good images, altered in each of the ways in turn, with strengths that spread evenly."""
     good = [each for each in rated if each.modern and (each.quality or 0) >= GOOD]
     random.Random(0).shuffle(good)
-    ways = [way for turn in zip(*FITTED.values(), strict=True) for way in turn]
-    for n, each in enumerate(good[:BROKEN_COPIES]):
-        yield ways[n % len(ways)](_open(each.path), n * 0.618 % 1, np.random.default_rng(n))
+    for n in range(count):
+        (_, way), rng = WAYS[n % len(WAYS)], np.random.default_rng(n)
+        yield delivered(way(_open(good[n % len(good)].path), n * 0.618 % 1, rng), rng)
 
 
-def fit(model: str, rated: list[Rated], layers: Floats, broken: Floats) -> Head:
+def fit(model: str, rated: list[Rated], originals: Seen, copies: Seen) -> Head:
     ratings = _ratings(rated)
-    weights = np.zeros((1 + len(FITTED), *layers.shape[1:]), np.float32)
+    weights = np.zeros((1 + len(FITTED), *originals.layers.shape[1:]), np.float32)
+    surfaces = np.zeros((len(weights), MEASURES), np.float32)
     bias = np.zeros(len(weights), np.float32)
 
-    inputs, centre, spread = _for_rating(layers)
+    inputs, centre, spread = _for_rating(originals.layers)
     ridge = Ridge(RIDGE).fit(inputs, 2 * ratings)
     weights[0] = ridge.coef_.reshape(spread.shape) / spread
     bias[0] = ridge.intercept_ - (weights[0] * centre).sum()
 
-    sound = layers[ratings >= SOUND]
-    classes = np.concatenate([np.zeros(len(sound), int), 1 + np.arange(len(broken)) % len(FITTED)])
-    inputs, centre, spread = _scaled(
-        np.concatenate([sound[:, :FAULT_LAYERS], broken[:, :FAULT_LAYERS]])
+    sound = ratings >= SOUND
+    made = [WAYS[n % len(WAYS)][0] for n in range(len(copies.layers))]
+    examples = Seen(
+        np.concatenate([originals.layers[sound, :FAULT_LAYERS], copies.layers[:, :FAULT_LAYERS]]),
+        np.concatenate([originals.surfaces[sound], copies.surfaces]),
     )
-    balance = {0: len(broken) / len(sound)}
-    logistic = LogisticRegression(C=FAULT_C, class_weight=balance, max_iter=1000, tol=1e-5)
-    logistic.fit(inputs, classes)
-    odds = (logistic.coef_[1:] - logistic.coef_[0]).reshape(-1, *spread.shape) / spread
-    weights[1:, :FAULT_LAYERS] = odds
-    bias[1:] = logistic.intercept_[1:] - logistic.intercept_[0] - (odds * centre).sum(axis=(1, 2))
-    return Head(model, tuple(FITTED), weights, bias)
+    faults = np.array([""] * sound.sum() + made)
+    for row, found in enumerate(_detectors(examples, faults), 1):
+        weights[row, :FAULT_LAYERS], surfaces[row], bias[row] = found
+    return Head(model, tuple(FITTED), weights, bias, surfaces)
+
+
+def _detectors(examples: Seen, faults: NDArray[np.str_]) -> Iterator[tuple[Floats, Floats, float]]:
+    """Each fault against all else, so that a prompt can excuse one and leave the others."""
+    seen, centre, spread = _scaled(examples.layers)
+    felt, middle, scatter = _scaled(examples.surfaces[:, None], [SURFACE_SHARE])
+    inputs = np.hstack([seen, felt])
+    for fault in FITTED:
+        used = faults != ALIKE.get(fault, "none")
+        logistic = LogisticRegression(C=FAULT_C, max_iter=1000, tol=1e-5)
+        logistic.fit(inputs[used], faults[used] == fault)
+        on_layers = logistic.coef_[0, :-MEASURES].reshape(spread.shape) / spread
+        on_surface = logistic.coef_[0, -MEASURES:] / scatter[0]
+        offset = (on_layers * centre).sum() + (on_surface * middle).sum()
+        yield on_layers, on_surface, logistic.intercept_[0] - offset + BOLDER.get(fault, 0)
 
 
 def cross_validated(rated: list[Rated], layers: Floats) -> Floats:

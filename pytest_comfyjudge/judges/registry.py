@@ -1,7 +1,8 @@
 """The built-in judges. A new one is a file in this folder and a line here."""
 
-from . import aesthetic, clip, critic, expect, lettering, match, quality, taste
+from . import aesthetic, clip, critic, expect, lettering, match, taste
 from .contract import BaseJudge
+from .quality.rating import Quality
 from .reference.checks import Mask, Reference
 
 BUILT_IN: dict[str, BaseJudge] = {
@@ -10,7 +11,7 @@ BUILT_IN: dict[str, BaseJudge] = {
         aesthetic.Aesthetic(),
         clip.Clip(),
         critic.Critic(),
-        quality.Quality(),
+        Quality(),
         match.Match(),
         taste.Taste(),
         expect.Expect(),

@@ -27,16 +27,17 @@ class Siglip(PretrainedHandle["SiglipEngine"]):
     setting = "siglip_model"
     repos = (
         Repo(
-            "google/siglip-base-patch16-224",
-            "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
-            FILES,
-            "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
-        ),
-        Repo(
             "google/siglip2-base-patch16-224",
             "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
             FILES,
             "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+        ),
+        # A quality head that was refitted on the first SigLIP needs exactly these weights.
+        Repo(
+            "google/siglip-base-patch16-224",
+            "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+            FILES,
+            "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
         ),
     )
 

@@ -11,9 +11,15 @@ from PIL import Image
 from accuracy import degrade, fit_quality
 from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
 from pytest_comfyjudge.cli import main
+from pytest_comfyjudge.judges import sight
 from pytest_comfyjudge.judges.quality.head import SHIPPED, Head, head_for
+from pytest_comfyjudge.judges.quality.rating import FAULTS
+from pytest_comfyjudge.judges.quality.surface import MEASURES, surface
+from pytest_comfyjudge.judges.scorer import Measurement, Scorer
 from pytest_comfyjudge.models.siglip import Features, Siglip
+from tests.support.renders import field, scene, to_image
 from tests.support.tiny_clip import draw
+from tests.support.tiny_pretrained import pillow_processor
 
 RED = draw("red", "circle", (64, 64))
 
@@ -61,7 +67,8 @@ def score(verdict):
 )
 def test_only_a_likely_fault_lowers_the_rating(bias, wanted):
     head = Head("", ("burnt", "smeared"), np.zeros((3, 2, 2)), np.array(bias))
-    assert head.score(Features(np.ones(2), np.ones((1, 2)))) == pytest.approx(wanted)
+    features = Features(np.ones(2), np.ones((1, 2)))
+    assert head.score(features, surface(RED), {}) == pytest.approx(wanted)
 
 
 def test_it_needs_no_prompt_and_sees_the_edges_of_a_wide_image(panel):
@@ -80,12 +87,127 @@ def test_a_failure_gives_the_limit_and_names_the_fault(panel, head_with):
 
 @pytest.mark.parametrize(
     ("fault", "problem"),
-    [("burnt", "burnt"), ("smeared", "unfinished"), ("half-denoised", "unfinished")],
+    [
+        ("burnt", "burnt"),
+        ("smeared", "unfinished"),
+        ("half-denoised", "unfinished"),
+        ("noisy", "noisy"),
+        ("washed out", "washed_out"),
+    ],
 )
 def test_each_fault_says_what_to_try(panel, head_with, fault, problem):
     verdict = panel(RED, quality_head=head_with(faults=(fault,), bias=np.array([7, 3])))
     assert [each.problem for each in verdict.advice] == [problem]
     assert fault in verdict.advice[0].evidence
+
+
+@pytest.mark.parametrize(
+    ("fault", "odds", "excusing", "other"),
+    [
+        ("burnt", 30, "a pop art circle", "a circle, vibrant colours"),
+        ("burnt", 1.5, "a circle, vibrant colours", "a circle in fog"),
+        ("washed out", 30, "a circle in fog", "a circle, no fog"),
+        ("noisy", 30, "a circle, film grain", "a pop art circle"),
+        ("smeared", 30, "a circle, out of focus", "a circle, blurred background"),
+        ("half-denoised", 3, "a circle, film grain", "a circle, out of focus"),
+    ],
+)
+def test_a_look_that_was_asked_for_is_no_fault(
+    panel, head_with, tmp_path, fault, odds, excusing, other
+):
+    head = head_with(faults=(fault,), bias=np.array([7, odds]))
+    verdicts = [
+        panel(RED, prompt, quality_head=head, cache_dir=tmp_path / "cache")
+        for prompt in (excusing, other, None)
+    ]
+    assert [each.details["quality"].get("fault") for each in verdicts] == [None, fault, fault]
+    assert [each.verdict for each in verdicts] == ["good", "bad", "bad"]
+
+
+def test_a_look_excuses_neither_another_fault_nor_a_ruin(panel, head_with):
+    weights = np.zeros((3, 4, 32), "f4")
+    for other in ("smeared", "half-denoised"):
+        head = head_with(faults=("noisy", other), weights=weights, bias=np.array([7, 20, 9]))
+        assert panel(RED, "film grain", quality_head=head).details["quality"]["fault"] == other
+
+
+def test_grain_that_the_small_copy_hides_is_measured_at_full_size(panel, head_with):
+    rng = np.random.default_rng(0)
+    clean = scene(rng, (128, 96)).resize((1536, 1152))
+    grainy = to_image(np.asarray(clean) + 10 * field(rng, clean.size))
+    on_grain = np.zeros((2, MEASURES), "f4")
+    on_grain[1, -1] = 5
+    head = head_with(faults=("noisy",), bias=np.array([7, -5]), surface=on_grain)
+    assert list(map(bool, panel.each([clean, grainy], quality_head=head))) == [True, False]
+
+
+@pytest.mark.parametrize("size", [(1, 1), (31, 700), (64, 64)])
+@pytest.mark.parametrize("colour", ["black", "white", "red"])
+def test_any_picture_has_a_finite_surface(size, colour):
+    found = surface(Image.new("RGB", size, colour))
+    assert found.shape == (MEASURES,)
+    assert np.isfinite(found).all()
+
+
+def test_the_score_is_the_head_on_the_stock_hidden_states(panel, head_with, tiny_siglip):
+    from transformers import SiglipVisionModel
+
+    tower = SiglipVisionModel.from_pretrained(tiny_siglip).requires_grad_(False)
+    tower = getattr(tower, "vision_model", tower)
+    processor = pillow_processor("Siglip")(size={"height": 32, "width": 32})
+    pixels = processor(RED, return_tensors="pt").pixel_values
+    # Read at the layers themselves, so that a new meaning of `hidden_states` cannot pass.
+    rows = []
+    for layer in tower.encoder.layers:
+        layer.layer_norm1.register_forward_pre_hook(lambda _, x: rows.append(x[0][0].mean(0)))
+    pooled = tower(pixels).pooler_output[0]
+    stock = np.stack([*rows, pooled / pooled.norm()])
+    weights = np.zeros((2, *stock.shape), "f4")
+    weights[0] = np.random.default_rng(0).normal(0, 0.05, stock.shape)
+    found = panel(RED, quality_head=head_with(weights=weights), precision="fp32")
+    assert score(found) == pytest.approx(7 + (weights[0] * stock).sum(), abs=1e-4)
+    assert abs(score(found) - 7) > 0.05
+
+
+def test_a_fast_score_near_the_threshold_is_made_again_in_fp32(panel, monkeypatch):
+    asked, real = [], Siglip.embed_each
+
+    def embed(model, pixels, exact):
+        asked.append(exact)
+        return real(model, pixels, True)[0], exact
+
+    monkeypatch.setattr(Siglip, "embed_each", embed)
+    panel(RED, quality_threshold=score(panel(RED)) + 0.01)
+    assert asked == [False, False, True]
+
+
+def test_a_judged_picture_needs_no_pass_for_its_vector(
+    tiny_siglip, tiny_quality_head, model, passes, tmp_path
+):
+    class Reader(Scorer):
+        name = "reader"
+
+        def least(self, settings):
+            return 0
+
+        def fingerprint(self, settings):
+            return "1"
+
+        model_name = fingerprint
+
+        def announce(self, picture, batch):
+            sight.want_vector(picture, batch)
+
+        def measure(self, picture, text, batch, exact):
+            vector, exact = sight.vector_of(picture, batch, exact)
+            return Measurement(5, exact, {"vector": vector.tolist()})
+
+    shared = {"siglip_model": tiny_siglip, "cache_dir": tmp_path}
+    Panel(panel="quality", quality_head=tiny_quality_head, **shared)(RED)
+    recalled = Panel([Reader()], **shared)(RED).details["reader"]["vector"]
+    assert passes == [1]
+    assert Panel([Reader()], no_cache=True, **shared)(RED).details["reader"]["vector"] == recalled
+    np.testing.assert_allclose(recalled, model.embed_images([model.prepare(RED)])[0][0], atol=0.02)
 
 
 def test_a_batch_goes_together_and_the_cache_follows_the_head(panel, head_with, passes, tmp_path):
@@ -100,7 +222,11 @@ def test_a_batch_goes_together_and_the_cache_follows_the_head(panel, head_with, 
 def test_a_head_that_does_not_fit_is_never_a_vote(panel, head_with, tmp_path):
     np.savez(tmp_path / "pickle.npz", faults=np.array([{}]))
     for head, message in [
-        (SHIPPED, "fitted on other weights than those of tiny-siglip"),
+        (SHIPPED, "other weights than those of tiny-siglip; set siglip_model=google/siglip2-"),
+        (
+            head_with(model=Siglip.repos[1].sha256),
+            "siglip_model=google/siglip-base-patch16-224, unset quality_head, or .*fit_quality",
+        ),
         (tmp_path / "absent.npz", "cannot read the quality head .*absent.npz"),
         (tmp_path / "pickle.npz", "cannot read the quality head"),
         (head_with(bias=np.array([np.nan, -9])), "NaN"),
@@ -120,6 +246,8 @@ def test_the_shipped_head_belongs_to_the_pinned_model():
     with np.load(SHIPPED) as stored:
         assert stored["model"] == Siglip.repos[0].sha256
         assert stored["weights"].shape == (1 + len(degrade.FITTED), 13, 768)
+        assert stored["surface"].shape == (1 + len(degrade.FITTED), MEASURES)
+        assert [*stored["faults"]] == [*degrade.FITTED] == [*FAULTS]
 
 
 def test_a_refitted_head_learns_its_ratings(panel, tiny_siglip, tmp_path):
@@ -134,7 +262,8 @@ def test_a_refitted_head_learns_its_ratings(panel, tiny_siglip, tmp_path):
         if each.held_out:
             each.path.unlink()
     head = tmp_path / "head.npz"
-    fit_quality.main([str(tmp_path), f"--out={head}", f"--siglip-model={tiny_siglip}"])
+    options = f"--out={head}", f"--siglip-model={tiny_siglip}", "--copies=112"
+    fit_quality.main([str(tmp_path), *options])
     red, blue = (draw(colour, "circle", (48, 48), 99) for colour in ("red", "blue"))
     burnt = degrade.overdriven(red, 0.5, np.random.default_rng(0))
     red, blue, burnt = panel.each([red, blue, burnt], quality_head=head)

@@ -1,3 +1,1 @@
 """The quality judge: people's rating of a picture, lowered by the faults of a broken render."""
-
-from .rating import Quality as Quality  # MOVED

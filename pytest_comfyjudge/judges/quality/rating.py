@@ -1,19 +1,58 @@
 """The quality judge: the rating that people would give a generated image, from SigLIP."""
 
+import json
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ...core.advice import Advice
-from ...core.case import Picture
+from ...core.case import Case, Picture
 from ...core.hashing import digest
+from ...prompts.looks import Wish, wished_looks
 from ...settings.table import Settings
 from ..contract import Batch, Detail, Model, Scale
 from ..scorer import Measurement, Scorer
 from ..sight import features_of, siglip, want_features
-from .faults import FAULTS
 
 if TYPE_CHECKING:
     from .head import Head
+
+FAULTS = {
+    "burnt": Advice(
+        "burnt",
+        "it looks burnt, with clipped and oversaturated colours",
+        "lower the guidance (cfg), or try another sampler",
+    ),
+    "smeared": Advice("unfinished", "it looks smeared, with no fine detail", "use more steps"),
+    "half-denoised": Advice(
+        "unfinished",
+        "it looks half-denoised, with blotches of noise left in it",
+        "use more steps, or try another sampler",
+    ),
+    "noisy": Advice(
+        "noisy",
+        "it looks noisy, with grain or mottling over its surfaces",
+        "try another sampler, or use more steps",
+    ),
+    "washed out": Advice(
+        "washed_out",
+        "it looks washed out, with little contrast",
+        "raise the guidance (cfg), and check that the VAE belongs to the model",
+    ),
+}
+HINT = 2.0
+# What a prompt's wish takes off the log odds of faults. Heavy grain resembles a half-denoised
+# render, but no look excuses a ruin of that kind.
+LEEWAY = {
+    ("burnt", Wish.NAMED): {"burnt": math.inf},
+    ("burnt", Wish.HINTED): {"burnt": HINT},
+    ("washed_out", Wish.NAMED): {"washed out": math.inf},
+    ("washed_out", Wish.HINTED): {"washed out": HINT},
+    ("noisy", Wish.NAMED): {"noisy": math.inf, "half-denoised": 2 * HINT},
+    ("noisy", Wish.HINTED): {"noisy": HINT},
+    ("unfinished", Wish.NAMED): {"smeared": math.inf},
+    ("unfinished", Wish.HINTED): {"smeared": HINT},
+}
 
 
 class Quality(Scorer):
@@ -40,12 +79,19 @@ class Quality(Scorer):
     def fingerprint(self, settings: Settings) -> str:
         return digest(siglip(settings).fingerprint(), _head(settings).fingerprint)[:16]
 
+    def text(self, case: Case) -> str:
+        """Only the leeway, so that prompts which ask for the same looks share a cached score."""
+        return json.dumps(leeway(case.prompt), sort_keys=True)
+
     def announce(self, picture: Picture, batch: Batch) -> None:
         want_features(picture, batch)
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
+        from .surface import surface
+
         found, exact = features_of(picture, batch, exact)
-        score, fault = _head(batch.settings).score(found)
+        head = _head(batch.settings)
+        score, fault = head.score(found, surface(picture.pixels()), json.loads(text or "{}"))
         return Measurement(score, exact, {"fault": fault} if fault else {})
 
     def advice(self, detail: Detail) -> Sequence[Advice]:
@@ -60,6 +106,12 @@ class Quality(Scorer):
     def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
         if "fault" in detail and detail["score_0_10"] < detail["threshold"]:
             yield "looks", detail["fault"]
+
+
+def leeway(prompt: str | None) -> dict[str, float]:
+    """For each fault that the prompt asks to see, how much more of it is allowed."""
+    allowed = (LEEWAY.get(wish, {}) for wish in wished_looks(prompt).items())
+    return {fault: amount for each in allowed for fault, amount in each.items()}
 
 
 def _head(settings: Settings) -> "Head":
