@@ -42,8 +42,8 @@ class Scores(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """Of the mean of new minus old."""
+class MeanChange:
+    """Of new minus old, with its interval."""
 
     old: float
     new: float
@@ -76,7 +76,7 @@ class Estimate:
         return "same" if -self.tolerance <= low <= high <= self.tolerance else "unclear"
 
 
-def estimate(scores: Iterable[Scores], tolerance: float, tests: int) -> Estimate:
+def estimate(scores: Iterable[Scores], tolerance: float, tests: int) -> MeanChange:
     """Over prompts; or, where they cannot tell, over seeds. `tests` share the chance of a miss."""
     groups: dict[Hashable, list[Scores]] = defaultdict(list)
     for each in scores:
@@ -86,7 +86,7 @@ def estimate(scores: Iterable[Scores], tolerance: float, tests: int) -> Estimate
     changes = [[each.new - each.old for each in group] for group in groups.values()]
     means, every = [*map(fmean, changes)], [change for group in changes for change in group]
     miss = FALSE_CALLS / tests
-    found = Estimate(old, new, interval([means], miss), tolerance, len(every), len(groups))
+    found = MeanChange(old, new, interval([means], miss), tolerance, len(every), len(groups))
     over_seeds = interval(changes, miss)
     narrow = over_seeds or interval([every], miss, FEWEST_SEEDS)
     if found.outcome != "unclear" or not narrow:

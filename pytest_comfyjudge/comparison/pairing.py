@@ -66,7 +66,7 @@ class Pairing(NamedTuple):
     @property
     def losses(self) -> list[str]:
         """A few new images with no old one are additions, and nothing was lost."""
-        paired, missing, added = map(len, self)
+        paired, missing, added = len(self.pairs), len(self.only_old), len(self.only_new)
         if missing:
             return [f"no new image for {missing:,} of {count(paired + missing, 'old one')}"]
         if added > paired:

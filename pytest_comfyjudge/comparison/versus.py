@@ -14,7 +14,7 @@ from .evidence import (
     FEWEST_PROMPTS,
     NEGLIGIBLE,
     Breakage,
-    Estimate,
+    MeanChange,
     Outcome,
     Scores,
     Variety,
@@ -37,7 +37,7 @@ from .wording import TRIED, Account, joined, unjudged_loss
 
 class Gauge(NamedTuple):
     scale: Scale
-    found: Estimate
+    found: MeanChange
 
     def signed(self, change: float) -> str:
         return f"{round(change, self.scale.digits) + 0:+.{self.scale.digits}f}"

@@ -32,6 +32,10 @@ _SPECK = 4
 """So many cells may stray further."""
 _TINT, _EXPOSURE = 10.0, 48.0
 """How far a tile's colour and its brightness may stray, in levels."""
+_MOST_CONTRAST = 0.3
+"""The most that a new tone may add or take. More could fade a headline into its ground."""
+_REFRAMED = 0.17
+"""The share of the change that another framing must explain."""
 _MARGIN = 3
 """The cells at each edge that may have been trimmed."""
 _INNER = np.s_[..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
@@ -127,11 +131,16 @@ def _fitted(
     # The ridge keeps a term at zero where the picture says nothing about it.
     ridge = 100 * np.eye(len(terms), dtype=np.float32)
     weights = change @ np.linalg.solve(basis @ basis.T + ridge, basis).T
+    if framing is None:  # After a move, the tone also makes up for the blur.
+        weights[np.abs(weights[:, 5:7]).max(axis=1) > _MOST_CONTRAST, 5:] = 0
     slack = _SLACK + (of_slope * np.abs(around).max(axis=0))[_INNER].ravel()
     slack = slack + _OF_TONE * np.abs(weights[:, 5:] @ basis[5:]).clip(max=20)
     strayed = np.abs(change - weights @ basis) / slack
     grain = (_OF_GRAIN * strayed.clip(max=1).mean(axis=1, keepdims=True)).clip(1, _MOST_GRAIN)
-    return (strayed > grain).sum(axis=1), weights[:, :4]
+    # A change in one place suggests a framing too, but one that explains little of it.
+    reframed = (weights[:, :4] @ basis[:4]).var(axis=1) > _REFRAMED * change.var(axis=1)
+    steps = weights[:, :4] * reframed[:, None] if framing is None else weights[:, :4]
+    return (strayed > grain).sum(axis=1), steps
 
 
 def _shifted(cells: Levels, framing: Levels) -> Levels:

@@ -1,10 +1,11 @@
 """Near copies are found, and pictures that differ in one place are not."""
 
+import random
 import re
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from pytest_comfyjudge.core.thumbprint import PATTERN, near_copies, thumbprint
 from tests.support.near_copies import COPIES, posters, shapes
@@ -37,6 +38,17 @@ def test_a_near_copy_is_found_from_either_side(change):
 def test_pictures_that_differ_in_one_place_are_different(pictures):
     prints = [*map(thumbprint, pictures)]
     assert [near_copies(each, prints) for each in prints] == [[n] for n in range(len(prints))]
+
+
+def test_no_change_of_tone_passes_for_another_headline():
+    draw, font, prints = random.Random(0), ImageFont.load_default(24), []
+    for _ in range(25):
+        pen = ImageDraw.Draw(poster := Image.new("RGB", (256, 384), "navy"))
+        pen.ellipse((60, 160, 200, 300), "gold")
+        headline = "".join(draw.choices("ABCDEFGHIJKLMNOP ", k=draw.randint(6, 12)))
+        pen.text((128, 60), headline, "white", font, anchor="mm")
+        assert near_copies(thumbprint(poster), prints) == []
+        prints.append(thumbprint(poster))
 
 
 def test_a_stored_thumbprint_of_tiles_alone_still_compares():
