@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from ..core.findings import Finding
-from .views import Mask, Pixels, Views, blocks, centred, levels, planes
+from .views import Pixels, Views, blocks, centred, levels, planes
 
 # Latent cells and transformer patches all divide this many pixels.
 GRID_TILE = 32
@@ -14,6 +14,8 @@ GRID_LEVELS, VISIBLE_GRID = 0.25, 0.6
 STRONGEST_MESH = 8
 # A channel this near the end of its range was clipped, before a codec moved it.
 FLOOR, CEILING = 4, 250
+# The least share of the coloured pixels that differ from their neighbours, unlike a flat fill's.
+UNEVEN_SHARE = 0.75
 # The share of the detail that is clipped.
 BURNT_SHARE = 0.35
 # A floor, which keeps a few pure strokes on a plain ground, such as a pose map, from counting.
@@ -25,36 +27,46 @@ BLUR_SHARPNESS = 0.07
 
 
 def clipping(views: Views) -> Finding | None:
+    return _out_of_range(views) or _oversaturated(views)
+
+
+def _out_of_range(views: Views) -> Finding | None:
     """A latent that ran out of range decodes to uneven fields of clipped colour.
 
     With no picture left it has collapsed, and with one it is burnt. A drawing's pure colours are
-    even, and a subject on a bright backdrop has detail that is not clipped.
+    even, and a subject on a bright backdrop has one colour all round it, or detail left unclipped.
     """
     thumbnail = views.thumbnail
     high, low = thumbnail.max(0), thumbnail.min(0)
     lit, coloured, blown = high > 4 * FLOOR, high - low >= 24, high >= CEILING
     clipped = blown | (low <= FLOOR)
     if min(lit.mean(), coloured.mean()) < 0.3 or (share := clipped[lit].mean()) < 0.6:
-        return _oversaturated(views)
+        return None
     values = thumbnail.astype(np.float32)
-    fields = blocks(coloured[1:-1, 1:-1], 8) > 0.9
-    ripple = blocks(abs(_bends(values)).max(0), 8)[fields]
-    uneven = np.percentile(ripple, 25) if ripple.size else 0
+    uneven = (_bends(values) != 0).any(0)[coloured[1:-1, 1:-1]].mean()
     # Bent both ways, which leaves out the streaks and borders of a collapse.
-    detail = abs(np.diff(np.diff(values, 2, 1), 2, 2)).max(0) > 9
-    busy = _middle(blocks(detail, 8) > 0.15)
-    sound = busy & _middle(blocks(clipped[1:-1, 1:-1], 8) < 0.25)
-    ruined = blown.mean() >= 0.55 or share >= 0.97
-    if ruined and uneven >= 0.3 and busy.mean() <= 0.13 and sound.mean() <= 0.025:
+    detail = abs(np.diff(np.diff(values, 2, 1), 2, 2)).max(0)
+    if uneven < UNEVEN_SHARE or (_has_backdrop(views) and (_middle(detail) > 24).mean() > 0.001):
+        return None
+    busy = _middle(blocks(detail > 9, 8)) > 0.15
+    sound = busy & (_middle(blocks(clipped[1:-1, 1:-1], 8)) < 0.25)
+    if (blown.mean() >= 0.55 or share >= 0.97) and busy.mean() <= 0.13 and sound.mean() <= 0.04:
         phrase = f"has collapsed: {share:.0%} of it is clipped colour, with almost no detail"
         return Finding("collapsed", phrase)
     glaring = share >= 0.73 and blown.mean() >= 0.3 and (clipped & coloured).mean() >= 0.45
-    if glaring and uneven >= 0.4 and sound.mean() <= 0.3 * busy.mean():
+    if glaring and uneven >= 0.9 and sound.mean() <= 0.3 * busy.mean():
         return Finding("burnt", f"has burnt colour: {share:.0%} of it is clipped")
-    return _oversaturated(views)
+    return None
 
 
-def _middle(tiles: Mask) -> Mask:
+def _has_backdrop(views: Views) -> bool:
+    """Whether the top and both sides are nearly one bright colour. The bottom may be a floor."""
+    cells = views.coarse
+    border = np.hstack([cells[:, 0], cells[:, :, 0], cells[:, :, -1]])
+    return bool(border.std(1).max() < 15 and border.mean(1).max() > 128)
+
+
+def _middle(tiles: Pixels) -> Pixels:
     down, across = (side // 8 for side in tiles.shape)
     return tiles[down : len(tiles) - down, across : tiles.shape[1] - across]
 
@@ -149,9 +161,8 @@ def grid(views: Views) -> Finding | None:
     mesh = np.mean(stacks, 0)
     period = _period(mesh)
     shows = period < GRID_TILE and mesh.std() >= VISIBLE_GRID and _is_veiled(views)
-    return Finding(
-        "grid", f"has a grid pattern that repeats every {period} pixels", hard=bool(shows)
-    )
+    phrase = f"has a grid pattern that repeats every {period} pixels"
+    return Finding("grid", phrase, hard=bool(shows))
 
 
 def _is_veiled(views: Views) -> bool:

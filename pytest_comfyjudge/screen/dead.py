@@ -32,8 +32,9 @@ def find(views: Views) -> Finding | None:
         share = np.count_nonzero(area) / area.size
         if share >= DEAD_SHARE and not _is_mat(area, distance) and _cuts_in(area, distance):
             shape = "a rectangle" if is_rectangle(area) else "rectangles"
-            phrase = f"has a dead area {place(area)}: {share:.0%} of it is {shape} of #{colour.hex()}"
-            return Finding("dead", phrase, black=max(colour) <= SIMILAR)
+            what = f"{share:.0%} of it is {shape} of #{colour.hex()}"
+            phrase = f"has a dead area {place(area)}: {what}"
+            return Finding("dead", phrase, hard=not _is_layout(area), black=max(colour) <= SIMILAR)
     return None
 
 
@@ -97,6 +98,11 @@ def _is_mat(area: Mask, distance: Distances) -> bool:
     # Dead tiles can line two opposite sides too, but they lie on an even grid.
     centred = is_rectangle(~area) and (area == area[::-1, ::-1]).mean() > 0.95
     return bool(centred or not _is_tiled(area))
+
+
+def _is_layout(area: Mask) -> bool:
+    """Whether it is the ground around centred pictures of several sizes."""
+    return not (is_rectangle(area) or _is_tiled(area)) and (area == area[:, ::-1]).mean() > 0.95
 
 
 def _is_tiled(area: Mask) -> bool:

@@ -16,6 +16,7 @@ from .views import Pixels, Views, blocks, centred, planes
 CELL = 8
 # Below this many pixels, chance alone can look like noise or like a picture.
 FEWEST_PIXELS = 32 * 32
+SMALLEST_PART = 72 * 72
 SMALLEST_RENDER = 256 * 256
 SAMPLE_SIDE = 256
 # Added to a variance, so that rounding and a codec's drift of a level or so are not structure.
@@ -105,6 +106,8 @@ def is_texture(views: Views) -> bool:
 
 def is_unnatural(part: Views) -> bool:
     """Whether a part of a picture is noise that no sand, grass or gravel could be taken for."""
+    if min(part.image.size) < 4 * CELL or part.area < SMALLEST_PART:
+        return False
     values = centred(planes(part.centre(SAMPLE_SIDE)))
     colours = np.linalg.eigvalsh(np.einsum("ayx,byx->ab", values, values) / values[0].size)
     least, second, most = np.sqrt(np.maximum(colours, 0))
@@ -113,7 +116,7 @@ def is_unnatural(part: Views) -> bool:
     skew, kurtosis = abs((grey * grey * grey).mean()), np.square(grey * grey).mean()
     neighbours = max(abs((grey[1:] * grey[:-1]).mean()), abs((grey[:, 1:] * grey[:, :-1]).mean()))
     # Flowers and confetti have every hue too, but as objects on a ground.
-    every_hue = least >= 0.08 * most and second >= max(18, 0.2 * most) and kurtosis < 3.8
+    every_hue = least >= max(9, 0.08 * most) and second >= max(18, 0.2 * most) and kurtosis < 3.8
     static = neighbours < 0.15 and most >= 35
     grey_blotches = second < 1.2 and most >= 45 and skew < 0.3 and 2.2 < kurtosis < 3.5
     suspect = every_hue or static or (grey_blotches and neighbours > 0.6)
@@ -122,10 +125,9 @@ def is_unnatural(part: Views) -> bool:
 
 def _is_featureless(values: Pixels) -> bool:
     """Whether it has no edges, and places more than a blotch apart are unrelated."""
-    changes = np.square(
-        np.append(values[:, 4:] - values[:, :-4], values[..., 4:] - values[..., :-4])
-    )
-    if min(values.shape[1:]) < 4 * CELL or np.square(changes).mean() > 4.7 * changes.mean() ** 2:
+    down, across = values[:, 4:] - values[:, :-4], values[..., 4:] - values[..., :-4]
+    changes = np.square(np.append(down, across))
+    if np.square(changes).mean() > 4.7 * changes.mean() ** 2:
         return False
     covariance, distance = _autocovariance(values, 4 * CELL)
     correlation = covariance / covariance.max()

@@ -12,15 +12,11 @@ from .motion import REACH, Flicker, Stillness, Surges
 from .views import Views
 
 SMALLEST_SIDE = 64
-CHECKS: tuple[Callable[[Views], Finding | None], ...] = (
-    emptiness.noisy_part,
-    blemishes.clipping,
-    dead.find,
-    seams.find,
-    blemishes.mottle,
-    blemishes.blur,
-    blemishes.grid,
-)
+Check = Callable[[Views], Finding | None]
+CHECKS = (emptiness.noisy_part, dead.find, blemishes.clipping, blemishes.blur, blemishes.grid)
+# In a clip these look at this many frames, and at each frame that follows one with their finding.
+COSTLY: dict[str, Check] = {"seams": seams.find, "noisy": blemishes.mottle}
+SPOT_CHECKS = 10
 # A good clip shows these in passing, in a fade, a wipe or a fast pan.
 PASSING = ("collapsed", "seams", "noisy", "burnt", "blur", "grid")
 LASTING_SHARE = 0.4
@@ -58,7 +54,7 @@ class Screen:
         self._durations.append(frame.duration)
         views = Views(frame.image, frame.shrunk)
         empty = _emptiness(frame, views)
-        found = [empty] if empty else [f for f in _faults(views) if f.name not in self._wished]
+        found = [empty] if empty else self._faults(views, index)
         for finding in found:
             self._seen.setdefault(finding.name, {})[index] = finding
         if self._frame_count > 1:
@@ -79,6 +75,14 @@ class Screen:
             found += [each for each in moving if each and each.name not in self._wished]
         return sorted(found, key=lambda each: (not each.hard, FINDINGS.index(each.name)))
 
+    def _faults(self, views: Views, index: int) -> list[Finding]:
+        if min(views.image.size) < SMALLEST_SIDE:
+            return []
+        due = index % max(1, self._frame_count // SPOT_CHECKS) == 0
+        costly = (c for name, c in COSTLY.items() if due or index - 1 in self._seen.get(name, ()))
+        found = (check(views) for check in (*CHECKS, *costly))
+        return [finding for finding in found if finding and finding.name not in self._wished]
+
     def _worded(self, frames: dict[int, Finding]) -> Finding:
         frames = {index: each for index, each in frames.items() if each.hard} or frames
         first, last = min(frames), max(frames)
@@ -96,8 +100,9 @@ class Screen:
         lone = self._flashes | {last - after: flash for after, flash in self._flicker.pending()}
         flashes: dict[int, str] = {}
         for index, flash in lone.items():
-            # Between two flashes, the sound frame is just as much out of line.
-            if index - 1 not in flashes and self._no_flicker.isdisjoint((index - 1, index)):
+            # A sound frame is just as much out of line between flashes, or beside empty frames.
+            beside = (index - 1, index) if index else (0, 1)
+            if index - 1 not in flashes and self._no_flicker.isdisjoint(beside):
                 flashes[index] = flash
         for run, flash in self._surges.flashes():
             around = range(run.start - 1, run.stop + 1)
@@ -145,12 +150,6 @@ def _emptiness(frame: Frame, views: Views) -> Finding | None:
     if frame.transparent:
         return Finding("transparent", "is fully transparent")
     return emptiness.find(views)
-
-
-def _faults(views: Views) -> list[Finding]:
-    if min(views.image.size) < SMALLEST_SIDE:
-        return []
-    return [finding for check in CHECKS if (finding := check(views))]
 
 
 def _percent(share: float) -> str:

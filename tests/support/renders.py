@@ -9,16 +9,16 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from pytest_comfyjudge.inputs.pixels import Frame
-from pytest_comfyjudge.screen.screen import Screen
+from pytest_comfyjudge.screen.screen import Screen, wished_findings
 
 SMOOTH = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
 SIZES = ((256, 256), (512, 512), (512, 768), (640, 360), (333, 517), (1024, 1024))
 QR_FINDER = np.pad(np.pad(np.zeros((3, 3)), 1, constant_values=1), 1)
 
 
-def screened(*frames, allow=()):
+def screened(*frames, allow=(), prompt=None):
     """The screen's findings on a still or an animation, given as images or frames."""
-    screen = Screen(len(frames), allow)
+    screen = Screen(len(frames), allow, wished_findings(prompt))
     for frame in frames:
         screen.look(frame if isinstance(frame, Frame) else Frame(frame))
     return screen.findings()
@@ -345,9 +345,6 @@ def with_blur(rng, image):
     return image.filter(ImageFilter.GaussianBlur(max(image.size) * rng.uniform(0.008, 0.02)))
 
 
-BLEMISHES = {"grid": with_grid, "burnt": with_burn, "dead": with_dead_area, "blur": with_blur}
-
-
 def with_seams(rng, image):
     """Two to four tiles each way, each with its own exposure or tint."""
     values, strength = np.asarray(image, np.float32), rng.uniform(0.08, 0.25)
@@ -377,8 +374,38 @@ def with_noisy_part(rng, image):
     )
 
 
+def with_black_quarter(rng, image):
+    boxes = ((0.75, 0, 1, 1), (0, 0.75, 1, 1), (0, 0, 0.5, 0.5), (0.5, 0.5, 1, 1))
+    image = image.copy()
+    image.paste("black", (np.array(boxes[rng.integers(4)]) * (image.size * 2)).astype(int).tolist())
+    return image
+
+
+def with_mottle(rng, image):
+    """Faint blotches of every hue, as noise that is left in a latent decodes."""
+    return to_image(np.asarray(image) + 4 * field(rng, image.size, max(image.size) // 56, 3))
+
+
+def collapsed(rng, size):
+    """An uneven field of clipped colour, with a streak along one border."""
+    values = np.array([90, 300, 240]) + 25 * field(rng, size, 90, 3) + 3 * field(rng, size, 4)
+    values[-size[1] // 12 :] = (255, 0, 120)
+    return to_image(values)
+
+
+BLEMISHES = {
+    "grid": with_grid,
+    "burnt": with_burn,
+    "dead": with_dead_area,
+    "blur": with_blur,
+    "seams": with_seams,
+    "noise": with_noisy_part,
+    "noisy": with_mottle,
+}
+
+
 def collage(rng, images):
-    """Pictures in a grid with or without gutters, or in a letterbox, as a layout would have them."""
+    """Pictures in a grid, with or without gutters, or in a letterbox."""
     columns, rows = ((1, 1), (2, 1), (3, 1), (2, 2), (3, 2), (3, 3))[rng.integers(6)]
     cell, gutter = 768 // columns, int(rng.choice([0, 0, 4, 16]))
     bar = int(rng.integers(30, 200)) * (rows == 1)
