@@ -21,7 +21,7 @@ import numpy as np
 
 from ..core.errors import JudgeError
 from ..core.text import one_line
-from .failures import MAX_CAUSE, explained
+from .failures import MAX_CAUSE, Rest, explained
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -91,14 +91,13 @@ class RemoteHost:
         self._python = python
         self._lock = threading.Lock()
         self._running = False
+        self._rest = Rest()
         self._death: str | None = None
 
     def call(
         self, recipe: Recipe, method: str, arguments: Sequence[Any], options: Mapping[str, Any]
     ) -> tuple[Any, list[str]]:
-        with self._lock:
-            if self._death:
-                raise JudgeError(self._death)
+        with self._lock, self._rest.attempt():
             if not self._running:
                 self._start()
             request = {
@@ -114,6 +113,7 @@ class RemoteHost:
         return f"{result}, in {self._python}" if method == "describe" else result, notices
 
     def _start(self) -> None:
+        self._death = None
         with explained(f"cannot run venv_python {self._python}", CHILD_REMEDY):
             # A file, because a pipe that nobody drains would block a talkative child.
             self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -142,6 +142,7 @@ class RemoteHost:
             return receive(self._process.stdout)
         except (EOFError, OSError):
             self._death = self._death or self._cause_of_death()
+            self._running = False
             self._stop()
             raise JudgeError(self._death) from None
         except BaseException:

@@ -157,13 +157,15 @@ def test_a_damaged_model_is_one_line_and_never_a_number(folder, pixels, damage, 
     assert "\n" not in str(caught.value)
 
 
-def test_a_failed_load_is_not_tried_again(folder, tiny_clip):
+def test_a_failed_load_is_tried_again_only_later(folder, tiny_clip, backbone, an_hour_passes):
     (folder / WEIGHTS).write_bytes(b"")
     broken = ClipBackbone(folder, "cpu", None)
     assert broken.state()[0] is False
     shutil.copy(tiny_clip / WEIGHTS, folder)
     with pytest.raises(JudgeError, match="cannot load"):
         broken.embed_text("a")
+    an_hour_passes()
+    np.testing.assert_allclose(broken.embed_text("a"), backbone.embed_text("a"), atol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

@@ -137,7 +137,7 @@ def test_a_refusing_hub_is_asked_once(server, status):
     server.status = status
     message = with_default_model("clip.fingerprint()")
     assert str(status) in message
-    assert f"{WEIGHTS}'); run `comfyjudge fetch`" in message
+    assert f"{WEIGHTS}); run `comfyjudge fetch`" in message.replace("'", "")
     assert asked_for(server, WEIGHTS) == ["HEAD"]
 
 

@@ -231,5 +231,7 @@ def test_loading_leaves_the_process_as_it_was(tiny_clip, tiny_head, tmp_path, to
         head.AestheticHead.shared({str(tiny_head)!r}, "cpu", None).score(vectors)
         assert state() == before
         assert ("open_clip" in sys.modules) == {towers == "stock"}"""
-    done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True)
+    # torch 2.6 leaves a temporary folder of its own to be cleaned up at exit.
+    strict = ("-W", "error", "-W", "ignore:Implicitly cleaning up")
+    done = subprocess.run([sys.executable, *strict, "-c", script], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr.decode()) == (0, b"", "")

@@ -47,7 +47,8 @@ def test_the_same_scores_with_no_torch_here_and_no_orphan(python, tiny_clip, tin
         from pytest_comfyjudge.models import aesthetic_head as head
         clip = backbone.ClipBackbone.shared({str(tiny_clip)!r}, "cpu", {str(python)!r})
         vectors, _ = clip.embed_images(numpy.full((3, 32, 32, 3), 90, "uint8"), exact=True)
-        scores = head.AestheticHead.shared({str(tiny_head)!r}, "cpu", {str(python)!r}).score(vectors)
+        laion = head.AestheticHead.shared({str(tiny_head)!r}, "cpu", {str(python)!r})
+        scores = laion.score(vectors)
         print(json.dumps([*scores, *(vectors @ clip.embed_text({TEXT!a})).tolist()]))
         print("torch" in sys.modules, flush=True)
         sys.stdin.read()"""
@@ -76,7 +77,7 @@ def is_alive(process):
 
 
 def test_one_child_through_an_error_an_interruption_and_its_death(
-    python, tiny_clip, tiny_dino, tmp_path, monkeypatch, request
+    python, tiny_clip, tiny_dino, tmp_path, monkeypatch, request, an_hour_passes
 ):
     request.addfinalizer(hosts.child.cache_clear)
     backbone, local = ClipBackbone(tiny_clip, "cpu", python), ClipBackbone(tiny_clip, "cpu", None)
@@ -109,6 +110,8 @@ def test_one_child_through_an_error_an_interruption_and_its_death(
     for _ in range(2):
         with pytest.raises(JudgeError, match=r"killed by signal|exited with code"):
             backbone.embed_images(PIXELS, exact=False)
+    an_hour_passes()
+    assert backbone.state()[0]
 
 
 @pytest.mark.parametrize(
