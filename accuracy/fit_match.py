@@ -1,7 +1,8 @@
-"""Fit the match judge's regression to people's ratings. The held-out prompts are never read."""
+"""Fit the match judge's regressions to people's ratings. The held-out prompts are never read."""
 
 import argparse
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,56 +10,101 @@ import numpy as np
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.class_weight import compute_sample_weight
 from tqdm import tqdm
 
-from pytest_comfyjudge.judges.match.parts import content
-from pytest_comfyjudge.judges.match.questions import questions
+from pytest_comfyjudge.judges.match.questions import questions, siglip_texts
 from pytest_comfyjudge.judges.match.regression import SHIPPED, Floats, Regression, terms
 from pytest_comfyjudge.models.siglip import Siglip
-from pytest_comfyjudge.models.smolvlm import SmolVlm
-from pytest_comfyjudge.prompts.syntax import description
+from pytest_comfyjudge.models.vlm import Vlm
+from pytest_comfyjudge.prompts.request import lower_first, read_request
 
-from .samples import Example, match_choosing
+from . import samples
+from .samples import Example
 
 # So few prompts cannot settle how much each term counts, so the weights are kept close together.
-SHRINKAGE_C = 0.01
+SHRINKAGE_C = 0.1
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m accuracy.fit_match", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds rated/")
+    parser.add_argument("data", type=Path, help="the folder that holds rated/ and comfyui/")
     parser.add_argument("--out", type=Path, default=SHIPPED, help="default: the shipped file")
     options = parser.parse_args(arguments)
-    vlm, siglip = (kind.shared(None, "auto", None) for kind in (SmolVlm, Siglip))
-    found = fit(match_choosing(options.data), vlm, siglip)
+    vlm, siglip = Vlm.shared(None, "auto", None), Siglip.shared(None, "auto", None)
+
+    def opened(path: Path) -> Image.Image:
+        with Image.open(path) as file:
+            file.seek(getattr(file, "n_frames", 1) - 1)
+            return file.convert("RGB")
+
+    found = fit(
+        options.data,
+        lambda path, asked: vlm.ask(opened(path), asked, exact=False).odds,
+        functools.cache(lambda path: siglip.embed_images([siglip.prepare(opened(path))])[0].vector),
+        functools.cache(lambda text: siglip.embed_texts([text])[0]),
+        siglip.weights_hash(),
+    )
     found.save(options.out)
     print(f"Weights alone: {found.alone.round(2)}; blended: {found.blended.round(2)}")
 
 
-def fit(examples: list[Example], vlm: SmolVlm, siglip: Siglip) -> Regression:
-    answers, images, texts = [], [], []
-    for example in tqdm(examples, leave=False, disable=None):
-        asked = content(description(example.prompt))
-        with Image.open(example.image) as file:
-            image = file.convert("RGB")
-        answers.append(terms(vlm.ask(image, questions(asked)).odds))
-        images.append(siglip.embed_images([siglip.prepare(image)])[0].vector)
-        texts.append(siglip.embed_texts([asked.whole])[0])
-    good = [bool(example.truth) for example in examples]
-    alone = _weights(np.array(answers), good)
-    found = Regression(alone, alone, np.mean(texts, axis=0), siglip.weights_hash())
-    closeness = list(map(found.closeness, images, texts))
-    return replace(found, blended=_weights(np.column_stack([answers, closeness]), good))
+def fit(
+    data: Path,
+    ask: Callable[[Path, list[str]], list[float]],
+    image: Callable[[Path], Floats],
+    text: Callable[[str], Floats],
+    siglip: str,
+) -> Regression:
+    rated = samples.match_choosing(data)
+    plain = sorted({each.prompt for each in rated if each.image.parent.name == "tifa"})
+    typical = np.mean([text(read_request(prompt).whole) for prompt in plain], axis=0)
+    found = Regression(*[typical] * 5, siglip)
+
+    def near(example: Example, words: str) -> float:
+        return found.closeness(image(example.image), text(words))
+
+    def row(example: Example) -> list[float]:
+        request = read_request(example.prompt)
+        odds = ask(example.image, questions(request))
+        return [*terms(request, odds), near(example, request.whole)]
+
+    def by_closeness(examples: list[Example], count: int) -> Floats:
+        texts = [siglip_texts(lower_first(each.prompt)) for each in examples]
+        usable = [pair for pair in zip(examples, texts, strict=True) if len(pair[1]) == count]
+        rows = [[near(example, each) for each in words] for example, words in usable]
+        return _weights(np.array(rows), [example for example, _ in usable])
+
+    short = np.array([row(each) for each in tqdm(rated, leave=False, disable=None)])
+    long = np.array([row(each) for each in samples.comfyui(data)])
+    blended = _with_allowance(short, long, rated)
+    return replace(
+        found,
+        # Fitted without SigLIP, the allowance would be large enough to pass an unrelated picture.
+        alone=np.insert(_weights(short[:, 2:-1], rated), 1, blended[1]),
+        blended=blended,
+        foreign=by_closeness(samples.translated(data, held_out=False), 2),
+        noun=by_closeness(samples.translated_nouns(data, held_out=False), 1),
+    )
 
 
-def _weights(rows: Floats, good: list[bool]) -> Floats:
-    """For rows that begin with a constant. Both classes count alike, so 0.5 balances the errors."""
-    scaler = StandardScaler().fit(rows[:, 1:])
-    shrunk = LogisticRegression(C=SHRINKAGE_C, class_weight="balanced")
-    direction = shrunk.fit(scaler.transform(rows[:, 1:]), good).coef_[0] / scaler.scale_
+def _with_allowance(short: Floats, long: Floats, rated: list[Example]) -> Floats:
+    """Nobody rated long prompts. They get the least that takes nine in ten sound outputs to 0.5."""
+    constant, *weights = _weights(short[:, 2:], rated)
+    long = long[long[:, 1] > 0]
+    needed = -(constant + long[:, 2:] @ weights) / long[:, 1]
+    return np.array([constant, np.quantile(needed, 0.9, method="higher"), *weights], np.float32)
+
+
+def _weights(rows: Floats, examples: list[Example]) -> Floats:
+    """A constant, and one for each column. Good and bad of each set count alike."""
+    good, scaler = [bool(each.truth) for each in examples], StandardScaler().fit(rows)
+    classes = [f"{each.image.parent} {bool(each.truth)}" for each in examples]
+    shares = compute_sample_weight("balanced", classes)
+    shrunk = LogisticRegression(C=SHRINKAGE_C).fit(scaler.transform(rows), good, shares)
+    direction = shrunk.coef_[0] / scaler.scale_
     # Shrinking pulls every probability towards a half, so their scale is fitted again.
-    scale = LogisticRegression(C=100, class_weight="balanced")
-    scale.fit((rows[:, 1:] @ direction)[:, None], good)
+    scale = LogisticRegression(C=100).fit((rows @ direction)[:, None], good, shares)
     return np.array([*scale.intercept_, *scale.coef_[0] * direction], np.float32)
 
 

@@ -5,7 +5,8 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ import numpy as np
 from PIL import Image
 
 from pytest_comfyjudge import Panel
+from pytest_comfyjudge.judges.match.questions import siglip_texts
+from pytest_comfyjudge.prompts.request import read_request
 
 from .data import Rated, read_rated
 from .degrade import UNSEEN
@@ -46,9 +49,41 @@ def match_choosing(data: Path) -> list[Example]:
     plain = [row for row in read_rated(data / "rated/tifa") if not tifa_held_out(row)]
     styled = _shuffled(r for r in read_rated(data / "rated/agiqa") if r.modern and not r.held_out)
     rows = [(row, row.alignment >= 4) for row in plain]
-    rows += [(row, True) for row in styled if row.alignment >= 3][:60]
-    rows += [(row, False) for row in styled if row.alignment <= 2][:40]
+    good = [row for row in styled if min(row.alignment, row.quality or 0) >= 3][:110]
+    bad = [row for row in styled if row.alignment <= 2][:80]
+    rows += [(row, row.alignment >= 3) for row in _shuffled(good + bad)[:130]]
     return [Example(row.path, row.prompt, row.group, good) for row, good in rows]
+
+
+def translated(data: Path, *, held_out: bool) -> list[Example]:
+    """Sound images of TIFA with their prompt in another language, and with another subject.
+
+    That is the next prompt, or every other time only its opening before the image's own ending.
+    """
+    examples = _in_languages(data, held_out, ("first", "second", "third"))
+    for at in range(0, len(examples), 4):
+        own, other = (each.prompt for each in examples[at : at + 2])
+        spliced = f"{siglip_texts(other)[-1]} {own.removeprefix(siglip_texts(own)[-1]).strip()}"
+        examples[at + 1] = replace(examples[at + 1], prompt=spliced.strip())
+    return examples
+
+
+def translated_nouns(data: Path, *, held_out: bool) -> list[Example]:
+    """The same with one noun of the prompt, as an edit names what it removes."""
+    return _in_languages(data, held_out, ("noun", "chinese_noun"))
+
+
+def _in_languages(data: Path, held_out: bool, columns: tuple[str, ...]) -> list[Example]:
+    rated = [r for r in _shuffled(read_rated(data / "rated/tifa")) if tifa_held_out(r) == held_out]
+    rows = [row for row in _table("translations.csv") if row["prompt"] in {r.prompt for r in rated}]
+    return [
+        Example(each.path, row[column], each.group, row is own)
+        for own, other in zip(rows, rows[1:] + rows[:1], strict=True)
+        for each in rated
+        if each.prompt == own["prompt"] and each.alignment >= 4
+        for column in columns
+        for row in (own, other)
+    ]
 
 
 def agiqa_quality(data: Path, *, modern: bool) -> list[Example]:
@@ -74,13 +109,35 @@ def comfyui(data: Path) -> list[Example]:
     ]
 
 
-def comfyui_unrelated(data: Path) -> list[Example]:
+def templates() -> list[Example]:
+    """The pictures of ComfyUI's text-to-image templates, with their prompts. Most are long."""
+    examples = []
+    for row in _table("templates.csv"):
+        name, start = row["template"], row["prompt_begins"].split()
+        graph = files("comfyui_workflow_templates_json") / "templates" / f"{name}.json"
+        texts = _strings(json.loads(graph.read_bytes()))
+        prompt = next(text for text in texts if text.split()[: len(start)] == start)
+        picture = files("comfyui_workflow_templates_media_image") / "templates" / f"{name}-1.webp"
+        examples.append(Example(Path(str(picture)), prompt, name, True))
+    return examples
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
+
+
+def unrelated(own: list[Example]) -> list[Example]:
     """Each output with the prompt of the next one that shares the fewest words with its own."""
-    own = comfyui(data)
     examples = []
     for index, example in enumerate(own):
-        # An edit instruction describes no picture, so it is unrelated to none.
-        others = (each for each in own[index + 1 :] + own[:index] if len(_words(each)) > 2)
+        # An edit such as "make it a drawing" names no thing, so it is unrelated to no picture.
+        others = (
+            each for each in own[index + 1 :] + own[:index] if read_request(each.prompt).things
+        )
         other = min(others, key=lambda each: len(_words(each) & _words(example)))
         examples.append(Example(example.image, other.prompt, example.group, False))
     return examples
@@ -102,15 +159,19 @@ def degraded(data: Path) -> Iterator[Example]:
 def statements(data: Path) -> dict[Path, list[tuple[str, str, bool]]]:
     """For each image, its model-labelled statements: the kind, the text, and whether it holds."""
     found: dict[Path, list[tuple[str, str, bool]]] = {}
-    with Path(__file__).with_name("statements.csv").open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            pair = (row["kind"], row["true"], True), (row["kind"], row["false"], False)
-            found.setdefault(data / row["image"], []).extend(pair)
+    for row in _table("statements.csv"):
+        pair = (row["kind"], row["true"], True), (row["kind"], row["false"], False)
+        found.setdefault(data / row["image"], []).extend(pair)
     return found
 
 
+def _table(name: str) -> list[dict[str, str]]:
+    with Path(__file__).with_name(name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
 def _words(example: Example) -> set[str]:
-    return set(re.findall(r"[a-z]{4,}", example.prompt.lower())) - {"with"}
+    return set(re.findall(r"[a-z]{4,}", read_request(example.prompt).whole.lower())) - {"with"}
 
 
 def _agiqa(data: Path) -> list[Rated]:

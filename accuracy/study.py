@@ -51,8 +51,20 @@ class Study:
         yield from _rates(self._ask(examples, who), examples)
 
     def comfyui(self, who: str) -> Iterator[Row]:
-        own = self._some(samples.comfyui(self.data))
-        examples = own + self._some(samples.comfyui_unrelated(self.data))
+        return self._own_and_other(samples.comfyui(self.data), who)
+
+    def templates(self, who: str) -> Iterator[Row]:
+        return self._own_and_other(samples.templates(), who)
+
+    def languages(self, judge: str) -> Iterator[Row]:
+        for name, sample in (("Prompt", samples.translated), ("Noun", samples.translated_nouns)):
+            examples = self._some(sample(self.data, held_out=True))
+            rows = _rates(self._ask(examples, judge), examples)
+            yield from ((f"{name}: {what.lower()}", count, figure) for what, count, figure in rows)
+
+    def _own_and_other(self, outputs: list[Example], who: str) -> Iterator[Row]:
+        own = self._some(outputs)
+        examples = own + self._some(samples.unrelated(outputs))
         _, good, bad = figures.rates([*map(bool, self._ask(examples, who))], examples)
         yield "Pass with their own prompt", len(own), good
         yield "Pass with an unrelated prompt", len(own), bad
@@ -101,7 +113,9 @@ MEASURES: dict[str, tuple[Callable[[Study, str], Iterator[Row]], tuple[str, ...]
     "agiqa": (Study.quality, ("aesthetic", "quality")),
     "tifa": (Study.tifa, ("clip", "match")),
     "clear": (Study.clear, (*PANELS,)),
-    "comfyui": (Study.comfyui, (*PANELS,)),
+    "comfyui": (Study.comfyui, (*PANELS, "match")),
+    "templates": (Study.templates, (*PANELS, "match")),
+    "languages": (Study.languages, ("match",)),
     "degraded": (Study.degraded, (*PANELS, "quality")),
     "statements": (Study.statements, ("match",)),
 }

@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import binomtest
 
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.core.findings import FINDINGS
@@ -44,7 +45,5 @@ class Tally:
 
 def wilson(share: float, size: int) -> tuple[float, float]:
     """The 95% interval. Cases made from one picture are not independent, so `size` counts those."""
-    z = 1.96
-    spread = z * (share * (1 - share) / size + z**2 / (4 * size**2)) ** 0.5
-    centre, scale = share + z**2 / (2 * size), 1 + z**2 / size
-    return max(0.0, (centre - spread) / scale), (centre + spread) / scale
+    low, high = binomtest(round(share * size), size).proportion_ci(method="wilson")
+    return low, high

@@ -13,14 +13,14 @@ from huggingface_hub import hf_hub_download
 from pytest_comfyjudge.models.aesthetic_head import AestheticHead
 from pytest_comfyjudge.models.clip_backbone import ClipBackbone
 from pytest_comfyjudge.models.siglip import Siglip
-from pytest_comfyjudge.models.smolvlm import SmolVlm
+from pytest_comfyjudge.models.vlm import Vlm
 
 from .processes import Bench
 from .scenarios import SCENARIOS, USUAL
 
 # The peer's processors read these, which we do not need.
 PEER_FILES = {
-    SmolVlm: ("preprocessor_config.json", "processor_config.json", "chat_template.json"),
+    Vlm: ("preprocessor_config.json", "processor_config.json", "chat_template.json"),
     Siglip: ("tokenizer_config.json",),
 }
 
@@ -53,7 +53,7 @@ def _models(head):
     return {
         "BENCH_CLIP": str(ClipBackbone.shared(None, "auto", None).fetch()),
         "BENCH_SIGLIP": str(Siglip.shared(None, "auto", None).fetch()),
-        "BENCH_VLM": str(SmolVlm.shared(None, "auto", None).fetch()),
+        "BENCH_VLM": str(Vlm.shared(None, "auto", None).fetch()),
         "COMFYJUDGE_AESTHETIC_HEAD": str(AestheticHead.shared(head, "cpu", None).fetch()),
     }
 

@@ -85,10 +85,11 @@ class StockMatch:
 
 def asked(prompt):
     """The questions that `match` puts to SmolVLM, and the texts that it gives SigLIP."""
-    from pytest_comfyjudge.judges.match import parts, questions
+    from pytest_comfyjudge.judges.match.questions import questions
+    from pytest_comfyjudge.prompts.request import read_request
 
-    content = parts.content(prompt)
-    return questions.questions(content), [content.whole]
+    request = read_request(prompt)
+    return questions(request), [request.whole]
 
 
 def peer(panel):

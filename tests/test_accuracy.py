@@ -94,9 +94,12 @@ def test_the_command_says_where_the_data_goes(capsys):
 
 
 def test_the_real_samples(data):
-    own, unrelated = samples.comfyui(data), samples.comfyui_unrelated(data)
+    own = samples.comfyui(data)
+    unrelated = samples.unrelated(own)
     assert len(own) == 19
     assert all(
         a.image == b.image and a.prompt != b.prompt for a, b in zip(own, unrelated, strict=True)
     )
+    fitted, measured = (samples.translated(data, held_out=each) for each in (False, True))
+    assert not {each.prompt for each in fitted} & {each.prompt for each in measured}
     assert all(image.is_file() for image in samples.statements(data))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from ..core.advice import Advice
 from ..core.case import Case, Picture
 from ..core.hashing import digest
-from ..prompts.syntax import description, mostly_non_latin
+from ..prompts.request import read_request
+from ..prompts.syntax import mostly_non_latin
 from ..settings.table import Settings
 from .clip_scorer import ClipScorer, backbone, embeddings
 from .contract import Abstain, Batch, Detail, Moot, Scale
@@ -31,14 +32,18 @@ class Clip(ClipScorer):
         return backbone(settings).name
 
     def text(self, case: Case) -> str:
-        text = description(case.prompt or "")
-        if not text:
-            raise Moot("the prompt is all tags and weights, and describes nothing")
-        if mostly_non_latin(text):
+        request = read_request(case.prompt or "")
+        if mostly_non_latin(request.text):
             raise Abstain(
                 "the prompt is mostly in a non-Latin script, and CLIP was trained on English"
             )
-        return text
+        if not request.english:
+            raise Abstain("the prompt is not in English, and CLIP was trained on English")
+        if not request.text and (request.gone or request.unclear):
+            raise Abstain("the prompt only takes something away, and CLIP cannot see an absence")
+        if not request.text:
+            raise Moot("the prompt is all tags, weights or instructions, and describes nothing")
+        return request.text
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
         vectors, exact = batch.shared(embeddings).of(picture, exact)

@@ -21,6 +21,12 @@ _TAG = re.compile(
 _BREAK = re.compile(r"\bBREAK\b")
 _BRACKET = re.compile(r"(\\[()\[\]]|[()\[\]])")
 _SCHEDULE = re.compile(r"\[([^\[\]:]*+):([^\[\]:]*+):\s*+[\d.]++\s*+\]")
+# NovelAI's "1.5::rain ::" and "{{rain}}". A weight below zero asks for its absence.
+_AGAINST = re.compile(r"(?<![\w.])-[\d.]++::(?:[^:\n]|:(?!:)){0,200}+(?:::)?")
+_EMPHASIS = re.compile(r"(?<![\w.])[\d.]++::|::(?:-?[\d.]++(?![\w.:]))?")
+_BRACES = re.compile(r"[{}]")
+_CHOICE = re.compile(r"\{([^{}|]*+(?:\|[^{}|]*+)++)\}")
+JSON_START = re.compile(r"""\{\s*+(["'])[^"'\n]{1,80}+\1\s*+:""")
 _NUMBER = re.compile(r"\s*+[-+]?(?:\d++\.?\d*+|\.\d++)\s*+")
 _OPENER = {")": "(", "]": "["}
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -49,6 +55,9 @@ def description(prompt: str) -> str:
     text = _without_system_text(prompt)
     text = _TAG.sub(_GONE, text)
     text = _BREAK.sub(_GONE + "\n", text)
+    if not JSON_START.search(text):
+        text = _CHOICE.sub(lambda found: found[1].replace("|", " or "), text)
+        text = _BRACES.sub(_GONE, _EMPHASIS.sub(_GONE, _AGAINST.sub(_GONE, text)))
     text = _SCHEDULE.sub(r"[\1 \2]", text)
     text = _without_weights(text)
     if text == prompt:

@@ -130,7 +130,13 @@ def test_clip_gets_the_description_alone():
 
 
 @pytest.mark.parametrize(
-    ("prompt", "why"), [("赤い丸の絵", "non-Latin"), ("<lora:x:1>", "nothing")]
+    ("prompt", "why"),
+    [
+        ("赤い丸の絵", "non-Latin"),
+        ("ein Fuchs auf dem Felsen", "not in English"),
+        ("remove the cat", "absence"),
+        ("<lora:x:1>", "nothing"),
+    ],
 )
 def test_clip_abstains_on_what_it_cannot_read(prompt, why):
     verdict = Panel(skip_llm=True)(RED, prompt)

@@ -25,6 +25,8 @@ from pytest_comfyjudge.prompts.syntax import check_prompt, description, mostly_n
         ("Be good. <Prompt Start> a lion\nBe good. <Prompt Start> rocks", "a lion\nrocks"),
         ("<|im_start|>system\nBe good<|im_end|>\n<|im_start|>user\na lion<|im_end|>", "a lion"),
         ("<lora:a:1> embedding:b BREAK", ""),
+        ("{{a lion}}, 1.5::rocks, rain ::, -1::a hat::, fog", "a lion, rocks, rain, fog"),
+        ("a {red|blue} car", "a red or blue car"),
     ],
 )
 def test_syntax_is_removed(prompt, expected):
@@ -39,6 +41,7 @@ def test_syntax_is_removed(prompt, expected):
         "waves break at BREAKFAST",
         "word embedding: a diagram, 1 < 2 > 0",
         "an (unclosed bracket",
+        '{"subject": {"kind": "a lion"}}',
     ],
 )
 def test_plain_prompt_is_untouched(prompt):

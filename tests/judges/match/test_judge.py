@@ -10,7 +10,7 @@ from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
 from pytest_comfyjudge.judges.match import regression
 from pytest_comfyjudge.models.hub import content_hash
 from pytest_comfyjudge.models.siglip import Siglip
-from pytest_comfyjudge.models.smolvlm import Answers, SmolVlm
+from pytest_comfyjudge.models.vlm import Answers, Vlm
 from tests.support.panels import picture
 
 PROMPT = "a fox in a red scarf"
@@ -31,7 +31,7 @@ def asked(monkeypatch):
         odds = [-5 if "scarf" in q or "hat" in q else 1 if "owl" in q else 6 for q in questions]
         return Answers(odds, exact)
 
-    monkeypatch.setattr(SmolVlm, "ask", ask)
+    monkeypatch.setattr(Vlm, "ask", ask)
     return calls
 
 
@@ -59,26 +59,63 @@ def test_a_fast_score_near_the_threshold_is_asked_again_in_fp32(panel, asked):
 
 
 def test_the_longest_prompt_is_judged(panel):
-    prompt = ", ".join(f"thing{number}" for number in range(20_000))[:100_000]
-    assert len(panel(picture(), prompt).details["match"]["parts"]) == 8
+    prompt = ", ".join(f"a no{number} cat" for number in range(20_000))[:100_000]
+    assert len(panel(picture(), prompt).details["match"]["parts"]) == 6
 
 
 def test_a_failure_names_what_is_missing(panel, asked):
-    with pytest.raises(BadImage, match=r'missing +"a red scarf" \(0\.01\)$') as caught:
+    with pytest.raises(BadImage, match=r'missing +"a red scarf" \(0\.01\)\n') as caught:
         panel.assert_good_image(picture(), PROMPT)
     assert caught.value.verdict.reasons[0].endswith('; missing: "a red scarf" (0.01)')
     (reason,) = panel(picture(), "a fox and an owl", match_threshold=1).reasons
     assert reason.endswith('; weakest: "an owl" (0.73)')
 
 
+def test_it_is_sure_only_of_a_thing_that_matters(panel, asked):
+    verdict = panel(picture(), "a hatchet and a fox")
+    assert verdict.details["match"]["sure"]
+    assert [(each.problem, each.subject) for each in verdict.advice] == [("missing", "a hatchet")]
+    verdict = panel(picture(), "a fox by a river, a tree and a hat")
+    assert (verdict.votes["match"], verdict.advice[0].subject) == ("bad", "a hat")
+    assert "sure" not in verdict.details["match"]
+    (advice,) = panel(picture(), "a fox and an owl", match_threshold=1).advice
+    assert (advice.problem, advice.subject) == ("off_prompt", "")
+
+
 @pytest.mark.parametrize(
-    ("prompt", "why"), [("赤いマフラーの狐", "non-Latin"), ("<lora:x:1> 8k", "nothing to look for")]
+    ("prompt", "subject"),
+    [("1girl, Red_scarf", "Red_scarf"), ("a fox in a (red:1.2) scarf", "scarf")],
 )
-def test_it_abstains_and_still_answers_statements(panel, asked, prompt, why):
+def test_advice_is_in_the_prompts_own_words(panel, asked, prompt, subject):
+    assert panel(picture(), prompt).advice[0].subject == subject
+
+
+def test_what_an_edit_removes_must_be_gone(panel, asked):
+    assert panel(picture(), "remove the hat")
+    with pytest.raises(BadImage, match=r'not removed +"cat" \(1\.00\)') as caught:
+        panel.assert_good_image(picture(), "Add a tree, and remove the cat")
+    verdict = caught.value.verdict
+    assert (verdict.advice[0].problem, verdict.details["match"]["sure"]) == ("not_removed", True)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "why", "moot"),
+    [
+        ("remove the man on the left", "others that may stay", False),
+        ("<lora:x:1> 8k", "nothing to look for", True),
+    ],
+)
+def test_it_abstains_and_still_answers_statements(panel, asked, prompt, why, moot):
     verdict = panel(picture(), prompt)
     assert (verdict.ok, verdict.votes["match"], asked) == (False, "skipped", [])
     assert why in verdict.error
+    assert verdict.details["match"].get("moot", False) is moot
     assert panel(picture(), prompt, expect="a hat").details["expect"]["answers"] == {"a hat": "no"}
+
+
+def test_a_model_of_the_users_own_gets_another_language_as_it_is(panel, asked):
+    assert panel(picture(), "赤いマフラーの狐")
+    assert asked == [['Does this figure show "赤いマフラーの狐"? Please answer yes or no.']]
 
 
 def test_it_answers_expect(panel, asked):
@@ -114,11 +151,12 @@ def test_smolvlm_is_blended_with_siglip_wherever_it_is_kept(
     panel, tiny_vlm, tiny_siglip, tiny_quality_head, tmp_path, monkeypatch
 ):
     alone = panel(picture(), PROMPT, siglip_model=tmp_path).details["match"]
-    pinned = replace(SmolVlm.repos[0], sha256=content_hash(tiny_vlm / "model.safetensors"))
-    monkeypatch.setattr(SmolVlm, "repos", (pinned,))
+    pinned = replace(Vlm.repos[0], sha256=content_hash(tiny_vlm / "model.safetensors"))
+    monkeypatch.setattr(Vlm, "repos", (pinned,))
     assert "set siglip_model" in panel(picture(), PROMPT, siglip_model=tmp_path).error
     other = panel(picture(), PROMPT, siglip_model=tiny_siglip).details["match"]
     assert other["score_0_1"] == alone["score_0_1"]
+    assert "not in English" in panel(picture(), "ein Fuchs im Wald", siglip_model=tiny_siglip).error
 
     siglip = content_hash(tiny_siglip / "model.safetensors")
     fitted = replace(regression.shipped(), typical_text=np.zeros(32), siglip=siglip)
@@ -133,8 +171,32 @@ def test_smolvlm_is_blended_with_siglip_wherever_it_is_kept(
     assert blended["score_0_1"] != alone["score_0_1"]
     assert blended["fingerprint"] != alone["fingerprint"]
 
+    monkeypatch.setattr(Vlm, "ask", None)  # SigLIP alone reads another language.
+    for near, shown, removed in ((0.3, "good", "bad"), (0.0, "bad", "good")):
+        monkeypatch.setattr(regression.Regression, "closeness", lambda *_, near=near: near)
+        assert panel(picture(), "ein Fuchs im Wald", **local).votes["match"] == shown
+        assert panel(picture(), "把猫去掉", **local).votes["match"] == removed
+
 
 def test_a_model_that_is_absent_is_a_failed_vote_with_a_remedy(panel, tmp_path):
     verdict = panel(picture(), PROMPT, match_model=tmp_path / "absent", expect="a tree")
     assert (verdict.ok, verdict.votes["match"]) == (False, "failed")
     assert "set match_model" in verdict.error
+
+
+@pytest.mark.live
+@pytest.mark.parametrize(
+    ("name", "subject", "other"),
+    [
+        ("json_prompt", "a ginger cat", "a brown dog"),
+        ("preamble", "a baker kneading dough", "a cat sleeping"),
+        ("latin_language", "Ein Bäcker knetet Teig", "Eine Katze schläft"),
+        ("edit_wording", "the dog for a cat", "the cat for a dog"),
+        ("removal", "cat", "dog"),
+    ],
+)
+def test_real_models_read_todays_prompts(data, name, subject, other):
+    image, panel = data / f"reported/{name}.jpg", Panel(panel="match")
+    prompt = image.with_suffix(".txt").read_text("utf-8")
+    votes = [panel(image, each).votes["match"] for each in (prompt, prompt.replace(subject, other))]
+    assert votes == (["bad", "good"] if name == "removal" else ["good", "bad"])

@@ -1,80 +1,36 @@
-"""From prompts and statements to the questions that the model gets."""
+"""From prompts and statements to questions, and from the answers to a score."""
+
+from dataclasses import replace
 
 import pytest
 
-from pytest_comfyjudge.judges.match import parts, regression
-from pytest_comfyjudge.judges.match.statements import Question, question
+from pytest_comfyjudge.judges.match import regression
+from pytest_comfyjudge.judges.match.questions import Question, question, questions
 from pytest_comfyjudge.models.siglip import Siglip
-from pytest_comfyjudge.prompts.syntax import description
+from pytest_comfyjudge.prompts.request import read_request
 
 
-@pytest.mark.parametrize(
-    ("prompt", "whole", "named"),
-    [
-        ("A fox in a red scarf.", "a fox in a red scarf", ["a fox", "a red scarf"]),
-        ("a photo of a fire engine", "a photo of a fire engine", ["a fire engine"]),
-        ("NASA logo; the logo is round", None, ["NASA logo", "the logo", "round"]),
-        ("a red book on the red book", None, ["a red book"]),
-        (
-            "3 cats sitting on a sofa covered in fur",
-            None,
-            ["3 cats sitting", "a sofa covered", "fur"],
-        ),
-        ("a dog that is sleeping on a rug", None, ["a dog", "a rug"]),
-        ("a large oversized gold trimmed black winter coat", None, ["black winter coat"]),
-        (
-            "(masterpiece:1.3), best quality, 8k, (a lion:1.2), <lora:ink:0.8>, depth of field, "
-            "35mm lens, f/1.8, trending on artstation, by Some Painter",
-            "a lion",
-            ["a lion"],
-        ),
-        (
-            "score_9, score_8_up, 1girl, solo, long_hair, :d",
-            "1 girl, long hair",
-            ["1 girl", "long hair"],
-        ),
-        ("a street with no people --ar 16:9", "a street", ["a street"]),
-        ("by the river a lion", None, ["the river", "a lion"]),
-        ("no parking sign on a wall", None, ["no parking sign", "a wall"]),
-        ("keep calm poster with a crown", None, ["keep calm poster", "a crown"]),
-        ("a bottle without a label on a horse", "a bottle on a horse", ["a bottle", "a horse"]),
-        ("a lake --v 6", "a lake", ["a lake"]),
-        ("make it a drawing", "a drawing", ["a drawing"]),
-        ("Replace the cat with a dog, keep the rest", "a dog", ["a dog"]),
-        ("add a hat", "a hat", ["a hat"]),
-        ("remove the hat", "", []),
-        ("masterpiece, best quality", "", []),
-    ],
-)
-def test_what_a_prompt_names(prompt, whole, named):
-    content = parts.content(description(prompt))
-    assert content == parts.Content(prompt if whole is None else whole, tuple(named))
-
-
-@pytest.mark.parametrize(
-    "text", ["cat ", "cat, ", "x", "turn ", "a cat and ", "\N{CAT}z", "1", "."]
-)
-def test_the_questions_are_bounded(text):
-    content = parts.content((text * 100_000)[:100_000])
-    assert len(content.whole) <= parts.MAX_CHARACTERS
-    assert len(content.parts) <= parts.MAX_PARTS
-    assert all(0 < len(part) <= parts.MAX_PART_CHARACTERS for part in content.parts)
-    assert bool(content.whole) == bool(content.parts)
-
-
-def test_a_subject_is_found_behind_any_amount_of_style():
-    assert parts.content("masterpiece, " * 7000 + "a lion") == parts.Content("a lion", ("a lion",))
+def test_the_whole_is_asked_about_then_each_thing_then_what_must_be_gone():
+    assert questions(read_request("owl in boots, remove the cat")) == [
+        'Does this figure show "owl in boots"? Please answer yes or no.',
+        "Can you see an owl?",
+        "Can you see boots?",
+        "Can you see a cat?",
+    ]
 
 
 def test_every_signal_moves_the_score():
-    score = regression.shipped().score
-    usual = score([1, 1, 1], 0.18, 5)
-    assert score([-1, 1, 1], 0.18, 5) < usual
-    assert score([1, 1, -1], 0.18, 5) < usual
-    assert score([1, 1, 1], 0.1, 5) < usual
-    assert score([1, 1, 1], 0.18, 15) == usual < score([1, 1, 1], 0.18, 30)
-    assert score([-1e4] * 3, None, 5) == 0
-    assert score([1e4] * 3, None, 5) == 1
+    score, short = regression.shipped().score, read_request("a fox by a river")
+    usual = score(short, [1, 1, 1], 0.12)
+    assert score(short, [-1, 1, 1], 0.12) < usual
+    assert score(short, [1, -1, 1], 0.12) < score(short, [1, 1, -1], 0.12) < usual
+    assert score(short, [1, 1, 1], 0.1) < usual
+    assert score(replace(short, length=3), [1, 1, 1], 0.12) == usual
+    assert score(replace(short, length=9), [1, 1, 1], 0.12) > usual
+    edit = read_request("add a fox and a river")
+    assert score(edit, [1, 1, 1], 0.12) == score(edit, [1, 1, 1], None)
+    assert score(short, [-1e4] * 3, None) < 0.01
+    assert score(short, [1e4] * 3, None) > 0.85
 
 
 def test_the_shipped_blend_was_fitted_on_the_pinned_siglip():

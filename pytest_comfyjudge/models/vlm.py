@@ -1,31 +1,34 @@
-"""SmolVLM, or another model of the Idefics3 family: it answers yes or no about an image."""
+"""SmolVLM, or any other image-text-to-text model: it answers yes or no about an image."""
 
 import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ..core.errors import JudgeError
 from .handle import PretrainedHandle
-from .hub import Repo
+from .hub import Repo, content_hash
 
 if TYPE_CHECKING:
-    from .smolvlm_engine import SmolVlmEngine  # noqa: F401
+    from .vlm_engine import VlmEngine  # noqa: F401
 
-FAMILY = ("idefics3", "smolvlm")
+SMOLVLM_FAMILY = ("idefics3", "smolvlm")
 FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+PROCESSOR_FILES = ("chat_template.*", "processor_config.json", "tokenizer_config.json")
+# Many models spend a token on every few hundred pixels, and do so for each question.
+LONGEST_SIDE = 768
 
 
 class Answers(NamedTuple):
     odds: list[float]
     """For each question, the log-odds of yes against no."""
     exact: bool
-    """Whether they were computed in fp32."""
+    """Whether asking again would be no more exact. For SmolVLM that means fp32."""
 
 
-class SmolVlm(PretrainedHandle["SmolVlmEngine"]):
+class Vlm(PretrainedHandle["VlmEngine"]):
     setting = "match_model"
     repos = (
         Repo(
@@ -51,19 +54,23 @@ class SmolVlm(PretrainedHandle["SmolVlmEngine"]):
         return False
 
     def ask(self, image: Image.Image, questions: Sequence[str], exact: bool = True) -> Answers:
-        side = self._spec()["side"]
-        # The whole image squeezed square, as the model's processor does when it does not split.
-        pixels = np.asarray(image.resize((side, side), Image.Resampling.LANCZOS))
+        if side := self._spec()["side"]:
+            # The whole image squeezed square, as SmolVLM's processor does when it does not split.
+            image = image.resize((side, side), Image.Resampling.LANCZOS)
+        elif max(image.size) > LONGEST_SIDE:
+            image = ImageOps.contain(image, (LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
         encodable = [question.encode(errors="replace").decode() for question in questions]
-        odds, exact = self.engine.ask(pixels, encodable, exact)
+        odds, exact = self.engine.ask(np.asarray(image), encodable, exact)
         return Answers(odds.tolist(), exact)
 
     def _spec(self) -> dict[str, Any]:
         config = self.read_json("config.json")
         with self._reading():
-            if (kind := config.get("model_type")) not in FAMILY:
-                raise JudgeError(
-                    f"{self.name} is a model of type {kind!r}, and match runs only SmolVLM and "
-                    f"Idefics3; set {self.setting} to a model like {self.repos[0].name}"
-                )
-            return {"side": config["vision_config"]["image_size"]}
+            small = config.get("model_type") in SMOLVLM_FAMILY
+            return {"side": config["vision_config"]["image_size"] if small else None}
+
+    def _facts(self) -> Any:
+        if self._spec()["side"]:
+            return super()._facts()
+        paths = (path for pattern in PROCESSOR_FILES for path in self.fetch().glob(pattern))
+        return [super()._facts(), {path.name: content_hash(path) for path in paths}]
