@@ -99,3 +99,18 @@ def data():
     if not TEST_DATA:
         pytest.skip("COMFYJUDGE_TEST_DATA does not name the folder of outside test files")
     return TEST_DATA
+
+
+@pytest.fixture(scope="session")
+def variables(tiny_clip, tiny_head, tiny_siglip, tiny_quality_head, tiny_vlm, tiny_dino):
+    """The small models know no lions, so `match` is given no say."""
+    return {
+        "CLIP_MODEL": tiny_clip,
+        "AESTHETIC_HEAD": tiny_head,
+        "SIGLIP_MODEL": tiny_siglip,
+        "QUALITY_HEAD": tiny_quality_head,
+        "MATCH_MODEL": tiny_vlm,
+        "MATCH_THRESHOLD": 0,
+        "DINO_MODEL": tiny_dino,
+        "CACHE_DIR": tiny_clip.parent / "manual",
+    }

@@ -107,16 +107,33 @@ def test_calibrate_on_public_ratings(cli, data):
     assert "0.660" in out
 
 
+@pytest.fixture
+def stand_ins(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"COMFYJUDGE_{name}", str(value))
+
+
+def test_fetch_and_doctor_cover_the_stand_ins(cli, api):
+    for command in ("doctor", "fetch"):
+        code, out = cli(command)
+        assert (code, "quality not ready" in out, "match not ready" in out) == (3, True, True)
+        assert cli(command, "--panel=aesthetic,clip")[0] == 0
+
+
+@pytest.mark.usefixtures("stand_ins")
 def test_doctor_spends_nothing(cli, api, monkeypatch):
     code, out = cli("doctor")
     assert (code, out.count("not ready"), api.requests) == (0, 0, [])
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     code, out = cli("doctor")
-    assert code == 3
-    assert "llm not ready no Anthropic credentials" in out
+    assert (code, "llm no key quality and match stand in for it" in out) == (0, True)
+    assert cli("doctor", "--veto=llm")[0] == 3
+    code, out = cli("doctor", "--panel=llm")
+    assert (code, "llm not ready no Anthropic credentials" in out) == (3, True)
     assert cli("doctor", "--skip-llm")[0] == 0
 
 
+@pytest.mark.usefixtures("stand_ins")
 def test_fetch(cli, monkeypatch):
     assert cli("fetch")[0] == 0
     monkeypatch.delenv("COMFYJUDGE_CLIP_MODEL")
