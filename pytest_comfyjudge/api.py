@@ -100,6 +100,9 @@ def _one_judge(
         "veto": (),
         "allow": None if judge == "llm" else FINDINGS,
     }
+    if judge == "llm" and not ("panel" in settings or _process.settings().panel_has_the_critic):
+        why = "not sent, because the panel setting leaves the critic out; pass panel='llm'"
+        return {"ok": False, "skipped": True, "error": why}
     result = judge_image(image, prompt, **(alone | settings))
     detail: dict[str, Any] = result["details"][judge]
     if judge == "llm" and result["ok"] and result["votes"][judge] == "skipped":

@@ -59,7 +59,7 @@ class Panel:
         """A verdict for each item, in order. There is one prompt for all, or one each."""
         __tracebackhide__ = True
         chosen, jobs = self.settings_for(settings), plan(images, prompts, name)
-        return _verdicts(self.file(list(self.records(jobs, chosen)), jobs, chosen, name), jobs)
+        return _verdicts(self.submit(list(self.records(jobs, chosen)), jobs, chosen, name), jobs)
 
     def rank(
         self, images: object, prompt: Prompts = None, *, name: str | None = None, **settings: Any
@@ -70,7 +70,7 @@ class Panel:
         best, *others = sorted(self.records(jobs, chosen), key=standing)
         # Losers do not count. An unjudged image has not lost.
         ranked = [best, *(replace(other, counted=not other.ok) for other in others)]
-        return _verdicts(self.file(ranked, jobs, chosen, name), jobs)
+        return _verdicts(self.submit(ranked, jobs, chosen, name), jobs)
 
     def assert_good_image(
         self, img: object, prompt: Prompts = None, *, name: str | None = None, **settings: Any
@@ -78,7 +78,7 @@ class Panel:
         """Raise BadImage unless it is good, and CouldNotJudge when there is no verdict."""
         __tracebackhide__ = True
         chosen, jobs = self.settings_for(settings), plan(img, prompt, name)
-        records = self.file(list(self.records(jobs, chosen)), jobs, chosen, name, asserted=True)
+        records = self.submit(list(self.records(jobs, chosen)), jobs, chosen, name, asserted=True)
         verdict = vote.of_batch(_verdicts(records, jobs))
         if error := failure(records, chosen, verdict):
             raise error
@@ -141,7 +141,7 @@ class Panel:
             for place, (records, jobs) in enumerate(judged):
                 note = f"try {place + 1}" + f": {made[place].changed}" * bool(made[place].changes)
                 noted = [replace(r, counted=place == kept, notes=(*r.notes, note)) for r in records]
-                self.file(noted, jobs, chosen, name)
+                self.submit(noted, jobs, chosen, name)
         return Improvement(made)
 
     def fetch(self) -> dict[str, list[Path]]:
@@ -154,7 +154,7 @@ class Panel:
     def settings(self) -> Settings:
         """The settings in force, below a call's own keywords."""
         settings = self._run.settings()
-        if any(judge.remote for judge in self._own.custom.values()):
+        if any(judge.remote and judge.group for judge in self._own.custom.values()):
             settings = settings.without(Settings.skip_llm)  # That is meant for the run's critic.
         return settings.with_keywords(self._keywords)
 
@@ -176,7 +176,7 @@ class Panel:
         return settings
 
     def records(self, jobs: Sequence[Job], settings: Settings) -> Iterator[Record]:
-        """Judge each job in turn, and file nothing."""
+        """Judge each job in turn, and submit nothing."""
         judging = self.judging(settings)
         judging.check_the_bill(jobs)
         for index, (case, verdict) in enumerate(judging.verdicts(jobs)):
@@ -194,7 +194,7 @@ class Panel:
             self._client or self._run.client,
         )
 
-    def file(
+    def submit(
         self,
         records: list[Record],
         jobs: Sequence[Job],
@@ -203,7 +203,7 @@ class Panel:
         asserted: bool = False,
     ) -> list[Record]:
         """Give one call's records to the run, which adds what it knows of them."""
-        return self._run.file(records, [job.source for job in jobs], settings, name, asserted)
+        return self._run.submit(records, [job.source for job in jobs], settings, name, asserted)
 
 
 def _verdicts(records: Iterable[Record], jobs: Sequence[Job]) -> list[Verdict]:

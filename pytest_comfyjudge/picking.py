@@ -21,7 +21,7 @@ from .settings.table import Settings
 
 LEAST_JUDGED = 24
 """So many get every judge before their scores are taken as a sample of the others'."""
-MOST_MISSED = 0.04
+MOST_MISSED = 0.08
 """The share of the picks that a spared picture may be expected to beat."""
 STEP = 8
 
@@ -88,9 +88,9 @@ def _quick_settings(panel: Panel) -> tuple[Settings, list[str]]:
     """Those that ask what leads the order, or else the cheap voters; and whom they leave out."""
     settings, roster = panel.settings, panel.roster
     asked = roster.asked(settings)
-    quick = settings.without(
-        Settings.require, Settings.veto, Settings.expect, Settings.text, Settings.mask
-    )
+    if settings.reference is not None and settings.keep != "subject":
+        return settings, []  # These may be paired with the pictures by their place.
+    quick = settings.without(Settings.require, Settings.veto, Settings.expect, Settings.text)
     if settings.taste and "taste" in asked:
         names = ["taste"]
     elif settings.keep == "subject":

@@ -28,7 +28,7 @@ VARIABLE = "COMFYJUDGE_RUN"
 """For child processes, as JSON: the ledger's file, their key in it, and their first terms."""
 
 running: list["Run"] = []
-"""The pytest sessions of this process. A stack, because a test may start one."""
+"""Each `plugin.recorder.Recorder` of this process. A stack, since a test may start pytest."""
 
 
 class Run:
@@ -65,7 +65,7 @@ class Run:
     def allowance(self, settings: Settings) -> Allowance:
         return Allowance(self.ledger, self._caps(settings))
 
-    def file(
+    def submit(
         self,
         records: list[Record],
         sources: Sequence["Source"],
@@ -110,9 +110,14 @@ class Parent(Run):
         return None
 
     def settings(self) -> Settings:
-        return super().settings().updated(self.terms())
+        return self.over(project_settings())
 
-    def terms(self) -> dict[str, Any]:
+    def over(self, project: Settings) -> Settings:
+        """A project's settings, under this process's variables and the run's terms."""
+        terms = dict(self._terms())
+        return project.updated(terms.pop("under", {})).with_environment(os.environ).updated(terms)
+
+    def _terms(self) -> dict[str, Any]:
         """A pool may outlive the test that started it, and must follow the markers of the next."""
         with contextlib.suppress(OSError):
             return self.ledger.read().terms.get(self._family, self._first_terms)

@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -22,6 +24,7 @@ from ..core.text import one_line, redact
 from ..core.verdict import Verdict, standing
 from ..picking import Picking, judge_for_picks
 from ..pipeline.jobs import Job, find_jobs
+from ..pipeline.ledger import Ledger
 from ..reports.failure import headline
 from ..results.records import Record
 from ..settings.table import Settings
@@ -32,6 +35,8 @@ MOST_ADVICE = 3
 HEARTBEAT = 5.0
 """Seconds between reports of progress, which keep a client waiting while a model loads."""
 
+SettingsFor = Callable[[Sequence[Path]], Settings]
+"""Those for a call on these files, whose project may have a say."""
 Answer = dict[str, Any]
 """One with an `error` is an error result."""
 
@@ -56,8 +61,8 @@ class Call:
 class Tools:
     """The server's life is one run. Each docstring is what the agent reads."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._command, self._turn = Command(settings), anyio.Lock()
+    def __init__(self, settings_for: SettingsFor) -> None:
+        self._settings_for, self._ledger, self._turn = settings_for, Ledger(), anyio.Lock()
 
     async def judge_image(
         self,
@@ -76,7 +81,14 @@ class Tools:
         `subject` of a `reference`.
         """
         checks = {"expect": expect, "text": text, "reference": reference, "keep": keep}
-        return await self._answer(context, lambda _: _brief(self._judged(image, prompt, checks)))
+
+        def work(_: Call) -> Answer:
+            panel, jobs = self._command(image).panel, find_jobs([image], prompt)
+            # An empty list would clear the project's own checks.
+            settings = panel.settings_for({name: each or None for name, each in checks.items()})
+            return _brief(vote.of_batch([*panel.records(jobs, settings)]))
+
+        return await self._answer(context, work)
 
     async def rank(
         self,
@@ -93,7 +105,7 @@ class Tools:
                 raise SettingError("rank needs a path, and a top of 1 or more")
             picking = Picking(top, distinct=distinct)
             records = judge_for_picks(
-                self._command.panel, find_jobs(paths, prompt), picking, call.watch
+                self._command(*paths).panel, find_jobs(paths, prompt), picking, call.watch
             )
             picks = [pick for group in picking.among(records)[0].values() for pick in group]
             return {"best": [*map(_brief, picks)], **_counts(records)}
@@ -109,7 +121,8 @@ class Tools:
             def judge(jobs: list[Job]) -> Iterator[Record]:
                 return call.watch(panel.records(jobs, settings), len(jobs))
 
-            panel, settings = self._command.panel, self._command.settings()
+            panel = self._command(*sides).panel
+            settings = panel.settings
             found = compare_paths(sides, prompt, settings, judge)
             return {
                 "outcome": found.to_dict().get("outcome"),
@@ -137,7 +150,7 @@ class Tools:
         """
 
         def work(call: Call) -> Answer:
-            found = ComfyUI(run=self._command).judge_workflow(
+            found = ComfyUI(run=self._command(workflow)).judge_workflow(
                 workflow, inputs, prompt=prompt, save_to=save_to, progress=call.tell, seeds=seeds
             )
             worst_first = sorted(found.records, key=standing, reverse=True)
@@ -166,7 +179,7 @@ class Tools:
         """
 
         def work(call: Call) -> Answer:
-            found = ComfyUI(run=self._command).improve(
+            found = ComfyUI(run=self._command(workflow)).improve(
                 workflow, inputs, prompt=prompt, tries=tries, save_to=save_to, progress=call.tell
             )
             return _brief(found.best) | {
@@ -178,9 +191,9 @@ class Tools:
 
         return await self._answer(context, work)
 
-    def _judged(self, image: str, prompt: str | None, checks: Answer) -> Verdict:
-        panel, jobs = self._command.panel, find_jobs([image], prompt)
-        return vote.of_batch([*panel.records(jobs, panel.settings_for(checks))])
+    def _command(self, *paths: str) -> Command:
+        existing = [Path(path) for path in paths if os.path.exists(path)]  # noqa: PTH110
+        return Command(self._settings_for(existing), ledger=self._ledger)
 
     async def _answer(self, context: Context, work: Callable[[Call], Answer]) -> CallToolResult:
         call, answer = Call(), Answer()
@@ -190,8 +203,6 @@ class Tools:
                 answer.update(work(call))
             except (SettingError, InputError, WorkflowError, CouldNotJudge) as error:
                 answer["error"] = str(error)
-            finally:
-                self._command.records.clear()
 
         async def report() -> None:
             for beat in itertools.count(1):  # The protocol wants a number that only grows.
@@ -240,13 +251,13 @@ def _counts(records: Sequence[Record]) -> Answer:
     return {**counts, "error": why or None}
 
 
-def serve(settings: Settings) -> None:
+def serve(settings_for: SettingsFor) -> None:
     with cancelling_when_terminated():
-        server(settings).run()
+        server(settings_for).run()
 
 
-def server(settings: Settings) -> MCPServer:
-    tools = Tools(settings)
+def server(settings_for: SettingsFor) -> MCPServer:
+    tools = Tools(settings_for)
     made = MCPServer("comfyjudge", version=version("pytest-comfyjudge"), log_level="WARNING")
     for tool in (tools.judge_image, tools.rank, tools.compare, tools.run_workflow, tools.improve):
         made.add_tool(tool)

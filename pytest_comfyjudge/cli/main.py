@@ -5,13 +5,14 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
 from ..core.errors import InputError, SettingError, WouldOverwrite
 from ..judges.roster import Roster
-from ..reports.outputs import disown_earlier_files
+from ..reports.outputs import TITLES, disown_earlier_files
 from ..run import Parent
 from ..settings.option import flag
 from ..settings.project import project_settings
@@ -39,7 +40,7 @@ def mcp(arguments: argparse.Namespace, settings: Settings) -> Exit:
         raise SettingError("the server needs the mcp package; install this one's extra [mcp]")
     from .agents import serve
 
-    serve(settings)
+    serve(partial(_settings, arguments))
     return Exit.GOOD
 
 
@@ -64,9 +65,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _perform(arguments: argparse.Namespace) -> int:
     paths = _paths(arguments)
-    settings = _settings(arguments, paths)
+    settings = DEFAULTS.updated({n: vars(arguments).get(n) for n in TITLES}, _as_flag)
     try:
-        Roster().validate(settings)
+        settings = _settings(arguments, paths)
+        # These judge nothing, so a demand for a judge that only pytest has does not hinder them.
+        idle = arguments.command in ("prompt", "fetch", "doctor", "install-nodes")
+        Roster().validate(settings.without(Settings.require, Settings.veto) if idle else settings)
         code: int = arguments.action(arguments, settings)
     except (WouldOverwrite, BrokenPipeError):
         raise
@@ -77,15 +81,18 @@ def _perform(arguments: argparse.Namespace) -> int:
     return code
 
 
+def _as_flag(name: str) -> str:
+    return flag(name, "--")
+
+
 def _settings(arguments: argparse.Namespace, paths: Sequence[Path]) -> Settings:
     """Flags, over the terms of a pytest run that started this, over variables and the project."""
-    settings = project_settings(paths).with_environment(os.environ)
-    if parent := Parent.of_this_process():
-        settings = settings.updated(parent.terms())
+    project, parent = project_settings(paths), Parent.of_this_process()
+    settings = parent.over(project) if parent else project.with_environment(os.environ)
     if arguments.action is learn.learn:  # The project may name the file that this is to write.
         settings = DEFAULTS.updated({o.name: settings[o] for o in learn.SETTINGS})
     flags = {name: value for name, value in vars(arguments).items() if name in OPTIONS}
-    return settings.updated(flags, lambda name: flag(name, "--"))
+    return settings.updated(flags, _as_flag)
 
 
 def _paths(arguments: argparse.Namespace) -> list[Path]:

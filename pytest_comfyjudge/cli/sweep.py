@@ -10,6 +10,7 @@ from ..core.text import listed, one_line
 from ..inputs.source import Source
 from ..panel import Panel
 from ..pipeline.jobs import Job, find_jobs, with_sheet
+from ..pipeline.ledger import WHOLE_RUN, Ledger
 from ..reports.failure import describe
 from ..reports.outputs import write_outputs
 from ..reports.summary import summary
@@ -34,12 +35,15 @@ def declare_prompts(command: ArgumentParser) -> None:
 
 
 class Command(Run):
-    def __init__(self, settings: Settings, verbose: bool = False) -> None:
-        super().__init__()
+    def __init__(
+        self, settings: Settings, verbose: bool = False, ledger: Ledger | None = None
+    ) -> None:
+        """Commands with one `ledger` have one cap."""
+        super().__init__(ledger and WHOLE_RUN, ledger)
         self._settings, self.verbose = settings, verbose
         self.panel = Panel(run=self)
         self.records: list[Record] = []
-        """Those that `panel` has filed, and `judge` has made."""
+        """Those that `panel` has submitted, and `judge` has made."""
         self.remarks: list[Line] = []
 
     def settings(self) -> Settings:
@@ -48,7 +52,7 @@ class Command(Run):
     def cache_dir(self) -> Path:
         return user_cache_path("comfyjudge", appauthor=False)
 
-    def file(
+    def submit(
         self,
         records: list[Record],
         sources: Sequence[Source],

@@ -136,7 +136,7 @@ class ComfyUI:
             except WorkflowError as error:
                 results.error, jobs = error, [failed_job(workflow.name, error, seed)]
             records = results.unless_repeated(seed, list(panel.records(jobs, judging)))
-            records = panel.file(records, jobs, judging, name, asserted=True)
+            records = panel.submit(records, jobs, judging, name, asserted=True)
             verdicts = [each.as_verdict(jobs[each.index].source.original) for each in records]
             results.add(seed, records, vote.of_batch(verdicts))
             if results.error:

@@ -27,8 +27,8 @@ class Rules:
     """The voters that have one vote between them, in the critic's place."""
     expendable: Collection[str] = ()
     """The default panel, which by its specification votes on without a judge that fails."""
-    backers: Mapping[str, Collection[str]] = field(default_factory=dict)
-    """For each voter that was asked, those that answer its question too."""
+    backers: Mapping[str, Sequence[Collection[str]]] = field(default_factory=dict)
+    """For each question of each voter that was asked, those that answer it too."""
     yields_to: Mapping[str, Collection[str]] = field(default_factory=dict)
     """For each voter, those whose bad its good does not count against."""
 
@@ -97,11 +97,11 @@ def decide(
     elif problem:
         error = summary = problem
         reasons.append(problem)
-    elif missing := _missing(voters, checks, rules):
+    elif missing := _why_no_verdict(voters, checks, rules):
         summary, error = missing[0], "; ".join(missing)
     else:
         good, decided_by, summary = _outcome(voters, checks, rules)
-        if good and (missing := _unanswered(voters, rules)):
+        if good and (missing := _why_not_good(voters, rules)):
             good, decided_by, summary, error = False, None, missing[0], "; ".join(missing)
 
     advice = [] if good or error else _advice(voters, checks, rules, findings)
@@ -199,7 +199,7 @@ def _votes(opinions: Mapping[str, Opinion]) -> dict[str, str]:
     return {judge: opinion.vote for judge, opinion in opinions.items()}
 
 
-def _missing(
+def _why_no_verdict(
     voters: Mapping[str, Opinion], checks: Mapping[str, Opinion], rules: Rules
 ) -> list[str]:
     """Why these opinions are not enough for a verdict: a headline, and then its causes."""
@@ -215,8 +215,8 @@ def _missing(
     return []
 
 
-def _unanswered(voters: Mapping[str, Opinion], rules: Rules) -> list[str]:
-    """Like `_missing`, for what only keeps an image from being good. A bad vote stands."""
+def _why_not_good(voters: Mapping[str, Opinion], rules: Rules) -> list[str]:
+    """Like `_why_no_verdict`, for what only keeps an image from being good. A bad vote stands."""
     lost = [
         judge
         for judge, opinion in voters.items()
@@ -224,12 +224,13 @@ def _unanswered(voters: Mapping[str, Opinion], rules: Rules) -> list[str]:
     ]
     present = voters.keys() - {*lost, *rules.unasked}
     relieved = any(voters[judge].voted for judge in rules.stand_ins)
-    for judge in lost:
-        if judge in rules.veto:
+    for judge in rules.veto:
+        if not voters[judge].voted:
             return [f"{judge} has a veto, and gave no vote", _why(judge, voters)]
+    for judge in lost:
         if judge in rules.stand_ins or (judge in rules.expendable and not relieved):
             continue
-        if present.isdisjoint(rules.backers.get(judge, ())):
+        if any(map(present.isdisjoint, rules.backers.get(judge, [()]))):
             return [f"nobody answered the question of {judge}", _why(judge, voters)]
     return []
 

@@ -190,8 +190,8 @@ class Voter(BaseJudge):
     the `statement`, `expected` true, an `answer` of yes, no or unsure, and a `note`."""
     threshold: float | None = None
     """The lowest good score of a user's judge. The `thresholds` setting overrides it."""
-    backed_by: Sequence[str] = ()
-    """Besides the critic, those that answer its question. If it is lost, one must be there."""
+    backed_by: Sequence[Sequence[str]] = ((),)
+    """For each of its questions, who besides the critic answers it if this one is lost."""
     yields_to: Sequence[str] = ("quality", "match")
     """For a voter in no group: those whose bad its good cannot outvote."""
 

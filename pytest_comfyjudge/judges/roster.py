@@ -28,7 +28,7 @@ class Roster:
         groups = dict.fromkeys(voter.group for voter in _VOTERS.values() if voter.group)
         return [*self.voters, *groups, "screen"]
 
-    def panel(self, settings: Settings) -> dict[str, Voter]:
+    def keyed(self, settings: Settings) -> dict[str, Voter]:
         """The voters that always have a key in `votes`: those asked, and the default three."""
         keyed = {*self._chosen(settings), *_members("default")}
         return {name: voter for name, voter in self.voters.items() if name in keyed}
@@ -43,7 +43,7 @@ class Roster:
 
     def asked(self, settings: Settings) -> dict[str, Voter | Check]:
         unasked = self._unasked(settings)
-        voters = {n: j for n, j in self.panel(settings).items() if n not in unasked}
+        voters = {n: j for n, j in self.keyed(settings).items() if n not in unasked}
         return {**voters, **self.checks(settings)}
 
     def scales(self) -> dict[str, list[Any]]:
@@ -53,7 +53,7 @@ class Roster:
 
     def rules(self, settings: Settings) -> Rules:
         unasked = self._unasked(settings)
-        asked = {n: voter for n, voter in self.panel(settings).items() if n not in unasked}
+        asked = {n: voter for n, voter in self.keyed(settings).items() if n not in unasked}
         critics = [name for name, voter in asked.items() if voter.remote and voter.group]
         return Rules(
             require=self._expanded(settings.require),
@@ -65,7 +65,11 @@ class Roster:
             unasked=unasked,
             expendable=() if settings.panel else _members("default"),
             # The critic answers the question of every built-in voter.
-            backers={n: (*v.backed_by, *critics) for n, v in asked.items() if v.group},
+            backers={
+                name: [(*others, *critics) for others in voter.backed_by]
+                for name, voter in asked.items()
+                if voter.group
+            },
             yields_to={n: voter.yields_to for n, voter in asked.items() if not voter.group},
         )
 
@@ -135,7 +139,7 @@ class Roster:
         chosen = self._chosen(settings)
         return {
             name: "skip_llm" if name in chosen else "panel"
-            for name, voter in self.panel(settings).items()
+            for name, voter in self.keyed(settings).items()
             if name not in chosen or (voter.remote and settings.skip_llm)
         }
 
@@ -156,9 +160,10 @@ def _refuse_unknown(setting: str, names: Iterable[str], allowed: list[str]) -> N
     for name in names:
         if name not in allowed:
             known = ", ".join(allowed) or "your own judges"
-            raise SettingError(
-                f"{setting} names {name!r}, which is none of {known}{did_you_mean(name, allowed)}"
+            hint = (
+                did_you_mean(name, allowed) or "; a judge in conftest.py exists only under pytest"
             )
+            raise SettingError(f"{setting} names {name!r}, which is none of {known}{hint}")
 
 
 def _adapted(judges: Iterable[Judge | Voter]) -> dict[str, Voter]:

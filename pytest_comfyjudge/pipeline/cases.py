@@ -23,7 +23,7 @@ HELD_PIXELS = 12_000_000
 MOST_DECODERS = 4
 
 
-def batches(
+def screened_batches(
     jobs: Sequence[Job], settings: Settings, cache: Cache, needs_prompt: bool
 ) -> Iterator[list[Case]]:
     references = References(settings, len(jobs), cache)

@@ -16,7 +16,7 @@ from ..judges.contract import Abstain, BaseJudge, Batch, Moot, Pending
 from ..judges.roster import Roster
 from ..settings.table import Settings
 from .cache import Cache
-from .cases import batches
+from .cases import screened_batches
 from .jobs import Job
 from .ledger import PAID_CALLS, Allowance
 
@@ -35,7 +35,7 @@ class Judging:
         self._settings, self._cache = settings, cache
         self._allowance, self._client = allowance, client
         self._rules, self._asked = roster.rules(settings), roster.asked(settings)
-        self._voters, self._checks = roster.panel(settings), roster.checks(settings)
+        self._voters, self._checks = roster.keyed(settings), roster.checks(settings)
         self._stand_ins, self._custom = roster.stand_ins(settings), tuple(roster.custom)
         self._scales = roster.scales()
 
@@ -45,7 +45,7 @@ class Judging:
 
     def cases(self, jobs: Sequence[Job]) -> Iterator[list[Case]]:
         needs_prompt = any(judge.needs_prompt for judge in self._asked.values())
-        return batches(jobs, self._settings, self._cache, needs_prompt)
+        return screened_batches(jobs, self._settings, self._cache, needs_prompt)
 
     def batch(self) -> Batch:
         """What judges share while they work through some cases."""

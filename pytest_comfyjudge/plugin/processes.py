@@ -99,15 +99,21 @@ class Children:
             self._announce(in_the_ledger=True)
 
     def _terms_of(self, settings: Settings) -> dict[str, Any]:
-        """The settings that say whether, where and how often the critic is asked."""
-        critic = [option for option in OPTIONS.values() if option.topic == CRITIC]
-        terms = {o.name: settings[o] for o in critic if settings[o] != self._inherited[o]}
+        """The settings that say whether, where and how often the critic is asked.
+
+        Those that came from variables lie `under` the child's own, which may lack or change them.
+        """
         # A child that is no fork has none of the user's own judges.
         panel = [name for name in settings.panel if name in Roster().panel_names]
-        if panel and settings.panel != self._inherited.panel:
-            terms["panel"] = panel
-        limits = {"skip_llm": settings.skip_llm or None, "max_llm_calls": settings.max_llm_calls}
-        return terms | limits
+        values = {o: settings[o] for o in OPTIONS.values() if o.topic == CRITIC}
+        terms: dict[str, Any] = {"under": {}}
+        for option, value in (values | {Settings.panel: panel or None}).items():
+            if settings[option] != self._inherited[option]:
+                terms[option.name] = value
+            elif settings[option] != option.default:
+                terms["under"][option.name] = value
+        no_critic = settings.skip_llm or bool(settings.panel and not panel)
+        return terms | {"skip_llm": no_critic or None, "max_llm_calls": settings.max_llm_calls}
 
     def _announce(self, *, in_the_ledger: bool) -> None:
         os.environ[VARIABLE] = json.dumps([self._context.ledger_file, self._family, self._terms])

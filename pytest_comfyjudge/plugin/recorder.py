@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from .approvals import Approvals
 
 REPORT_ATTRIBUTE = "comfyjudge"
+"""Where a test's report carries its records to `collector.Rows`, and so to the table."""
 MOST_SAVED = 20
 """Failing images of one test, so that a failing sweep does not fill the disk."""
 _TEST_ID = pytest.StashKey[str]()
@@ -126,7 +127,7 @@ class Recorder(Run):
         capture = self.config.pluginmanager.get_plugin("capturemanager")
         return capture.global_and_fixture_disabled() if capture else nullcontext()
 
-    def file(
+    def submit(
         self,
         records: list[Record],
         sources: Sequence["Source"],

@@ -4,8 +4,9 @@ import argparse
 import os
 import shlex
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,21 +26,37 @@ _SECTIONS = {
 }
 _APPLIED = [name for name, o in OPTIONS.items() if o.scope == "call" or o.topic == COMFYUI]
 """The gates and the reports of the test suite are its own."""
-_LIMITS = ("panel", "skip_llm", "max_llm_calls")
+_LIMITS = ("panel", "skip_llm", "max_llm_calls", "llm_server")
 
 
 def project_settings(inputs: Iterable[Path] = ()) -> Settings:
     """Those of the current folder's project.
 
-    Where it has none, the project that holds `inputs` may limit what is uploaded, and no more: a
-    folder of pictures is not trusted to name a server or a program.
+    A project that holds one of `inputs` may limit what is uploaded, and no more: a folder of
+    pictures is not trusted to name a server or a program.
     """
-    searches = [(Path.cwd(), _APPLIED), *((path.absolute(), _LIMITS) for path in inputs)]
-    for start, names in searches:
-        path, keys = next(config_files(start), (start, {}))
-        if given := _given(keys, names, path):
-            return DEFAULTS.updated(given, partial(_spelled, path), path.parent)
-    return DEFAULTS
+    here, keys = next(config_files(Path.cwd()), (Path.cwd(), {}))
+    settings = _read(here, keys, _APPLIED)
+    folders = dict.fromkeys((p if p.is_dir() else p.parent).absolute() for p in inputs)
+    holders = dict(found for folder in folders for found in islice(config_files(folder), 1))
+    for limits in (_read(path, keys, _LIMITS) for path, keys in holders.items() if path != here):
+        caps = [cap for cap in (settings.max_llm_calls, limits.max_llm_calls) if cap is not None]
+        panel = settings.panel or limits.panel or None
+        settings = settings.updated({"panel": panel, "max_llm_calls": min(caps, default=None)})
+        at_home = limits.skip_llm or not limits.panel_has_the_critic
+        elsewhere = limits.llm_server not in (None, settings.llm_server)
+        if (at_home or elsewhere) and settings.panel_has_the_critic:
+            settings = settings.updated({"skip_llm": True})
+    return settings
+
+
+def _read(path: Path, keys: Mapping[str, Any], names: Sequence[str]) -> Settings:
+    """The `judge_` keys, under the flags in `addopts`."""
+    settings = DEFAULTS
+    own = {name: keys.get(ini_key(name)) for name in names}
+    for layer in (own, _flags(keys.get("addopts", ""), names, path)):
+        settings = settings.updated(layer, partial(_spelled, path), path.parent)
+    return settings
 
 
 def config_files(start: Path) -> Iterator[tuple[Path, Mapping[str, Any]]]:
@@ -68,11 +85,9 @@ def _keys(path: Path) -> Mapping[str, Any] | None:
     return {} if keys is None and "pytest" in path.name else keys
 
 
-def _given(keys: Mapping[str, Any], names: Iterable[str], path: Path) -> dict[str, object]:
-    """The `judge_` keys, under the flags in `addopts`."""
-    given = {name: keys[ini_key(name)] for name in names if ini_key(name) in keys}
-    if "--judge-" not in str(flags := keys.get("addopts", "")):
-        return given
+def _flags(flags: Any, names: Iterable[str], path: Path) -> dict[str, object]:
+    if "--judge-" not in str(flags):
+        return {}
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     for name in names:
         parser.add_argument(flag(name), dest=name, **OPTIONS[name].argument())
@@ -80,7 +95,7 @@ def _given(keys: Mapping[str, Any], names: Iterable[str], path: Path) -> dict[st
         found, _ = parser.parse_known_args(shlex.split(flags) if isinstance(flags, str) else flags)
     except (ValueError, argparse.ArgumentError) as error:
         raise SettingError(f"addopts in {path} cannot be read: {error}") from None
-    return given | {name: value for name, value in vars(found).items() if value is not None}
+    return vars(found)
 
 
 def _spelled(path: Path, name: str) -> str:

@@ -162,6 +162,10 @@ class Settings:
     def screen_only(self) -> bool:
         return self.panel == ("screen",)
 
+    @property
+    def panel_has_the_critic(self) -> bool:
+        return not self.panel or not {"llm", "default"}.isdisjoint(self.panel)
+
     def without(self, *options: Option[Any]) -> "Settings":
         """With these back at their defaults."""
         return self._with({option.name: option.default for option in options})

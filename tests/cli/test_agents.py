@@ -51,7 +51,7 @@ def session(target, *calls):
 
 
 def serving(**settings):
-    return agents.server(DEFAULTS.updated(settings))
+    return agents.server(lambda _: DEFAULTS.updated(settings))
 
 
 def test_the_command_serves_under_the_projects_settings(api):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from pytest_comfyjudge import Panel, SettingError, judge_image
+from pytest_comfyjudge import Panel, SettingError, Voter, critique_image_llm, judge_image
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.pipeline import judging, ledger
 from pytest_comfyjudge.pipeline.cache import Cache
@@ -122,3 +122,42 @@ def test_no_earlier_file_speaks_for_a_command_that_failed(folder):
     assert "No result" in (folder / "page.html").read_text()
     assert "holds no images" in json.loads((folder / "results.json").read_text())["reason"]
     assert json.loads((folder / "results.json.earlier").read_text())["totals"]["good"] == 5
+
+
+@pytest.mark.parametrize("key", ["skip_llm = true", "panel = local", "llm_server = 127.0.0.1:1"])
+def test_the_strictest_project_among_the_inputs_holds(api, folder, key):
+    (folder / "pytest.ini").write_text("[pytest]\njudge_panel = llm")
+    (folder / "private").mkdir()
+    picture().save(folder / "private" / "a.png")
+    (folder / "private" / "pytest.ini").write_text(f"[pytest]\njudge_{key}")
+    assert main(["check", "out", "private", "--prompt=x"]) == 3
+    assert not api.requests
+
+
+def test_addopts_adds_to_the_projects_checks(folder):
+    (folder / "pytest.ini").write_text("[pytest]\njudge_text = OPEN\naddopts = --judge-text=SALE")
+    assert Panel().settings.text == ("OPEN", "SALE")
+
+
+def test_no_other_way_leads_to_a_critic_that_is_off(api, folder):
+    class Remote(Voter):
+        name, remote = "remote", True
+
+    (folder / "pytest.ini").write_text("[pytest]\njudge_skip_llm = true")
+    assert Panel([Remote()], panel="llm")(picture(), "x").votes["llm"] == "skipped"
+    (folder / "pytest.ini").write_text("[pytest]\njudge_panel = local")
+    assert "not sent" in critique_image_llm(picture(), "x")["error"]
+    assert not api.requests
+
+
+def test_a_bad_flag_leaves_no_green_report(folder):
+    assert main(["check", "out", "--panel=screen", "--json=results.json"]) == 0
+    assert main(["check", "out", "--threshold=60", "--json=results.json"]) == 2
+    assert "totals" not in json.loads((folder / "results.json").read_text())
+
+
+def test_a_veto_that_only_pytest_can_honour_hinders_only_judging(folder, capsys):
+    (folder / "pytest.ini").write_text("[pytest]\njudge_veto = size\njudge_panel = screen")
+    assert main(["doctor"]) == 0
+    assert main(["check", "out"]) == 2
+    assert "exists only under pytest" in capsys.readouterr().err

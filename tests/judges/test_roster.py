@@ -76,3 +76,14 @@ def test_a_false_check_outweighs_every_vote():
 def test_a_check_that_cannot_run_is_no_pass(settings):
     with pytest.raises(CouldNotJudge, match="expect could not be checked"):
         answering("unsure").assert_good_image(picture(), "x", **settings)
+
+
+def test_a_judge_with_a_veto_cannot_abstain():
+    panel = scripted(extra=[ScriptedJudge("nsfw", "skipped")])
+    assert panel(picture(), "x")
+    assert "nsfw has a veto, and gave no vote" in panel(picture(), "x", veto="nsfw").error
+
+
+@pytest.mark.parametrize(("others", "ok"), [("aesthetic,clip", True), ("clip", False)])
+def test_a_lost_critic_had_two_questions(others, ok):
+    assert scripted(llm=RuntimeError("down"), panel=f"{others},llm")(picture(), "x").ok is ok

@@ -75,7 +75,7 @@ class _Keeping(Run):
     def settings(self):
         return self._settings
 
-    def file(self, records, *_):
+    def submit(self, records, *_):
         self.records += records
         return records
 

@@ -29,7 +29,7 @@ class Critic(Voter):
     scale = Scale(digits=1)
     remote = costly = True
     answers_statements = True
-    backed_by = ("clip", "match")
+    backed_by = (("clip", "match"), ("aesthetic", "quality"))
 
     def state(self, settings: Settings) -> tuple[bool, str]:
         server = settings.llm_server

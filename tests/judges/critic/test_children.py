@@ -168,3 +168,24 @@ def test_the_command_obeys_the_run_too(api, child_of, tmp_path):
 def test_no_connection_is_left_open_for_a_fork_to_inherit(api):
     assert Panel(panel="llm")(picture(), "x")
     assert api.headers[0].get_all("connection") == ["close"]
+
+
+@pytest.mark.parametrize("panel", ["screen", "size"])
+def test_a_child_with_few_variables_keeps_the_critic_out_too(suite, api, monkeypatch, panel):
+    monkeypatch.setenv("COMFYJUDGE_PANEL", panel)
+    suite.pytester.makeconftest("""
+        from pytest_comfyjudge.testing import ScriptedJudge
+        def pytest_comfyjudge_judges(): return [ScriptedJudge("size", "good")]
+    """)
+    suite.write("""
+        import subprocess, sys
+
+        def test_it():
+            program = (
+                "from pytest_comfyjudge import Panel; panel = Panel();"
+                "assert 'llm' not in panel.roster.asked(panel.settings)"
+            )
+            kept = {name: value for name, value in os.environ.items() if "PANEL" not in name}
+            subprocess.run([sys.executable, "-c", program], env=kept, check=True)
+    """)
+    suite.run().assert_outcomes(passed=1)
