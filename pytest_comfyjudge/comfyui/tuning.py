@@ -21,6 +21,8 @@ from .workflow import Workflow
 MORE_STEPS = ("unfinished", "noise", "noisy", "collapsed")
 LESS_GUIDANCE = ("burnt", "collapsed")
 MORE_GUIDANCE = ("washed_out",)
+DISOBEYED = ("missing", "not_removed", "off_prompt")
+PLAIN = ("low_quality", "unattractive")
 
 USUAL_STEPS, DISTILLED_STEPS, MOST_STEPS = 20, 8, 80
 USUAL_GUIDANCE, MOST_GUIDANCE = 6.0, 10.0
@@ -47,6 +49,7 @@ class Tuner:
         """What each changed input held at the start."""
         self._tried: list[dict[str, Any]] = [{}]
         self._faults: set[str] = set()
+        self._reseeded_for: set[str] = set()
         self._burnt_at: dict[Input, float] = {}
         self._pale_at: dict[Input, float] = {}
 
@@ -69,7 +72,9 @@ class Tuner:
         self._apply(self._remedies(faults))
         # A fault hides what else is wrong, so its remedy is first tried alone, on the same seed.
         if self.changes in self._tried or self._faults.issuperset(faults):
-            self._apply(self._extremes(faults))
+            persisting = {each.problem for each in advice} & self._reseeded_for
+            self._apply(self._extremes(faults) or ({} if faults else self._harder(persisting)))
+            self._reseeded_for.update(each.problem for each in advice)
             self._apply(self._weights(each.subject for each in advice if each.problem == "missing"))
             self._apply(self._next_seeds())
         if self.changes in self._tried:
@@ -93,11 +98,21 @@ class Tuner:
             changes |= self._less_guidance(MOST_GUIDANCE, only_cfg=True)
         return changes
 
-    def _usual_steps(self) -> int:
-        """A model that needs no guidance is a distilled one, which needs few steps too."""
+    def _harder(self, problems: set[str]) -> Changes:
+        """For what a new seed has not mended. Guidance buys obedience, and steps buy finish."""
+        if self._is_distilled():
+            return {}
+        if not problems.isdisjoint(DISOBEYED):
+            return self._more_guidance()
+        return {} if problems.isdisjoint(PLAIN) else self._more_steps(2 * USUAL_STEPS)
+
+    def _is_distilled(self) -> bool:
+        """Such a model needs no guidance and few steps, and more of either harms it."""
         cfg = self._numbers(_CFG).values()
-        distilled = cfg and max(cfg) <= 2 and not self._numbers(_BUILT_IN_GUIDANCE)
-        return DISTILLED_STEPS if distilled else USUAL_STEPS
+        return bool(cfg) and max(cfg) <= 2 and not self._numbers(_BUILT_IN_GUIDANCE)
+
+    def _usual_steps(self) -> int:
+        return DISTILLED_STEPS if self._is_distilled() else USUAL_STEPS
 
     def _more_steps(self, below: float) -> Changes:
         changes: Changes = {}

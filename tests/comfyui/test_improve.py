@@ -83,6 +83,20 @@ def test_an_overshoot_is_taken_back_by_half_and_no_try_is_repeated(changes):
     assert [each["Sampler.cfg"] for each in tried] == [4, 6.5, 5.2, 5.8]
 
 
+@pytest.mark.parametrize(
+    ("cfg", "problem", "more"),
+    [
+        (3, "off_prompt", {"Sampler.cfg": 5.5}),
+        (3, "low_quality", {"Sampler.steps": 40}),
+        (3, "black", {}),
+        (1, "off_prompt", {}),
+    ],
+)
+def test_what_a_new_seed_did_not_mend_gets_more_guidance_or_steps(changes, cfg, problem, more):
+    expected = [{"Sampler.seed": 2}, {"Sampler.seed": 3} | more]
+    assert changes(sampled(cfg=cfg), problem, problem) == expected
+
+
 def test_it_keeps_within_the_servers_bounds_and_stops_when_nothing_is_left(changes, server):
     server.types["Service"] = described(
         steps=["INT", {"min": 1, "max": 12}], cfg_scale=["INT", {"min": 9, "max": 30}]
