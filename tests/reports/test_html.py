@@ -91,10 +91,10 @@ def test_a_card_tells_the_whole_story():
 
 
 def test_a_card_says_what_to_try():
-    advice = Advice("partly_missing", "no hat", "stress it in the `prompt`", "a red hat")
-    own = ScriptedJudge("own", Opinion("bad", advice=[advice]))
+    advice = [Advice("not_there", "no", "stress it in the `prompt`", x) for x in ("a hat", "a fox")]
+    own = ScriptedJudge("own", Opinion("bad", advice=advice))
     page = render([record(aesthetic=None, clip=None, judges=[own])])
-    assert "partly missing stress it in the prompt a red hat" in words(page)
+    assert "not there a hat, a fox: stress it in the prompt" in words(page)
     assert 'aria-label="What to try"' not in render([record()])
 
 

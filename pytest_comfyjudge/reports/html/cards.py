@@ -99,6 +99,15 @@ class Card:
         return ["prompt passed in" if source == PASSED_IN else f"prompt from {source}", *notes]
 
     @property
+    def advice(self) -> dict[tuple[str, str], list[str]]:
+        """Each problem and suggestion once, with the subjects that it does not name."""
+        found: dict[tuple[str, str], list[str]] = {}
+        for each in self.record.advice:
+            subjects = found.setdefault((each.problem, each.suggestion), [])
+            subjects += [each.subject] * (each.subject not in each.suggestion)
+        return found
+
+    @property
     def stood_in(self) -> list[str]:
         return [judge for judge in self.record.stand_ins if judge in self.record.voters]
 
