@@ -114,8 +114,13 @@ class Parent(Run):
 
     def over(self, project: Settings) -> Settings:
         """A project's settings, under this process's variables and the run's terms."""
-        terms = dict(self._terms())
-        return project.updated(terms.pop("under", {})).with_environment(os.environ).updated(terms)
+        inherited = project.updated(self._terms().get("under", {}))
+        return self.bind(inherited.with_environment(os.environ))
+
+    def bind(self, settings: Settings) -> Settings:
+        return settings.updated(
+            {name: value for name, value in self._terms().items() if name != "under"}
+        )
 
     def _terms(self) -> dict[str, Any]:
         """A pool may outlive the test that started it, and must follow the markers of the next."""

@@ -39,7 +39,7 @@ class Command(Run):
         self, settings: Settings, verbose: bool = False, ledger: Ledger | None = None
     ) -> None:
         """Commands with one `ledger` have one cap."""
-        super().__init__(ledger and WHOLE_RUN, ledger)
+        super().__init__(WHOLE_RUN if ledger else None, ledger)
         self._settings, self.verbose = settings, verbose
         self.panel = Panel(run=self)
         self.records: list[Record] = []

@@ -160,9 +160,7 @@ def _refuse_unknown(setting: str, names: Iterable[str], allowed: list[str]) -> N
     for name in names:
         if name not in allowed:
             known = ", ".join(allowed) or "your own judges"
-            hint = (
-                did_you_mean(name, allowed) or "; a judge in conftest.py exists only under pytest"
-            )
+            hint = did_you_mean(name, allowed) or "; conftest.py's judges exist only under pytest"
             raise SettingError(f"{setting} names {name!r}, which is none of {known}{hint}")
 
 

@@ -60,7 +60,7 @@ def find_jobs(paths: Iterable[str | os.PathLike[str]], prompts: Prompts = None) 
     if isinstance(prompts, str):
         check_prompt(prompts)
     files: dict[Path, tuple[str, bool]] = {}
-    for given in map(os.fspath, paths):
+    for given in (os.fspath(path) for path in paths):
         if not given.strip():
             raise InputError("a path is empty; is a variable unset?")
         folder = os.path.isdir(given)  # noqa: PTH112  Unlike Path, it survives too long a name.

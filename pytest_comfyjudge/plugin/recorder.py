@@ -99,7 +99,7 @@ class Recorder(Run):
             layers.resolve(layers.environment | changed) if changed else self.context.settings
         )
         settings = options.marked(self.owner.node, settings)
-        return settings.updated(host.terms()) if (host := self.host) else settings
+        return host.bind(settings) if (host := self.host) else settings
 
     def judges(self) -> list[Judge | Voter]:
         return self._judges()

@@ -125,12 +125,12 @@ def _cautions(tally: Tally) -> Iterator[Line]:
     notices = dict.fromkeys(notice for each in built_in for notice in each.get("notices", ()))
     yield from (Line(notice, "warning") for notice in notices)
     if tally.settings.report_only and any(record.failing for record in records):
-        spared = (
+        left = (
             f"only {tally.flag('fail_under')} gates"
             if tally.gate
             else "a bad verdict fails nothing"
         )
-        yield Line(f"{tally.flag('report_only')} is on: {spared}.", "warning")
+        yield Line(f"{tally.flag('report_only')} is on: {left}.", "warning")
 
 
 def _stand_ins(records: Sequence[Record]) -> Iterator[Line]:

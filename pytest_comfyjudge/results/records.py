@@ -77,7 +77,7 @@ class Record(Verdict):
         cls, verdict: Verdict, index: int, case: Case, source: "Source", settings: Settings
     ) -> "Record":
         path = source.path and str(source.path.absolute())
-        record = cls(**vars(verdict) | {"index": index, "path": path})
+        record = cls(**vars(replace(verdict, index=index)), path=path)
         if not case.pictures:
             return record
         shown = verdict.details.get("animation", {}).get("shown")
@@ -108,7 +108,7 @@ class Record(Verdict):
     def as_verdict(self, image: object) -> Verdict:
         """A copy, so that nothing the caller does to it reaches a report."""
         own = {each.name: getattr(self, each.name) for each in fields(Verdict)}
-        return Verdict(**copy.deepcopy(own) | {"image": image})
+        return replace(Verdict(**copy.deepcopy(own)), image=image)
 
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> "Record":

@@ -9,6 +9,10 @@ from .kinds import SWITCH, Kind
 T = TypeVar("T")
 
 
+class Chosen:
+    """What holds a value for each option. On any other object, an option is just itself."""
+
+
 @dataclass(eq=False)
 class Option(Generic[T]):
     """As an attribute of `Settings` it is this declaration, and of an instance its value."""
@@ -33,9 +37,9 @@ class Option(Generic[T]):
         self.name = name
 
     @overload
-    def __get__(self, settings: None, _: type) -> Self: ...
+    def __get__(self, settings: Chosen, _: type) -> T: ...  # type: ignore[overload-overlap]
     @overload
-    def __get__(self, settings: object, _: type) -> T: ...
+    def __get__(self, settings: object, _: type) -> Self: ...
     def __get__(self, settings: object, _: type) -> Self | T:
         return self if settings is None else cast(T, vars(settings).get(self.name, self.default))
 

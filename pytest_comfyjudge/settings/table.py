@@ -10,7 +10,7 @@ from ..core.findings import FINDINGS
 from ..core.text import did_you_mean
 from . import kinds, servers
 from .kinds import FILE, FOLDER, MODEL_SOURCE, SWITCH, choice, integer, names, number
-from .option import Option, flag, variable
+from .option import Chosen, Option, flag, variable
 from .servers import Address, Header, PassRate
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ _FINDINGS = names(*FINDINGS)
 _SECONDS = number(0.001, 604_800)
 
 
-class Settings:
+class Settings(Chosen):
     """The settings in force. Each is an attribute, and none can be assigned to."""
 
     panel = Names((), names(), VOTE, "the judges to ask, such as local, or screen for no model")

@@ -160,4 +160,4 @@ def test_a_veto_that_only_pytest_can_honour_hinders_only_judging(folder, capsys)
     (folder / "pytest.ini").write_text("[pytest]\njudge_veto = size\njudge_panel = screen")
     assert main(["doctor"]) == 0
     assert main(["check", "out"]) == 2
-    assert "exists only under pytest" in capsys.readouterr().err
+    assert "exist only under pytest" in capsys.readouterr().err
