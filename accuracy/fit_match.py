@@ -23,7 +23,7 @@ from . import samples
 from .samples import Example
 
 # So few prompts cannot settle how much each term counts, so the weights are kept close together.
-SHRINKAGE_C = 0.1
+SHRINKAGE_C = 0.003
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -81,7 +81,7 @@ def fit(
     return replace(
         found,
         # Fitted without SigLIP, the allowance would be large enough to pass an unrelated picture.
-        alone=np.insert(_weights(short[:, 2:-1], rated), 1, blended[1]),
+        alone=np.insert(_weights(short[:, 2:-1], rated, free=1), 1, blended[1]),
         blended=blended,
         foreign=by_closeness(samples.translated(data, held_out=False), 2),
         noun=by_closeness(samples.translated_nouns(data, held_out=False), 1),
@@ -90,22 +90,25 @@ def fit(
 
 def _with_allowance(short: Floats, long: Floats, rated: list[Example]) -> Floats:
     """Nobody rated long prompts. They get the least that takes nine in ten sound outputs to 0.5."""
-    constant, *weights = _weights(short[:, 2:], rated)
+    constant, *weights = _weights(short[:, 2:], rated, free=1)
     long = long[long[:, 1] > 0]
     needed = -(constant + long[:, 2:] @ weights) / long[:, 1]
     return np.array([constant, np.quantile(needed, 0.9, method="higher"), *weights], np.float32)
 
 
-def _weights(rows: Floats, examples: list[Example]) -> Floats:
-    """A constant, and one for each column. Good and bad of each set count alike."""
-    good, scaler = [bool(each.truth) for each in examples], StandardScaler().fit(rows)
+def _weights(rows: Floats, examples: list[Example], free: int = 0) -> Floats:
+    """A constant, and one for each column. The first `free` columns are not shrunk."""
+    good = [bool(each.truth) for each in examples]
     classes = [f"{each.image.parent} {bool(each.truth)}" for each in examples]
-    shares = compute_sample_weight("balanced", classes)
-    shrunk = LogisticRegression(C=SHRINKAGE_C).fit(scaler.transform(rows), good, shares)
+    shares = compute_sample_weight("balanced", classes)  # Good and bad of each set count alike.
+    scaler = StandardScaler().fit(evidence := rows[:, free:])
+    shrunk = LogisticRegression(C=SHRINKAGE_C).fit(scaler.transform(evidence), good, shares)
     direction = shrunk.coef_[0] / scaler.scale_
     # Shrinking pulls every probability towards a half, so their scale is fitted again.
-    scale = LogisticRegression(C=100).fit((rows @ direction)[:, None], good, shares)
-    return np.array([*scale.intercept_, *scale.coef_[0] * direction], np.float32)
+    summed = np.column_stack([rows[:, :free], evidence @ direction])
+    final = LogisticRegression(C=100).fit(summed, good, shares)
+    *others, scale = final.coef_[0]
+    return np.array([*final.intercept_, *others, *scale * direction], np.float32)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ class Clip(ClipScorer):
             )
         if not request.english:
             raise Abstain("the prompt is not in English, and CLIP was trained on English")
-        if not request.text and (request.gone or request.unclear):
+        if not request.text and request.gone:
             raise Abstain("the prompt only takes something away, and CLIP cannot see an absence")
         if not request.text:
             raise Moot("the prompt is all tags, weights or instructions, and describes nothing")

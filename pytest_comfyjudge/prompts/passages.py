@@ -20,15 +20,16 @@ class Rank(IntEnum):
 
 # The names that people give to fields. The first kind that fits any word of a name decides.
 _LABELS = {
-    Rank.UNWANTED: "negative negatives avoid exclude excluded exclusions forbidden banned uc",
+    Rank.UNWANTED: "negative negatives avoid exclude excluded exclusions forbidden banned uc 负面",
     Rank.RULE: """role persona system rule rules requirement requirements constraint constraints
     guideline guidelines note notes audience output format meta metadata technical parameters params
     settings camera lens lighting light style styles aesthetic aesthetics quality mood tone palette
     color colors colour colours composition framing resolution ratio seed id model version medium
-    artist film post processing photography text typography font bbox atmosphere effects""",
+    artist film post processing photography text typography font bbox atmosphere effects
+    rolle regeln rol reglas rôle règles 规则 要求 风格""",
     Rank.SUBJECT: """subject subjects prompt brief request description caption character characters
-    main idea concept content user""",
-    Rank.TASK: "task goal objective purpose context instruction instructions title",
+    main idea concept content user 主体 主题 描述""",
+    Rank.TASK: "task goal objective purpose context instruction instructions title aufgabe tarea 任务",
 }
 _RANKS = {word: rank for rank, words in _LABELS.items() for word in words.split()}
 _JSON_TOKEN = re.compile(r"""("(?:[^"\\]|\\.)*+"?|(?<!\w)'(?:[^'\\\n]|\\.)*+'?)(\s*+:)?|[{}]""")
@@ -77,7 +78,7 @@ def passages(text: str) -> list[tuple[Rank, str]]:
 
 
 def _rank(label: str) -> Rank | None:
-    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", label).lower())
+    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", label).lower())
     return next((rank for rank in _LABELS if any(_RANKS.get(w) == rank for w in words)), None)
 
 

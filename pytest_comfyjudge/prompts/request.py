@@ -72,6 +72,7 @@ _ADDITION = _any_case(
     r"(?:make (?:it|this|him|her|them|the (?:image|photo|picture))(?: look like| look| into)?"
     rf"|give (?:it|him|her|them)|add|insert|(?:put|place|let|have|make|give)(?= {_THE}| an? )) (.+)"
 )
+_EDITS = (_REMOVAL, _REPLACEMENT, _MAKING, _ADDITION)
 # A small model hears "no people" as "people", so what a description denies is not asked about.
 _LEADS_ON = "|".join(sorted(LINKS - {"and", "or", "nor", "of", "no", "not", "very", "too"}))
 _DENIED = _any_case(
@@ -97,8 +98,8 @@ class Request:
     """Those that matter most, first. A prompt such as "loneliness" has none."""
     gone: tuple[Thing, ...] = ()
     """What an edit removes."""
-    unclear: tuple[Thing, ...] = ()
-    """What an edit removes, while others like it may stay."""
+    unclear: bool = False
+    """Others like those that are `gone` may rightly stay: "remove the man on the left"."""
     edit: bool = False
     """It tells how to change a picture, and so describes only a part of the result."""
     english: bool = True
@@ -173,7 +174,6 @@ class _Reading:
                 new = f"{new} {before[-1].head}"
             else:
                 self.former |= {thing.head.lower() for thing in before[:1]}
-                self.former -= {thing.head.lower() for thing in things(new)}
         elif (found := _MAKING.fullmatch(clause)) and _is_adjective(found[2]) and things(found[1]):
             new = " ".join([found[2], things(found[1])[-1].head])
         elif found := _ADDITION.fullmatch(clause):
@@ -183,6 +183,7 @@ class _Reading:
         else:
             return clause, _is_order(clause)
         self.edits = True
+        self.former -= {thing.head.lower() for thing in things(new)}
         return new, True
 
     def _show(self, clause: str, ordered: bool) -> None:
@@ -263,9 +264,6 @@ def _chosen(found: list[tuple[Rank, str]]) -> Iterator[list[str]]:
         yield [sentence for rank, sentence in ranked if rank <= worst]
 
 
-_EDITS = (_REMOVAL, _REPLACEMENT, _MAKING, _ADDITION)
-
-
 @functools.lru_cache(256)
 def read_request(prompt: str) -> Request:
     text = description(prompt)
@@ -276,7 +274,7 @@ def read_request(prompt: str) -> Request:
         for sentence in dict.fromkeys(sentences):
             reading.read(sentence)
         readings.append((reading, sentences))
-        if reading.shown or reading.edits:
+        if reading.shown or reading.gone or reading.unclear:
             break
     else:
         reading, sentences = next((each for each in readings if each[0].vague), readings[-1])
@@ -296,11 +294,12 @@ def read_request(prompt: str) -> Request:
     ):
         text = " ".join(each if each[-1] in ".!?" else f"{each}." for each in sentences)
     whole = "".join(textwrap.wrap(", ".join(shown)[: 2 * MAX_CHARACTERS], MAX_CHARACTERS)[:1])
+    unclear = bool(reading.unclear) and not (whole or reading.gone)
     return Request(
         lower_first(whole.rstrip(" ,")),
         tuple(named[:MAX_THINGS]),
-        tuple(_ranked(reading.gone)[:MAX_THINGS]),
-        tuple(_ranked(reading.unclear)[:MAX_THINGS]),
+        tuple(_ranked(reading.unclear if unclear else reading.gone)[:MAX_THINGS]),
+        unclear,
         reading.edits,
         reading.english,
         len(named),

@@ -121,7 +121,7 @@ def _thing(clause: str, determiner: Word | None, phrase: list[Word], kind: str) 
         kept.insert(0, word)
     start, end = kept[0].start, kept[-1].end
     counted = determiner and (determiner.text in ("a", "an", *NUMBERS) or _counts(determiner.text))
-    bare = kind in ("being", "object") and kept[-1].entry.form != "s"
+    bare = kind in ("being", "object") and kept[-1].entry.form != "s" and kept[-1].text != "people"
     if determiner and counted and kept[0] is phrase[0]:
         start, bare = determiner.start, False
     words = clause[start:end].removesuffix("'s")

@@ -21,7 +21,7 @@ from tests.support.tiny_pretrained import pillow_processor
 from tests.support.tiny_vlm import write_llava
 
 QUESTIONS = ["Can you see a cat?", "Can you see a car?", "Can you see", "Why?", "Why?"]
-KNOWN_ODDS = [0, 0]
+KNOWN_ODDS = [3.934, -3.966]
 
 
 def odds(folder, image, questions):

@@ -73,7 +73,7 @@ def test_what_a_prompt_names(prompt, whole, named):
 )
 def test_style_names_nothing(prompt):
     found = read_request(prompt)
-    assert (found.whole, found.things, found.gone, found.unclear) == ("", (), (), ())
+    assert (found.whole, found.things, found.gone, found.unclear) == ("", (), (), False)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +86,7 @@ def test_style_names_nothing(prompt):
         "Act as an illustrator for a book publisher, and draw a fox on a rock",
         "Your job is design. The client likes posters. Here is the request: a fox on a rock",
         "# Role\nSenior designer\n\n# Rules\n- Respect the client\n\n# Request\nA fox on a rock",
+        "Make the image sharp. Task: draw a fox on a rock.",
         "Follow the brochure exactly. A fox on a rock.",
         "Task: draw a fox on a rock. Camera: on a tripod",
         "<subject>a fox on a rock</subject><style>poster</style>",
@@ -124,6 +125,7 @@ def test_a_plain_prompt_is_kept_whole_for_clip():
         ),
         ("Change the bag color to blue.", ["blue bag"], []),
         ("make the car red", ["red car"], []),
+        ("remove the red ball, add a blue ball", ["a blue ball"], ["red ball"]),
         ("add a hat", ["a hat"], []),
         ("Keep the cat", ["cat"], []),
         ("remove the hat", [], ["hat"]),
@@ -144,7 +146,9 @@ def test_an_edit_asks_for_its_result(prompt, named, gone):
 
 def test_one_of_several_cannot_be_seen_to_be_gone():
     found = read_request("remove the person on the left")
-    assert (found.gone, words(found.unclear)) == ((), ["person"])
+    assert (words(found.gone), found.unclear) == (["person"], True)
+    found = read_request("remove the person on the left and add a tree")
+    assert (words(found.things), found.gone, found.unclear) == (["a tree"], (), False)
 
 
 def test_the_first_being_matters_most_and_a_choice_little():

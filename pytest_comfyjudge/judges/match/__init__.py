@@ -58,14 +58,9 @@ class Match(Scorer):
 
     def text(self, case: Case) -> str:
         request = read_request(case.prompt or "")
-        if request.whole or request.gone:
-            return case.prompt or ""
-        if request.unclear:
-            raise Abstain(
-                f'the model cannot tell the "{request.unclear[0].words}" that is to be removed '
-                "from others that may stay; say what must be so with `expect`"
-            )
-        raise Moot("the prompt names nothing to look for, only style")
+        if not (request.whole or request.gone):
+            raise Moot("the prompt names nothing to look for, only style")
+        return case.prompt or ""
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
         request, settings = read_request(text or ""), batch.settings
@@ -76,6 +71,11 @@ class Match(Scorer):
         odds, in_fp32 = _model(settings).ask(picture.pixels(), questions(request), exact)
         asked = len(odds) - len(request.gone)
         left = {t.words: remains(each) for t, each in zip(request.gone, odds[asked:], strict=True)}
+        if request.unclear and (seen_still := [thing for thing in left if left[thing] > 0.5]):
+            raise Abstain(
+                f'the model cannot tell the "{seen_still[0]}" that was to be removed from '
+                "others that may stay; say what must be so with `expect`"
+            )
         if not request.whole:
             return _measured(1.0, in_fp32, {}, [], left)
         closeness = None
@@ -123,10 +123,16 @@ class Match(Scorer):
 
     def begin(self, case: Case, batch: Batch) -> Pending:
         try:
-            votes = super().begin(case, batch)
-        except Abstain as why:  # Statements can still be answered.
-            votes = [why.opinion for _ in case.pictures].copy
+            measured = super().begin(case, batch)
+        except Moot as why:
+            measured = [why.opinion for _ in case.pictures].copy
         asked = case.statements if batch.answerer == self.name else ()
+
+        def votes() -> list[Opinion]:
+            try:
+                return measured()
+            except Abstain as why:  # Statements can still be answered.
+                return [why.opinion for _ in case.pictures]
 
         def finished(opinion: Opinion, picture: Picture) -> Opinion:
             if opinion.vote == "bad":

@@ -67,7 +67,7 @@ def test_a_failure_names_what_is_missing(panel, asked):
     with pytest.raises(BadImage, match=r'missing +"a red scarf" \(0\.01\)\n') as caught:
         panel.assert_good_image(picture(), PROMPT)
     assert caught.value.verdict.reasons[0].endswith('; missing: "a red scarf" (0.01)')
-    (reason,) = panel(picture(), "a fox and an owl", match_threshold=1).reasons
+    reason, _ = panel(picture(), "a fox and an owl", match_threshold=1).reasons
     assert reason.endswith('; weakest: "an owl" (0.73)')
 
 
@@ -92,6 +92,7 @@ def test_advice_is_in_the_prompts_own_words(panel, asked, prompt, subject):
 
 def test_what_an_edit_removes_must_be_gone(panel, asked):
     assert panel(picture(), "remove the hat")
+    assert panel(picture(), "remove the hat on the left")
     with pytest.raises(BadImage, match=r'not removed +"cat" \(1\.00\)') as caught:
         panel.assert_good_image(picture(), "Add a tree, and remove the cat")
     verdict = caught.value.verdict
@@ -107,7 +108,7 @@ def test_what_an_edit_removes_must_be_gone(panel, asked):
 )
 def test_it_abstains_and_still_answers_statements(panel, asked, prompt, why, moot):
     verdict = panel(picture(), prompt)
-    assert (verdict.ok, verdict.votes["match"], asked) == (False, "skipped", [])
+    assert (verdict.ok, verdict.votes["match"], len(asked)) == (False, "skipped", not moot)
     assert why in verdict.error
     assert verdict.details["match"].get("moot", False) is moot
     assert panel(picture(), prompt, expect="a hat").details["expect"]["answers"] == {"a hat": "no"}
