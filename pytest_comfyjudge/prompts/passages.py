@@ -29,7 +29,8 @@ _LABELS = {
     rolle regeln rol reglas rôle règles 规则 要求 风格""",
     Rank.SUBJECT: """subject subjects prompt brief request description caption character characters
     main idea concept content user 主体 主题 描述""",
-    Rank.TASK: "task goal objective purpose context instruction instructions title aufgabe tarea 任务",
+    Rank.TASK: """task goal objective purpose context instruction instructions title
+    aufgabe tarea 任务""",
 }
 _RANKS = {word: rank for rank, words in _LABELS.items() for word in words.split()}
 _JSON_TOKEN = re.compile(r"""("(?:[^"\\]|\\.)*+"?|(?<!\w)'(?:[^'\\\n]|\\.)*+'?)(\s*+:)?|[{}]""")
