@@ -28,8 +28,8 @@ def pasted(image, box):
 
 
 def _checks():
-    """A pasted box has seams, and the screen is to take no credit for a blur or for grain."""
-    return Panel(panel="screen", allow=("seams", "blur", "noisy"))
+    """The screen is to take no credit for a hole, a blur or frames that are alike."""
+    return Panel(panel="screen", allow=("dead", "blur", "frozen"))
 
 
 def check(image, **settings):

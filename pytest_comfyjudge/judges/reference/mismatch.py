@@ -16,6 +16,8 @@ _FAINT_EDGE = 2.0
 """Added to both edge strengths, so that grain on a smooth picture makes no ratio."""
 _NEARLY_GREY = 6.0
 """The same for colour and for contrast."""
+_COLOURED_GRAIN = 3.0
+"""The colour that grain can give a grey picture."""
 
 
 class Mismatch:
@@ -60,14 +62,14 @@ class Mismatch:
     @cached_property
     def colourfulness(self) -> tuple[Grid, Grid]:
         """How far each cell is from grey, in the image and in the reference."""
-        # Averaged first, or coloured grain on a grey picture would count as colour.
-        ours, theirs = (np.ptp(around(each, 1, np.mean), axis=2) for each in self.overlay.cells)
+        ours, theirs = (each.max(axis=2) - each.min(axis=2) for each in self.overlay.cells)
         return ours, theirs
 
     @property
     def saturation(self) -> float:
         """The image's as a multiple of the reference's."""
-        ours, theirs = (each[self.kept].mean() + _NEARLY_GREY for each in self.colourfulness)
+        means = (max(each[self.kept].mean(), _COLOURED_GRAIN) for each in self.colourfulness)
+        ours, theirs = (mean + _NEARLY_GREY for mean in means)
         return float(ours / theirs)
 
     @cached_property
