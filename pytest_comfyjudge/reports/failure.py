@@ -98,8 +98,8 @@ def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
     shown = {finding["name"] for finding in record.details["screen"]["findings"]}
     if notes := [note for note in record.notes if note not in shown]:
         yield "note", one_line("; ".join(notes))
-    for advice in record.advice[:MOST_ADVICE]:
-        yield "try", one_line(advice.suggestion.removeprefix("try "), 500)
+    for suggestion in dict.fromkeys(advice.suggestion for advice in record.advice[:MOST_ADVICE]):
+        yield "try", one_line(suggestion.removeprefix("try "), 500)
     if record.saved_as:
         yield "saved as", one_line(record.saved_as)
 
