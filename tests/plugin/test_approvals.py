@@ -19,7 +19,7 @@ def test_many(assert_looks_like):
     assert_looks_like(picture(1))
     assert_looks_like(picture(2))
     assert_looks_like([picture(3), picture(4)], "pair")
-    assert_looks_like(Video([picture(5), picture(9)]), name="clip")
+    assert_looks_like(Video([picture(5), picture(9)]), name="clip", allow="frozen")
 
 @pytest.mark.parametrize("style", ["ink", "Ink"])
 def test_style(style):

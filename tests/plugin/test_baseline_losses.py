@@ -66,7 +66,7 @@ def test_a_judge_that_fails_on_one_frame_is_lost(tmp_path):
     verdict = scripted(
         aesthetic=[Opinion("good", 8), Opinion("good", 9)],
         clip=[Opinion("good", 8), RuntimeError("down")],
-    )(clip, "x")
+    )(clip, "x", allow="frozen")
     assert held(verdict, clip=SCORE).baseline["clip"]["status"] == "lost"
 
 

@@ -28,8 +28,8 @@ def pasted(image, box):
 
 
 def _checks():
-    """The screen is to take no credit for a hole, a blur or frames that are alike."""
-    return Panel(panel="screen", allow=("dead", "blur", "frozen"))
+    """The screen is to take no credit for a hole, a blur, a patch or frames that are alike."""
+    return Panel(panel="screen", allow=("dead", "blur", "noise", "frozen"))
 
 
 def check(image, **settings):
