@@ -144,7 +144,8 @@ class _OnePass:
         rough = engine.device.type == "cpu" and dtype != torch.float32
         with products_in(dtype, engine.device):
             patches = tower.embeddings.patch_embedding(engine.normalised(array, HALF, HALF))
-            # The image fills the grid, so each patch has its own place.
+            # The image fills the grid, so each patch has its own place. transformers 4.57 works
+            # the places out, and is off by one.
             hidden = tower.embeddings.position_embedding.weight + patches[0].flatten(1).T
             for layer in tower.encoder.layers:
                 hidden = hidden + _attended(layer.self_attn, layer.layer_norm1(hidden), rough)

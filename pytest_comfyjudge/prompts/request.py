@@ -228,7 +228,9 @@ def _required(found: list[Thing], clause: str) -> Iterator[Thing]:
 
 
 def _is_a_topic(clause: str) -> bool:
-    return names_something(clause, ["idea"]) or clause.lower().endswith(("camera", "pencil"))
+    words = [word.text for word in words_of(clause)]
+    title = words[:1] in (["a"], ["an"], ["the"]) and JARGON.isdisjoint(words)
+    return title or names_something(clause, ["idea"]) or words[-1:] in (["camera"], ["pencil"])
 
 
 def _is_adjective(word: str) -> bool:

@@ -29,8 +29,13 @@ def odds(folder, image, questions):
 
 
 def stock(model, processor, image, text, spaces=(" ",)):
-    options = {} if "Llava" in type(model).__name__ else {"do_image_splitting": False}
-    inputs = processor(text=text, images=[image], **options, return_tensors="pt")
+    if model.config.model_type == "idefics3":
+        processor.image_processor.do_image_splitting = False
+        if transformers.__version__.startswith("4."):
+            # It rounds each patch into the place before its own, which is not how it was trained.
+            places = model.model.vision_model.embeddings.position_embedding
+            places.register_forward_pre_hook(lambda _, ids: torch.arange(ids[0].shape[1])[None])
+    inputs = processor(text=text, images=[image], return_tensors="pt")
     with torch.no_grad():
         logits = model(**inputs).logits[0, -1]
 

@@ -33,6 +33,7 @@ def _tokenizer():
         bos_token=SPECIAL[0],
         eos_token=SPECIAL[-1],
         additional_special_tokens=SPECIAL[1:-1],
+        model_input_names=["input_ids", "attention_mask"],
     )
 
 

@@ -79,7 +79,8 @@ def terms(request: Request, odds: Sequence[float]) -> list[float]:
 
 def blend(request: Request) -> float:
     """How far SigLIP counts. It puts a picture near only those words that describe all of it."""
-    return 0.0 if request.edit else min(len(request.things) / 2, 1.0)
+    fullness = max(len(request.things) / 2, len(request.whole.split()) / 6)
+    return 0.0 if request.edit else min(fullness, 1.0)
 
 
 def remains(odds: float) -> float:
