@@ -1,5 +1,105 @@
-"""The `comfyjudge` command. Each module's `declare` adds its commands."""
+"""The `comfyjudge` command: its line, its settings and its exit code.
 
-from .main import main
+Each module's `declare` adds its commands.
+"""
 
-__all__ = ["main"]
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..core.errors import InputError, SettingError, WouldOverwrite
+from ..judges.roster import Roster
+from ..reports.outputs import TITLES, disown_earlier_files
+from ..run import Parent
+from ..settings.option import flag
+from ..settings.project import project_settings
+from ..settings.table import DEFAULTS, OPTIONS, Settings
+from . import calibrate, compare, health, install_nodes, judge_files, learn, render
+from .console import JUDGING, SERVING, Commands, Exit, complain
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="comfyjudge",
+        description="Tell a good generated image from a bad one.",
+        epilog="Exit codes: 0 all good, 1 a bad verdict, 2 usage, 3 could not judge.",
+    )
+    root.add_argument("--version", action="version", version=version("pytest-comfyjudge"))
+    commands = Commands(root)
+    for module in (judge_files, compare, render, learn, calibrate, health, install_nodes):
+        module.declare(commands)
+    commands.add(mcp, "serve agents, on standard input and output", JUDGING + SERVING)
+    return root
+
+
+def mcp(arguments: argparse.Namespace, settings: Settings) -> Exit:
+    if not find_spec("mcp"):
+        raise SettingError("the server needs the mcp package; install this one's extra [mcp]")
+    from .agents import serve
+
+    serve(partial(_settings, arguments))
+    return Exit.GOOD
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A prompt may be in any script.
+    try:
+        return _perform(parser().parse_args(argv))
+    except (SettingError, InputError) as error:
+        complain(str(error))
+        return Exit.USAGE
+    except MemoryError:
+        complain("there is not enough free memory")
+        return Exit.COULD_NOT_JUDGE
+    except BrokenPipeError:
+        # As after `| head`. Python flushes once more on its way out, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.BROKEN_PIPE
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+
+
+def _perform(arguments: argparse.Namespace) -> int:
+    paths = _paths(arguments)
+    settings = DEFAULTS.updated({n: vars(arguments).get(n) for n in TITLES}, _as_flag)
+    try:
+        settings = _settings(arguments, paths)
+        # These judge nothing, so a demand for a judge that only pytest has does not hinder them.
+        idle = arguments.command in ("prompt", "fetch", "doctor", "install-nodes")
+        Roster().validate(settings.without(Settings.require, Settings.veto) if idle else settings)
+        code: int = arguments.action(arguments, settings)
+    except (WouldOverwrite, BrokenPipeError):
+        raise
+    except BaseException as error:
+        disown_earlier_files(settings, str(error) or "the command was interrupted", paths)
+        raise
+    sys.stdout.flush()
+    return code
+
+
+def _as_flag(name: str) -> str:
+    return flag(name, "--")
+
+
+def _settings(arguments: argparse.Namespace, paths: Sequence[Path]) -> Settings:
+    """Flags, over the terms of a pytest run that started this, over variables and the project."""
+    project, parent = project_settings(paths), Parent.of_this_process()
+    settings = parent.over(project) if parent else project.with_environment(os.environ)
+    if arguments.action is learn.learn:  # The project may name the file that this is to write.
+        settings = DEFAULTS.updated({o.name: settings[o] for o in learn.SETTINGS})
+    flags = {name: value for name, value in vars(arguments).items() if name in OPTIONS}
+    return settings.updated(flags, _as_flag)
+
+
+def _paths(arguments: argparse.Namespace) -> list[Path]:
+    """Whatever on the command line, besides the settings, names something that exists."""
+    given = [value for name, value in vars(arguments).items() if name not in OPTIONS]
+    words = [each for value in given for each in (value if isinstance(value, list) else [value])]
+    return [Path(w) for w in words if isinstance(w, str | Path) and os.path.exists(w)]  # noqa: PTH110

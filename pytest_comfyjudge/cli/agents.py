@@ -28,7 +28,7 @@ from ..pipeline.ledger import Ledger
 from ..reports.failure import headline
 from ..results.records import Record
 from ..settings.table import Settings
-from .sweep import Command
+from .command import Command
 
 MOST_LISTED = 10
 MOST_ADVICE = 3

@@ -17,8 +17,8 @@ from ..results.records import Record
 from ..results.tally import Line
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
+from .command import MOST_EXPLAINED, Command
 from .console import JUDGING, Commands, Exit, say, show
-from .sweep import MOST_EXPLAINED, Command
 
 
 def declare(commands: Commands) -> None:

@@ -14,9 +14,9 @@ from ..results.records import Record
 from ..results.tally import Line
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
+from .command import Command, declare_prompts
 from .console import JUDGING, Commands, Exit, complain, say, show
 from .progress import listing
-from .sweep import Command, declare_prompts
 
 if TYPE_CHECKING:
     from ..comparison.ranking import Leaderboard

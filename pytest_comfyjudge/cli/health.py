@@ -10,8 +10,8 @@ from ..judges.registry import BUILT_IN
 from ..judges.roster import Roster
 from ..results.tally import Line
 from ..settings.table import Settings
+from .command import Command
 from .console import JUDGING, Commands, Exit, show
-from .sweep import Command
 
 State = Callable[[BaseJudge, Settings], tuple[bool, str]]
 

@@ -1,19 +1,20 @@
-"""`comfyjudge check` and `comfyjudge rank`."""
+"""The commands on files: `check`, `rank` and `prompt`."""
 
 import os
 from argparse import Namespace
 from pathlib import Path
 
 from ..core.errors import InputError, SettingError
-from ..core.text import count, nearby
+from ..core.text import count, nearby, one_line
 from ..core.verdict import lead, standing
 from ..picking import Picking, copy_picks, judge_for_picks
+from ..prompts.embedded import read_prompt
 from ..results.records import Record
 from ..results.tally import Line
 from ..settings.table import Settings
-from .console import JUDGING, REPORTING, Commands, Exit
+from .command import Command, declare_prompts
+from .console import JUDGING, REPORTING, Commands, Exit, complain, say
 from .progress import with_progress
-from .sweep import Command, declare_prompts
 
 
 def declare(commands: Commands) -> None:
@@ -28,6 +29,8 @@ def declare(commands: Commands) -> None:
     ranking.add_argument("--per-prompt", action="store_true", help="pick N for each prompt")
     ranking.add_argument("--distinct", action="store_true", help="pick no near copies")
     ranking.add_argument("--copy-to", metavar="DIR", help="copy the picks; never overwrites")
+    reading = commands.add(prompt, "show the prompt that a file was generated from")
+    reading.add_argument("file", type=Path, metavar="FILE")
 
 
 def check(arguments: Namespace, settings: Settings) -> Exit:
@@ -100,3 +103,18 @@ def _destination(arguments: Namespace) -> Path | None:
     if not arguments.copy_to.strip() or os.path.isfile(folder):  # noqa: PTH113
         raise SettingError(f"--copy-to must name a folder, not {arguments.copy_to!r}")
     return folder
+
+
+def prompt(arguments: Namespace, settings: Settings) -> Exit:
+    try:
+        found = read_prompt(arguments.file)
+    except InputError as error:
+        complain(str(error))
+        return Exit.COULD_NOT_JUDGE
+    rows = [("source", found.source)]
+    rows += [("positive", text) for text in found.positive]
+    rows += [("negative", text) for text in found.negative if text.strip()]
+    for label, text in rows:
+        lines = map(one_line, text.strip().splitlines())
+        say(f"{label:<10}" + f"\n{'':<10}".join(lines), settings)
+    return Exit.GOOD

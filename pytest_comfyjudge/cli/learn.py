@@ -19,9 +19,9 @@ from ..judges.taste import Liking
 from ..pipeline.jobs import Job, find_jobs
 from ..results.tally import Line
 from ..settings.table import MODELS, OPTIONS, Settings
+from .command import Command
 from .console import Commands, Exit, complain, show
 from .progress import with_progress
-from .sweep import Command
 
 if TYPE_CHECKING:
     from ..calibration.learning import Lesson

@@ -12,8 +12,8 @@ from ..core.text import inert, one_line
 from ..results.tally import Line
 from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
+from .command import Command
 from .console import JUDGING, REPORTING, SERVING, Commands, Exit
-from .sweep import Command
 
 if TYPE_CHECKING:
     from ..comfyui.workflow import Workflow

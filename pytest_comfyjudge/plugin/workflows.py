@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ..core.errors import BadImage, CouldNotJudge, SettingError, WorkflowError
+from ..core.text import inert
 from ..inputs.limits import is_media_name
 from .recorder import RECORDER
 
@@ -70,4 +71,4 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
     ):
         terminalreporter.write_sep("=", "comfyjudge seeds")
         for line in lines:
-            terminalreporter.write_line(line)
+            terminalreporter.write_line(inert(line))

@@ -14,7 +14,7 @@ from ..core.vote import Rules, counted
 from ..judges.roster import Roster
 from ..results.records import Record
 from ..results.tally import Line, Tally
-from .table import MOST_ROWS, table
+from .vote_table import MOST_ROWS, table
 
 MOST_CAUSES = 3
 

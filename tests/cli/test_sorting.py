@@ -212,6 +212,6 @@ def test_an_interrupted_run_resumes_from_the_cache(cli, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("pytest_comfyjudge.cli.sweep.with_progress", interrupted)
+        patch.setattr("pytest_comfyjudge.cli.command.with_progress", interrupted)
         assert cli("rank", "out", *RED)[0] == 130
     assert "8 cache hits" in cli("rank", "out", *RED)[1]

@@ -45,7 +45,7 @@ def test_what_could_change_the_answer_is_a_miss(ask, api, change):
 
 def test_another_rubric_or_server_is_a_miss(ask, api, monkeypatch):
     ask()
-    monkeypatch.setattr("pytest_comfyjudge.judges.critic.request.rubric", lambda: "be kind")
+    monkeypatch.setattr("pytest_comfyjudge.judges.critic.protocol.rubric", lambda: "be kind")
     ask()
     assert len(api.requests) == 2
     with serving(FakeApi()) as other:

@@ -14,13 +14,12 @@ from ...core.errors import JudgeError, NoKey
 from ...core.hashing import digest
 from ...core.opinion import Opinion
 from ...core.text import count, redact
-from ...core.threads import background
 from ...settings.table import Settings
 from ..contract import Batch, Detail, Pending, Scale, Voter
 from .secrets import KEY_VARIABLE
 
 if TYPE_CHECKING:
-    from .request import Api
+    from .protocol import Api
 
 
 class Critic(Voter):
@@ -56,36 +55,36 @@ class Critic(Voter):
         return bool(batch.client() or not batch.settings.llm_server)
 
     def price(self, case: Case, batch: Batch) -> float:
-        from . import request
+        from . import protocol
 
         return (
-            0.0 if batch.cache.get(self._key(case, batch)) else request.price(case, batch.settings)
+            0.0 if batch.cache.get(self._key(case, batch)) else protocol.price(case, batch.settings)
         )
 
     def begin(self, case: Case, batch: Batch) -> Pending:
-        from . import request
+        from . import protocol
 
-        key, fingerprint = self._key(case, batch), request.fingerprint(case, batch.settings)
+        key, fingerprint = self._key(case, batch), protocol.fingerprint(case, batch.settings)
         stored = batch.recall(key)
         answer: Callable[[], Any] = (lambda: stored) if stored else self._start(case, batch, key)
         return lambda: [opinion(answer(), fingerprint)] * len(case.pictures)
 
     def _key(self, case: Case, batch: Batch) -> str:
-        from . import request
+        from . import protocol
 
-        client, fingerprint = batch.client(), request.fingerprint(case, batch.settings)
+        client, fingerprint = batch.client(), protocol.fingerprint(case, batch.settings)
         # A local server answers to any model name, so its replies are filed under its address.
         address = client.base_url if client else batch.settings.llm_server
         address = address or os.environ.get("ANTHROPIC_BASE_URL", "")
         frames = [(picture.digest, picture.index) for picture in case.pictures]
-        given = [(label, picture.digest) for label, picture in request.references(case)]
+        given = [(label, picture.digest) for label, picture in protocol.references(case)]
         return digest(
             self.name, fingerprint, str(address), frames, case.prompt, case.statements, *given
         )
 
     def _start(self, case: Case, batch: Batch, key: str) -> Callable[[], Any]:
-        from . import request
-        from .exchange import Exchange
+        from . import protocol
+        from .exchange import Exchange, background
 
         # The SDK is imported on the caller's thread: that takes seconds, no part of the deadline.
         exchange = Exchange(*_connect(batch), batch, self.is_paid(batch))
@@ -97,7 +96,7 @@ class Critic(Voter):
                     raise JudgeError("the run was interrupted")
                 if answer := batch.recall(key):  # Another worker has just paid for it.
                     return answer
-                answer = exchange.ask(request.build(case, settings), case.statements)
+                answer = exchange.ask(protocol.build(case, settings), case.statements)
                 batch.cache.put(key, answer, paid=True)
                 return answer
 
@@ -148,7 +147,7 @@ def _variables() -> str:
 
 def opinion(answer: dict[str, Any], fingerprint: str) -> Opinion:
     """The facts in a reply outrank its own verdict, which can only make the vote worse."""
-    from .request import RUBRIC_VERSION
+    from .protocol import RUBRIC_VERSION
 
     unmet = [check_line(c) for c in answer["checks"] if c["essential"] and c["answer"] == "no"]
     major = [defect_line(defect) for defect in answer["defects"] if defect["severity"] == "major"]

@@ -9,8 +9,8 @@ import openai
 
 from ...core.errors import JudgeError
 from ...settings.table import Settings
+from .protocol import CUT_TO_FIT, Inquiry, Response, incomplete, tokens
 from .reply import Reply
-from .request import CUT_TO_FIT, Request, Response, incomplete, tokens
 from .secrets import KEY_VARIABLE
 
 sdk = openai
@@ -33,7 +33,7 @@ def connect(server: str | None) -> openai.OpenAI:
     return openai.OpenAI(base_url=server, api_key=key, default_headers=headers)
 
 
-def send(client: Any, request: Request, settings: Settings, without: Collection[str]) -> Response:
+def send(client: Any, request: Inquiry, settings: Settings, without: Collection[str]) -> Response:
     # This is the SDK's public way to a schema in the strict dialect.
     strict = openai.pydantic_function_tool(Reply)["function"]["parameters"]
     shape = {"name": "review", "schema": strict, "strict": True}
@@ -77,7 +77,7 @@ def complaint(error: Any) -> tuple[object, bool]:
     return said, error.code == "insufficient_quota"
 
 
-def _may_lack_pictures(request: Request, counted: int, ollama: bool) -> bool:
+def _may_lack_pictures(request: Inquiry, counted: int, ollama: bool) -> bool:
     """Ollama silently leaves out the first parts until the rest fit, also behind a proxy."""
     texts = [part for part in request.parts if isinstance(part, str)]
     words = len(request.system + "".join(texts)) / 3

@@ -6,20 +6,20 @@ import re
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import wait
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future, wait
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from ...core.errors import JudgeError
 from ...core.hashing import digest
 from ...core.text import one_line
-from ...core.threads import background
 from ..contract import Batch
 from . import reply
-from .request import CUT_TO_FIT, Api, Request, Response
+from .protocol import CUT_TO_FIT, Api, Inquiry, Response
 from .secrets import Secrets
 
+T = TypeVar("T")
 ATTEMPTS = 3
 FIRST_PAUSE = 0.5
 PATIENCE = 10
@@ -65,7 +65,7 @@ class Exchange:
         self._service = digest(str(client.base_url), self._settings.model, self._secrets.values)
         self._deadline = self._waited = 0.0
 
-    def ask(self, request: Request, statements: Sequence[str]) -> dict[str, Any]:
+    def ask(self, request: Inquiry, statements: Sequence[str]) -> dict[str, Any]:
         """A complete, valid reply, or JudgeError."""
         self._deadline = time.monotonic() + self._settings.llm_timeout
         try:
@@ -80,13 +80,13 @@ class Exchange:
         self._budget.settle(self._service, None, False)
         return answer
 
-    def _check_that_it_saw(self, request: Request, counted: int) -> None:
+    def _check_that_it_saw(self, request: Inquiry, counted: int) -> None:
         """Pictures cost each model differently, but one that was read costs something."""
         self._deadline = time.monotonic() + self._settings.llm_timeout
         if self._persist(request.without_its_first_picture()).tokens[0] >= counted:
             raise JudgeError(CUT_TO_FIT)
 
-    def _persist(self, request: Request) -> Response:
+    def _persist(self, request: Inquiry) -> Response:
         attempt = 0
         while True:
             self._await_turn()
@@ -124,7 +124,7 @@ class Exchange:
             _sleep(held + _jitter.uniform(0, min(held / 4, 2)), self._over)
             self._deadline += time.monotonic() - began
 
-    def _send(self, request: Request) -> Response:
+    def _send(self, request: Inquiry) -> Response:
         # An SDK's timeout is per read and its retries obey any Retry-After, so neither can hold
         # a deadline. The request runs in a thread that is abandoned when the time is up.
         left = max(self._deadline - time.monotonic(), 0.001)
@@ -204,3 +204,17 @@ def _retry_after(headers: Mapping[str, str]) -> float:
     with contextlib.suppress(ValueError):
         return max(0.0, parsedate_to_datetime(given).timestamp() - time.time())
     return 0.0
+
+
+def background(work: Callable[[], T]) -> Future[T]:
+    """Like an executor's `submit`, except that a hung request cannot keep Python from exiting."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="comfyjudge", daemon=True).start()
+    return future

@@ -9,8 +9,8 @@ import anthropic
 from ...core.errors import JudgeError, NoKey
 from ...core.text import redact
 from ...settings.table import Settings
+from .protocol import Inquiry, Response, incomplete, tokens
 from .reply import Reply
-from .request import Request, Response, incomplete, tokens
 
 sdk = anthropic
 KEY_HINT = "ANTHROPIC_API_KEY"
@@ -33,7 +33,7 @@ def connect(server: str | None) -> anthropic.Anthropic:
     return client
 
 
-def send(client: Any, request: Request, settings: Settings, without: Collection[str]) -> Response:
+def send(client: Any, request: Inquiry, settings: Settings, without: Collection[str]) -> Response:
     shape = {"type": "json_schema", "schema": anthropic.transform_schema(Reply)}
     message = client.messages.create(
         model=settings.model,

@@ -57,7 +57,7 @@ class _Worded(BaseModel):
         return given | {name: "" for name in wording if given.get(name) is None}
 
 
-class Check(_Worded):
+class Statement(_Worded):
     statement: str
     essential: bool
     answer: Answer
@@ -78,7 +78,7 @@ class Defect(_Worded):
 
 
 class Reply(_Worded):
-    checks: list[Check]
+    checks: list[Statement]
     expected: list[Expected]
     defects: list[Defect]
     verdict: Annotated[Literal["good", "bad"], BeforeValidator(_lower)]

@@ -31,14 +31,14 @@ MOST_REFERENCES = 4
 
 
 @dataclass(frozen=True)
-class Request:
+class Inquiry:
     system: str
     parts: Sequence[str | bytes]
     """Texts and JPEG files."""
     most_tokens: int | None = None
     """The longest reply."""
 
-    def without_its_first_picture(self) -> "Request":
+    def without_its_first_picture(self) -> "Inquiry":
         """Sent only to have its tokens counted."""
         first = next(n for n, part in enumerate(self.parts) if isinstance(part, bytes))
         return replace(self, parts=[*self.parts[:first], *self.parts[first + 1 :]], most_tokens=16)
@@ -73,7 +73,7 @@ class Api(Protocol):
         """A client, or JudgeError. Sends nothing."""
 
     def send(
-        self, client: Any, request: Request, settings: Settings, without: Collection[str]
+        self, client: Any, request: Inquiry, settings: Settings, without: Collection[str]
     ) -> Response:
         """`without` names what the service refuses: `schema`, `temperature` or `max_tokens`.
 
@@ -119,7 +119,7 @@ def price(case: Case, settings: Settings) -> float:
     return (tokens * DOLLARS_IN + REPLY_TOKENS * DOLLARS_OUT) / 1e6
 
 
-def build(case: Case, settings: Settings) -> Request:
+def build(case: Case, settings: Settings) -> Inquiry:
     given = references(case)
     most_bytes = min(IMAGE_BYTES, REQUEST_BYTES // (len(given) + len(case.pictures)))
 
@@ -142,7 +142,7 @@ def build(case: Case, settings: Settings) -> Request:
         numbered = "\n".join(f"{n}. {each}" for n, each in enumerate(case.statements, 1))
         texts.append(_fenced("statements", numbered))
     parts.append("\n\n".join(texts).encode(errors="replace").decode())
-    return Request(_system(case), parts, settings.llm_max_tokens)
+    return Inquiry(_system(case), parts, settings.llm_max_tokens)
 
 
 def _labelled(kind: str, pictures: Sequence[Picture]) -> list[tuple[str, Picture]]:
