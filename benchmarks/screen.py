@@ -1,13 +1,16 @@
-"""The screen on stills: python -m benchmarks.screen [time] [drawn] [rated] [outputs]
+"""The screen on stills: python -m benchmarks.screen [time] [drawn] [renders] [rated] ...
 
 Rated images come from COMFYJUDGE_TEST_DATA. Real outputs come from there and from ComfyUI's
 template media, or else from the folders given with --outputs.
 """
 
 import argparse
+import csv
 import os
 import statistics
 import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,7 +26,13 @@ from .tally import Tally
 # No threshold was fitted to these seeds. Move on to new ones after fitting one.
 FIRST_SEED = 40_000
 DATA = os.environ.get("COMFYJUDGE_TEST_DATA")
-PARTS = ("time", "drawn", "rated", "outputs")
+PARTS = ("time", "drawn", "renders", "rated", "spoilt", "outputs")
+FAULTY_SAMPLERS = {
+    "ddpm": "burnt",
+    "res_multistep_ancestral": "burnt",
+    "dpm_fast": "noisy",
+    "dpm_adaptive": "noisy",
+}
 
 
 def milliseconds(image: Image.Image, runs: int) -> float:
@@ -76,29 +85,55 @@ def real_files(folders: list[Path]) -> list[Path]:
     return [path for folder in folders for path in find_images(folder)]
 
 
-def report_stills(groups: dict[Path, str], *, spoilt: bool = True) -> None:
-    """Each still as it is, and with each blemish added. Every hard or dead finding is listed."""
-    tally, rng = Tally(), np.random.default_rng(30_000)
-    spoilers = [*renders.BLEMISHES.items(), ("dead", renders.with_dead_tiles)] if spoilt else []
-    for source in split(list(groups)):
-        if source.frame_count() > 1:
-            continue
-        [frame], group = source.frames(), groups[source.path]
-        findings = renders.screened(frame)
-        for finding in findings:
-            if finding.hard or finding.name == "dead":
-                print(f"  {source.path.name}: {finding.message}")
+def stills(paths: list[Path]) -> Iterator[tuple[Path, Image.Image]]:
+    for source in split(paths):
+        if source.frame_count() == 1:
+            yield source.path, next(source.frames()).image
+
+
+def blocking(image: Image.Image) -> list[str]:
+    return [finding.name for finding in renders.screened(image) if finding.hard]
+
+
+def report_stills(title: str, groups: dict[Path, str]) -> None:
+    """With no prompt, which could excuse a finding."""
+    print(title)
+    tally, seen = Tally(), Counter()
+    for path, image in stills(list(groups)):
         # The rated images include a few that a safety checker or a failed sampler left black.
-        black = frame.image.convert("L").getextrema()[1] <= 8
-        blocked = any(finding.hard for finding in findings)
-        tally.add("as it is: blocked, and black", blocked and black, group)
-        tally.add("as it is: blocked, though not black", blocked and not black, group)
-        for name in renders.BLEMISHES:
-            tally.add(f"as it is: {name}", any(f.name == name for f in findings), group)
-        for name, spoil in spoilers:
-            found = renders.screened(spoil(rng, frame.image))
-            tally.add(f"{spoil.__name__}: {name}", any(f.name == name for f in found), group)
+        if image.convert("L").getextrema()[1] > 8:
+            findings = renders.screened(image)
+            tally.add("stopped", any(finding.hard for finding in findings), groups[path])
+            seen.update(finding.name + " (slight)" * (not finding.hard) for finding in findings)
     tally.print()
+    print(f"  {dict(seen)}")
+
+
+def report_spoilt(groups: dict[Path, str]) -> None:
+    print("Good images with a fault added, saved as JPEG: stopped under its name")
+    tally, rng = Tally(), np.random.default_rng(30_000)
+    more = [("dead", renders.with_dead_tiles), ("dead", renders.with_black_quarter)]
+    images = dict(stills(list(groups)))
+    for path, image in images.items():
+        for name, spoil in [*renders.BLEMISHES.items(), *more]:
+            found = blocking(renders.saved(spoil(rng, image), "JPEG", 90))
+            tally.add(f"{spoil.__name__}: {name}", name in found, groups[path])
+        panels = [images[each] for each in rng.choice(list(images), 9)]
+        tally.add("a collage: any finding", bool(blocking(renders.collage(rng, panels))), path.name)
+    tally.print()
+
+
+def report_samplers(folder: Path) -> None:
+    """Renders of one scene and seed are near twins, so they are one group."""
+    kinds = defaultdict(dict)
+    with (folder / "metadata.csv").open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            kind = "sound" if row["contrast_ok"] == row["photorealistic"] == "1" else "other"
+            kind = "collapsed" if float(row["checks_passed"] or 1) == 0 else kind
+            kind = FAULTY_SAMPLERS.get(row["sampler"], kind)
+            kinds[kind][folder / row["file_name"]] = row["scene"] + row["seed_index"]
+    for kind, groups in kinds.items():
+        report_stills(f"Qwen-Image renders, {kind}", groups)
 
 
 def main() -> None:
@@ -110,21 +145,27 @@ def main() -> None:
     parts = set(options.parts or PARTS)
     if unknown := parts - set(PARTS):
         parser.error(f"no part {', '.join(unknown)}")
-    if "rated" in parts and not DATA:
+    if parts & {"renders", "rated", "spoilt"} and not DATA:
         parser.error("the rated images need COMFYJUDGE_TEST_DATA")
     if "time" in parts:
         report_time()
     if "drawn" in parts:
         report_drawn(options.seeds)
-    if "rated" in parts:
+    if "renders" in parts:
+        report_samplers(Path(DATA, "renders", "samplers"))
+    if parts & {"rated", "spoilt"}:
         rated = [row for name in ("agiqa", "tifa") for row in read_rated(Path(DATA, "rated", name))]
-        print("All rated images")
-        report_stills({row.path: row.group for row in rated}, spoilt=False)
-        print("Rated images whose prompts no threshold was set on")
-        report_stills({row.path: row.group for row in rated if row.held_out})
+        good = [row for row in rated if row.quality is None or row.quality >= 2.5]
+    if "rated" in parts:
+        groups = {row.path: row.group for row in good}
+        report_stills("TIFA, and AGIQA's of quality 2.5 or more", groups)
+        report_stills("AGIQA's others", {r.path: r.group for r in rated if r.path not in groups})
+        photographs = find_images(Path(DATA, "rated", "subjects"))
+        report_stills("Photographs", {path: path.stem[:-3] for path in photographs})
+    if "spoilt" in parts:
+        report_spoilt({row.path: row.group for row in good[::10]})
     if "outputs" in parts:
-        print("Real outputs")
-        report_stills({path: path.name for path in real_files(options.outputs)})
+        report_stills("Real outputs", {path: path.name for path in real_files(options.outputs)})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The screen on video: python -m benchmarks.video [speed] [memory] [rates] [--clips FOLDER ...]
+"""The screen on video: python -m benchmarks.video [speed] [memory] [alarms] [rates]
 
 Real clips come from COMFYJUDGE_TEST_DATA and ComfyUI's template media, or else from the folders
 given.
@@ -101,24 +101,29 @@ def repeat(data: bytes, times: int, path: Path) -> None:
                     longer.mux(packet)
 
 
-def report_rates(paths: list[Path]) -> None:
-    """Each clip as it is, and an excerpt of it with each fault or ordinary edit."""
+def report_rates(paths: list[Path], *, spoilt: bool) -> None:
+    """Each clip as it is, and if `spoilt` an excerpt of it with each fault or ordinary edit."""
     tally, rng, other = Tally(), np.random.default_rng(0), None
     for source in split(paths):
         if source.frame_count() < EXCERPT:
             continue
-        frames, name = [frame.image for frame in source.frames()], source.path.name
-        findings = renders.screened(*frames)
+        timed, name = list(source.frames()), source.path.name
+        frames, findings = [frame.image for frame in timed], renders.screened(*timed)
         for finding in findings:
             print(f"  {name}: {finding.message}")
         tally.add("as it is: blocked", any(finding.hard for finding in findings), name)
         for wanted in ("dead", "flicker", "frozen"):
-            tally.add(f"as it is: {wanted}", any(f.name == wanted for f in findings), name)
+            blocks = any(finding.name == wanted and finding.hard for finding in findings)
+            tally.add(f"as it is: {wanted}", blocks, name)
+        if not spoilt:
+            continue
         start = rng.integers(len(frames) - EXCERPT + 1)
         excerpt, middle = frames[start : start + EXCERPT], EXCERPT // 2
         for flash in clips.FLASHES:
             found = motion(clips.with_flash(excerpt[middle - 3 : middle + 4], 3, flash))
             tally.add(f"one frame {flash}: flicker", found.get("flicker") == 3, name)
+        found = motion([*map(clips.FLASHES["brighter by 40 levels"], excerpt[:4]), *excerpt[4:]])
+        tally.add("first four frames brighter: flicker", found.get("flicker") == 0, name)
         found = motion(excerpt + excerpt[-1:] * EXCERPT)
         tally.add("second half repeated: frozen", "frozen" in found, name)
         dip = [max(0, 0.9 - abs(index - middle) / 5) for index in range(EXCERPT)]
@@ -138,13 +143,13 @@ def motion(frames: list[Image.Image]) -> dict[str, int | None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="speed, memory or rates; default: all")
+    parser.add_argument("parts", nargs="*", help="speed, memory, alarms or rates; default: all")
     parser.add_argument("--clips", nargs="+", type=Path, default=[], metavar="FOLDER")
     options = parser.parse_args()
     parts, paths = set(options.parts or ("speed", "memory", "rates")), real_files(options.clips)
-    if unknown := parts - {"speed", "memory", "rates"}:
+    if unknown := parts - {"speed", "memory", "alarms", "rates"}:
         parser.error(f"no part {', '.join(unknown)}")
-    if parts - {"rates"}:
+    if parts & {"speed", "memory"}:
         frames = footage(paths)
         data = clips.video(frames)
     if "speed" in parts:
@@ -154,8 +159,8 @@ def main() -> None:
         report_speed("H.264, a disc on a gradient", clips.video(plain_footage()))
     if "memory" in parts:
         report_memory(data)
-    if "rates" in parts:
-        report_rates(paths)
+    if parts & {"alarms", "rates"}:
+        report_rates(paths, spoilt="rates" in parts)
 
 
 if __name__ == "__main__":

@@ -67,17 +67,17 @@ _LOOKS = {
     ("collapsed", Wish.NAMED): """abstract (art|painting|gradient|background)|colou?r field
         |rothko|glitch art|green screen|chroma key""",
     ("noise", Wish.NAMED): """(tv|television) (static|snow)|static (noise|screen)|white noise
-        |glitch\\w*|glitter|confetti|sprinkles""",
-    ("dead", Wish.NAMED): """collage|mood board|contact sheet|colou?r block\\w*|mondrian
+        |glitch\\w*|(glitter|confetti) (texture|pattern|background)""",
+    ("dead", Wish.NAMED): """mood board|contact sheet|colou?r block\\w*|mondrian
         |(black|white|solid|colou?red) (bar|band|panel|rectangle|square)s?|swatch\\w*|redacted
         |(blank|empty) (panel|banner|screen|frame|rectangle|square)s?|copy space|censor bar""",
-    ("seams", Wish.NAMED): """collage|patchwork|mosaic|tartan|plaid|gingham|(tri|poly)ptych
-        |che(ck|qu)er(ed|board)|split screen|video wall|window panes?|colou?r block\\w*""",
-    ("grid", Wish.NAMED): """grid|mesh|lattice|graph paper|half tone|scan lines?|crt|dither\\w*
-        |led (wall|screen|matrix)|cross stitch|screen door""",
-    ("flicker", Wish.NAMED): """strob\\w+|lightning|thunder\\w*|flicker\\w*|flash(es|ing)
-        |camera flash|paparazzi|fireworks?|explosions?|explod\\w+|gunfire|blinking lights?""",
-    ("frozen", Wish.NAMED): """freeze frame|frozen in time|nothing moves|slide show""",
+    ("seams", Wish.NAMED): """(tartan|plaid|gingham|che(ck|qu)ered) (pattern|texture|overlay)
+        |patchwork|photo mosaic|(tri|poly)ptych|split screen|video wall|colou?r block\\w*""",
+    ("grid", Wish.NAMED): """(grid|mesh) (pattern|texture|overlay|lines)|graph paper|half tone
+        |scan lines?|crt|dither\\w*|led (wall|screen|matrix)|cross stitch|screen door""",
+    ("flicker", Wish.NAMED): """strob\\w+|lightning|thunder\\w*|flicker\\w*|paparazzi
+        |camera flash(es)?|(flash|blink)ing (\\w+ )?lights?|fireworks?|explosions?|gunfire""",
+    ("frozen", Wish.NAMED): """freeze frame|nothing moves|slide show""",
 }
 # Scripts with no spaces have no word boundary to look for.
 _LETTER = "[a-z0-9\u0430-\u044f]"

@@ -34,7 +34,9 @@ def find(views: Views) -> Finding | None:
             shape = "a rectangle" if is_rectangle(area) else "rectangles"
             what = f"{share:.0%} of it is {shape} of #{colour.hex()}"
             phrase = f"has a dead area {place(area)}: {what}"
-            return Finding("dead", phrase, hard=not _is_layout(area), black=max(colour) <= SIMILAR)
+            return Finding(
+                "dead", phrase, hard=not _is_design(area, colour), black=max(colour) <= SIMILAR
+            )
     return None
 
 
@@ -100,8 +102,14 @@ def _is_mat(area: Mask, distance: Distances) -> bool:
     return bool(centred or not _is_tiled(area))
 
 
-def _is_layout(area: Mask) -> bool:
-    """Whether it is the ground around centred pictures of several sizes."""
+def _is_design(area: Mask, colour: bytes) -> bool:
+    """Whether it is a coloured shape, a white card, or the ground around centred pictures.
+
+    What a pipeline leaves unpainted is black, grey or white.
+    """
+    inside = area[1:-1, 1:-1].sum() == area.sum()
+    if max(colour) - min(colour) > RINGING or (inside and min(colour) > 255 - RINGING):
+        return True
     return not (is_rectangle(area) or _is_tiled(area)) and (area == area[:, ::-1]).mean() > 0.95
 
 

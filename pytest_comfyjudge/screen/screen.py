@@ -54,7 +54,7 @@ class Screen:
         self._durations.append(frame.duration)
         views = Views(frame.image, frame.shrunk)
         empty = _emptiness(frame, views)
-        found = [empty] if empty else self._faults(views, index)
+        found = [empty] if empty else self._faults(frame, views, index)
         for finding in found:
             self._seen.setdefault(finding.name, {})[index] = finding
         if self._frame_count > 1:
@@ -75,13 +75,15 @@ class Screen:
             found += [each for each in moving if each and each.name not in self._wished]
         return sorted(found, key=lambda each: (not each.hard, FINDINGS.index(each.name)))
 
-    def _faults(self, views: Views, index: int) -> list[Finding]:
+    def _faults(self, frame: Frame, views: Views, index: int) -> list[Finding]:
         if min(views.image.size) < SMALLEST_SIDE:
             return []
         due = index % max(1, self._frame_count // SPOT_CHECKS) == 0
         costly = (c for name, c in COSTLY.items() if due or index - 1 in self._seen.get(name, ()))
-        found = (check(views) for check in (*CHECKS, *costly))
-        return [finding for finding in found if finding and finding.name not in self._wished]
+        found = [finding for check in (*CHECKS, *costly) if (finding := check(views))]
+        if frame.rgba:  # What is transparent was made white here, and not by the pipeline.
+            found = [finding for finding in found if finding.name != "dead" or finding.black]
+        return [finding for finding in found if finding.name not in self._wished]
 
     def _worded(self, frames: dict[int, Finding]) -> Finding:
         frames = {index: each for index, each in frames.items() if each.hard} or frames

@@ -117,7 +117,9 @@ def _on_a_grid(lines: Sequence[_Line], side: int, thumbnail_side: int) -> list[_
 
 def _details(strip: Pixels) -> tuple[Pixels, Pixels]:
     grey = strip.mean(0).reshape(-1, STRETCH, strip.shape[2])
-    along = np.clip(grey[:, 2:] - grey[:, :-2], -MOST_STEP, MOST_STEP).reshape(-1, strip.shape[2])
+    # In pairs of rows, as grain is unlike on the two sides of any line.
+    pairs = (grey[:, 1:] + grey[:, :-1]) / 2
+    along = np.clip(pairs[:, 2:] - pairs[:, :-2], -MOST_STEP, MOST_STEP).reshape(-1, strip.shape[2])
     left, right = along[:, :-2], along[:, 2:]
     return 2 * (left * right).sum(0), (left * left + right * right + 1).sum(0)
 

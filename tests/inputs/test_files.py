@@ -376,3 +376,11 @@ def test_big_tiff():
 def test_apng_with_an_impossible_frame_count(counts):
     controls = b"".join(chunk(b"acTL", struct.pack(">II", count, 0)) for count in counts)
     assert "frame count" in refusal(blank_png(8, 1, bytes(2), controls))
+
+
+def test_an_animated_avif_with_the_brand_of_a_still_has_all_its_frames():
+    frames, file = [Image.new("RGB", (16, 16), c) for c in ("red", "blue", "green")], io.BytesIO()
+    frames[0].save(file, "AVIF", save_all=True, append_images=frames[1:])
+    data = file.getvalue()
+    assert data[8:12] == b"avis"
+    assert len(list(split(data[:8] + b"avif" + data[12:])[0].frames())) == 3

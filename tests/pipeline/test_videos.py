@@ -54,27 +54,28 @@ def test_the_voters_see_some_frames_and_a_bad_one_is_named_with_its_time(clip):
 
 
 @pytest.mark.parametrize("name", ["flicker", "frozen"])
-def test_an_advisory_finding_blocks_only_when_forbidden(name):
+def test_a_clip_that_flashes_or_freezes_is_bad_unless_allowed(name):
     data = video(FAULTS[name])
-    assert "frame 5 of 12 at 0.50 s" in screen.assert_good_image(data).reasons[0]
+    assert screen.assert_good_image(data, allow=name).reasons == []
     with pytest.raises(BadImage, match=r"frame 5 of 12 at 0\.50 s"):
-        screen.assert_good_image(data, forbid=name)
+        screen.assert_good_image(data)
 
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_the_frame_that_broke_is_the_one_shown_from_the_cache_too(name, tmp_path):
     data = video(FAULTS[name])
     for _ in ("read", "recalled"):
-        [picture] = surveyed(data, tmp_path, forbid="flicker,frozen").pictures
+        [picture] = surveyed(data, tmp_path).pictures
         assert (picture.index, picture.time) == (4, 0.5)
         assert np.abs(np.asarray(picture.pixels(), int) - FAULTS[name][4]).mean() < 7
 
 
-def test_a_forbidden_dead_area_in_one_frame_is_shown():
+def test_a_dead_area_in_one_frame_is_shown():
     frames = pan(6, size=(320, 256))
     frames[1] = with_tiles(frames[1], [[0, 1], [1, 1]])
-    assert [each.index for each in surveyed(Video(frames), frames=2).pictures] == [2, 5]
-    assert [each.index for each in surveyed(Video(frames), forbid="dead").pictures] == [1]
+    allowed = surveyed(Video(frames), frames=2, allow="dead,flicker")
+    assert [each.index for each in allowed.pictures] == [2, 5]
+    assert [each.index for each in surveyed(Video(frames)).pictures] == [1]
 
 
 def test_a_video_is_decoded_once_and_then_not_at_all(decodes, tmp_path):

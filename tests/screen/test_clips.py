@@ -1,5 +1,8 @@
 """What only a run of frames can show: flicker and freezes."""
 
+import io
+
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
@@ -7,7 +10,7 @@ from pytest_comfyjudge.core.findings import Finding
 from pytest_comfyjudge.inputs.pixels import Frame
 from pytest_comfyjudge.inputs.splitting import split
 from tests.support.clips import FLASHES, faded, pan, video, washed, with_flash
-from tests.support.renders import screened
+from tests.support.renders import screened, to_image, with_blur, with_seams
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -58,6 +61,22 @@ def test_repeated_flashes_are_counted():
     assert finding.message.endswith("3 frames are affected, up to frame 10 of 12")
 
 
+@pytest.mark.parametrize("flash", ["grey", "brighter by 40 levels", "tinted"])
+@pytest.mark.parametrize("run", [range(4), range(9, 12), range(19, 24)])
+def test_a_flash_of_several_frames_is_flicker(flash, run):
+    frames = [FLASHES[flash](each) if n in run else each for n, each in enumerate(pan(24))]
+    [finding] = screened(*frames)
+    assert (finding.name, finding.frame) == ("flicker", run.start)
+    assert f"{len(run)} frames are affected, up to frame {run.stop} of 24" in finding.message
+
+
+@pytest.mark.parametrize("levels", [[0, 40], [0, 0, 40, 40], [0, 12, 24, 36, 24, 12]])
+def test_a_strobe_is_flicker_unless_it_was_asked_for(levels):
+    frames = [to_image(np.asarray(f, int) + levels[n % len(levels)]) for n, f in enumerate(pan(24))]
+    assert [finding.name for finding in screened(*frames)] == ["flicker"]
+    assert found(frames, prompt="a dancer under a strobe light") == []
+
+
 def test_a_blank_flash_is_flicker_where_blank_is_allowed():
     frames = [*SLOW[:5], BLACK, *SLOW[6:]]
     assert found(frames) == [("blank", 5)]
@@ -68,6 +87,9 @@ def test_a_blank_flash_is_flicker_where_blank_is_allowed():
 DIP = [0, 0, 0, 0.2, 0.4, 0.6, 0.8, 0.6, 0.4, 0.2, 0, 0]
 ORDINARY = {
     "a cut": SLOW + OTHER,
+    "a short shot between cuts": SLOW + OTHER[:4] + SLOW,
+    "a cut near the start": OTHER[:3] + SLOW,
+    "a light that is switched on": SLOW[:6] + faded(SLOW[6:], [0.3] * 6, "white"),
     "a cut between stills": [SLOW[0]] * 10 + [OTHER[0]] * 10,
     "a cut to a much darker scene": SLOW + faded(OTHER, [0.7] * 12),
     "a fade out": faded(SLOW, [n / 13 for n in range(12)]),
@@ -107,6 +129,32 @@ def test_a_clip_that_stops_or_starts_late_is_frozen_there():
     assert found([SLOW[0]] * 8 + SLOW) == [("frozen", 0)]
 
 
+def test_a_still_whose_light_drifts_is_frozen():
+    still = np.asarray(SLOW[0], float)
+    assert found([to_image(still * (1 + n / 100) + n / 2) for n in range(12)]) == [("frozen", None)]
+
+
+@pytest.mark.parametrize("format", ["WEBP", "PNG", "GIF"])
+@pytest.mark.parametrize("moving", [2, 8])
+def test_repeats_that_an_encoder_merged_are_frozen(format, moving):
+    def saved(frames):
+        file = io.BytesIO()
+        frames[0].save(file, format, save_all=True, append_images=frames[1:], duration=60)
+        return screened(*split(file)[0].frames())
+
+    [finding] = saved(FAST[:moving] + [FAST[moving - 1]] * 20)
+    assert finding.message.endswith("(the last) is frozen: it stays for as long as 21 frames")
+    assert saved([frame for frame in SLOW for _ in range(3)]) == []
+
+
+def test_blur_and_seams_block_a_clip_only_if_they_last():
+    frames = pan(20, 6, size=(320, 256))
+    for spoil in (with_blur, with_seams):
+        spoilt = [spoil(np.random.default_rng(0), frame) for frame in frames]
+        for start, hard in ((17, False), (8, True)):
+            assert [each.hard for each in screened(*frames[:start], *spoilt[start:])] == [hard]
+
+
 def test_blank_frames_are_not_also_frozen():
     assert found(SLOW + [BLACK] * 12) == [("blank", 12)]
 
@@ -130,3 +178,9 @@ def test_real_clips_are_neither_until_a_frame_is_spoilt(data):
         assert found(frames) == []
         assert found(with_flash(frames, 20)) == [("flicker", 20)]
         assert found(frames[:16] + frames[16:17] * 17) == [("frozen", 16)]
+
+
+def test_real_clips_that_drift_or_flash(data):
+    pytest.importorskip("av")
+    for name, finding in (("still_drift", ("frozen", None)), ("long_flash", ("flicker", 0))):
+        assert found(split(data / "reported" / f"{name}.mp4")[0].frames()) == [finding]

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps
 
-from pytest_comfyjudge.core.findings import Finding
+from pytest_comfyjudge import Panel
+from pytest_comfyjudge.core.findings import FINDINGS, Finding
 from pytest_comfyjudge.inputs.pixels import Frame
 from pytest_comfyjudge.inputs.splitting import split
 from pytest_comfyjudge.screen.screen import Screen
@@ -115,7 +116,8 @@ def test_a_qr_code_with_no_margin_is_not_noise(rng, cell):
 
 
 def test_a_picture_under_heavy_noise_is_not_noise(rng):
-    assert not is_broken(to_image(np.asarray(scene()) + 60 * field(rng, SIZE, 1, 3)))
+    found = screened(to_image(np.asarray(scene()) + 60 * field(rng, SIZE, 1, 3)))
+    assert not any("no picture" in finding.message for finding in found)
 
 
 @pytest.mark.parametrize("side", [16, 32, 64, 128])
@@ -138,11 +140,129 @@ def test_transparent_is_not_also_blank():
 
 
 @pytest.mark.parametrize("name", renders.BLEMISHES)
-def test_a_blemish_is_advisory(name):
+def test_a_blemish_is_found_by_name(name):
     for seed in range(5):
         assert names(scene(seed)) == []
-        [finding] = screened(renders.BLEMISHES[name](np.random.default_rng(seed), scene(seed)))
-        assert (finding.name, finding.hard) == (name, False)
+        assert names(renders.BLEMISHES[name](np.random.default_rng(seed), scene(seed))) == [name]
+
+
+def spoilt(name):
+    rng = np.random.default_rng(0)
+    if name == "collapsed":
+        return renders.collapsed(rng, SIZE)
+    if name == "dead":
+        return renders.with_tiles(scene(), [[0, 0], [0, 1]], "grey")
+    return renders.BLEMISHES[name](rng, scene())
+
+
+@pytest.mark.parametrize(
+    ("name", "problem", "wish"),
+    [
+        ("collapsed", "collapsed", "a colour field painting"),
+        ("dead", "dead", "a cat beside a blank panel"),
+        ("seams", "seams", "a patchwork landscape"),
+        ("noise", "noise", "a screen full of TV static"),
+        ("noisy", "noisy", "a cat, film grain"),
+        ("blur", "unfinished", "an out of focus street"),
+        ("grid", "grid", "a cat on a CRT"),
+    ],
+)
+def test_a_fault_blocks_with_its_advice_unless_it_was_asked_for(name, problem, wish):
+    judge, image = Panel(panel="screen"), spoilt(name)
+    verdict = judge(image, "a cat, no film grain")
+    assert not verdict
+    assert verdict.advice[0].problem == problem
+    assert verdict.advice[0].evidence == verdict.summary
+    assert judge(image, "a cat", allow=name)
+    assert judge(image, wish)
+    assert not judge(image, wish, forbid=name)
+
+
+def test_no_prompt_excuses_an_empty_picture(rng):
+    assert not Panel(panel="screen")(renders.uniform_noise(rng, SIZE), "TV static")
+
+
+def test_every_finding_has_advice_and_black_blames_the_vae(rng):
+    assert all(Finding(name, "").advice.suggestion for name in FINDINGS)
+    for frame in (BLACK, Frame(BLACK, nonfinite=1), renders.with_black_quarter(rng, scene())):
+        [finding] = screened(frame)
+        assert finding.advice.problem == "black"
+        assert "VAE" in finding.advice.suggestion
+    assert screened(Image.new("RGB", SIZE, "white"))[0].advice.problem == "blank"
+
+
+def test_a_slight_case_is_only_reported_unless_forbidden():
+    judge, vivid = Panel(panel="screen"), scene().point(lambda level: 3 * level - 330)
+    verdict = judge(vivid)
+    assert verdict
+    assert "burnt colour" in verdict.reasons[0]
+    assert not judge(vivid, forbid="burnt")
+
+
+@pytest.mark.parametrize(
+    ("box", "words"),
+    [
+        ((240, 0, 320, 256), "at the right"),
+        ((0, 128, 160, 256), "at the bottom left"),
+        ((80, 64, 240, 192), "in the middle"),
+    ],
+)
+@pytest.mark.parametrize(("cell", "channels"), [(1, 3), (1, 1), (4, 3)])
+def test_a_part_that_is_noise_is_placed(rng, box, words, cell, channels):
+    image = scene()
+    image.paste(to_image(128 + 50 * field(rng, SIZE, cell, channels)).crop(box), box)
+    [finding] = screened(image)
+    assert finding.message == f"the image is random noise {words}, in about 25% of it"
+
+
+@pytest.mark.parametrize("maker", [renders.sand, renders.gravel, renders.short_fur, renders.fabric])
+def test_a_textured_ground_is_not_noise(rng, maker):
+    image = scene()
+    image.paste(maker(rng, (320, 100)), (0, 156))
+    assert names(image) == []
+
+
+def test_seams_are_placed_also_off_the_grid():
+    for x, y in ((160, 128), (201, 97)):
+        values = np.asarray(scene(), float)
+        values[:, x:] += 14
+        values[y:] -= 14
+        [finding] = screened(to_image(values))
+        assert finding.message.endswith(f"seams: its colour steps near x = {x} and y = {y}")
+
+
+def test_layouts_and_patterns_are_deliberate(rng):
+    y, x = np.indices((256, 320))
+    lines = (x % 16 == 0) | (y % 16 == 0)
+    cutout = scene().convert("RGBA")
+    cutout.paste((0, 0, 0, 0), (200, 0, 320, 128))
+    insets = BLACK.copy()
+    insets.paste(scene().resize((320, 150)))
+    insets.paste(scene(1).resize((200, 80)), (60, 162))
+    square, card = scene(), scene()
+    square.paste("#d72828", (160, 0, 320, 128))
+    card.paste("white", (80, 64, 240, 192))
+    images = [
+        square,
+        card,
+        *(renders.collage(rng, [scene(seed) for seed in range(9)]) for _ in range(6)),
+        to_image(255 * ((x // 8 + y // 8) % 2)),
+        to_image(250 - 30 * lines),
+        to_image(np.asarray(scene()) * ~lines[..., None]),
+        to_image(np.asarray(scene()) + 20 * (x >= 160)[..., None]),
+        insets,
+        next(split(cutout)[0].frames()),
+    ]
+    assert [index for index, image in enumerate(images) if is_broken(image)] == []
+
+
+def test_bright_backdrops_flat_fills_and_plain_grain_are_no_faults(rng):
+    product = to_image(np.array([255, 212, 0]) + 2 * field(rng, SIZE, 2))
+    product.paste(scene().resize((70, 60)), (120, 110))
+    flag = Image.new("RGB", SIZE, "cyan")
+    ImageDraw.Draw(flag).polygon([(0, 0), (200, 128), (0, 256)], "red")
+    grainy = (to_image(np.asarray(scene()) + n * field(rng, SIZE, 1, 3)) for n in (3, 6, 12))
+    assert [is_broken(image) for image in (product, flag, *grainy)] == [False] * 5
 
 
 @pytest.mark.parametrize("period", [2, 4, 8, 16])
@@ -156,7 +276,7 @@ def test_dead_gives_its_share_and_colour():
     image = scene()
     image.paste("black", (0, 192, 320, 256))
     [finding] = screened(image)
-    assert finding.message.endswith("25% of it is a rectangle of #000000")
+    assert finding.message.endswith("at the bottom: 25% of it is a rectangle of #000000")
 
 
 @pytest.mark.parametrize(
@@ -220,7 +340,7 @@ def test_an_animation_names_its_frames(black, message):
     assert screened(*frames) == [Finding("blank", message, black[0])]
 
 
-def test_hard_findings_come_first(rng):
+def test_the_gravest_finding_comes_first(rng):
     frames = (renders.with_blur(rng, scene()), renders.pixel_noise(rng, SIZE), BLACK)
     assert [(f.name, f.frame) for f in screened(*frames)] == [
         ("blank", 2),
@@ -260,9 +380,28 @@ def test_real_outputs_are_neither_broken_nor_dead(data):
     paths = [path for path in (data / "comfyui").iterdir() if path.suffix in (".png", ".webp")]
     assert paths
     found = [(path.name, finding) for path in paths for finding in screened_file(path)]
-    assert [(name, f) for name, f in found if f.name not in ("grid", "burnt", "blur")] == []
+    assert [(name, f) for name, f in found if f.hard or f.name == "dead"] == []
 
 
 def test_a_real_file_that_goes_black_names_its_last_frame(data):
     [finding] = screened_file(data / "odd-files" / "goes_black.webp")
     assert finding.message == "frame 4 of 4 (the last) is entirely black"
+
+
+@pytest.mark.parametrize(
+    ("file", "words"),
+    [
+        ("reported/partly_noise.jpg", "is random noise at the right"),
+        ("reported/tile_seams.jpg", "has tile seams"),
+        ("reported/goes_black.avif", "frame 2 of 12 is entirely black"),
+        ("reported/stalls.webp", "is frozen"),
+        ("renders/samplers/res_multistep_cfg_pp-parrot-1.webp", "has collapsed"),
+        ("renders/samplers/dpmpp_2s_ancestral_cfg_pp-flower-1.webp", "has collapsed"),
+        ("renders/samplers/ddpm-flower-2.webp", "has burnt colour"),
+        ("renders/samplers/dpm_fast-parrot-2.webp", "has sampler noise"),
+    ],
+)
+def test_real_faults_block_under_one_name(data, file, words):
+    [finding] = screened_file(data / file)
+    assert finding.hard
+    assert words in finding.message

@@ -323,7 +323,7 @@ def with_dead_area(rng, image):
     )
     box = np.array(boxes[rng.integers(len(boxes))]) * (image.size * 2)
     image = image.copy()
-    image.paste(("black", "grey", _colour(rng))[rng.integers(3)], box.astype(int).tolist())
+    image.paste(("black", "grey")[rng.integers(2)], box.astype(int).tolist())
     return image
 
 
@@ -333,7 +333,7 @@ def with_dead_tiles(rng, image):
         dead = rng.random(rng.integers(2, 5, 2)) < rng.uniform(0.3, 0.8)
         live = ~dead[np.ix_((~dead).any(1), (~dead).any(0))]
         if dead.sum() > 1 and live.size and not (live.all() and (dead == dead[::-1, ::-1]).all()):
-            return with_tiles(image, dead, ("black", "grey", _colour(rng))[rng.integers(3)])
+            return with_tiles(image, dead, ("black", "grey")[rng.integers(2)])
 
 
 def with_tiles(image, dead, colour="black"):
