@@ -23,7 +23,7 @@ ELSEWHERE = {
     "html-report.md": "cli/test_pages.py",
     "loop.md": "comfyui/test_improve.py",
     "reference.md": "judges/reference/test_page.py",
-    "video.md": "test_manual_servers.py",
+    "inputs.md": "test_manual_servers.py",
     "workflows.md": "comfyui/test_plugin.py",
 }
 RUN = ("python", "console", "toml", "yaml")

@@ -39,15 +39,15 @@ def test_the_workflow_commands(pytester, server, monkeypatch):
 
 
 def test_the_video_test(pytester):
-    pytester.makepyfile(test_it=block("video.md", "python"))
+    pytester.makepyfile(test_it=block("inputs.md", "python"))
     pytester.runpytest_inprocess("-W", "error").assert_outcomes(passed=1)
 
 
 def test_the_words_for_a_broken_clip():
-    frames, judge = clips.pan(33), Panel(panel="screen", forbid="flicker,frozen")
+    frames, judge = clips.pan(33), Panel(panel="screen")
     spoilt = (clips.with_flash(frames, 20), frames[:17] + frames[16:17] * 16)
     said = [judge(Video(each, fps=16)).reasons[0] for each in spoilt]
-    assert said == block("video.md", "text").splitlines()
+    assert said == block("screen.md", "text").splitlines()[2:]
 
 
 def test_the_words_for_a_broken_animation():
@@ -55,7 +55,7 @@ def test_the_words_for_a_broken_animation():
     black = frames[0].point(lambda _: 0)
     spoilt = ([*frames[:3], black], frames + [black] * 3)
     said = [renders.screened(*each)[0].message for each in spoilt]
-    assert said == block("screen.md", "text").splitlines()
+    assert said == block("screen.md", "text").splitlines()[:2]
 
 
 def test_the_variables_for_another_server(api, monkeypatch):

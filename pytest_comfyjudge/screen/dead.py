@@ -34,9 +34,8 @@ def find(views: Views) -> Finding | None:
             shape = "a rectangle" if is_rectangle(area) else "rectangles"
             what = f"{share:.0%} of it is {shape} of #{colour.hex()}"
             phrase = f"has a dead area {place(area)}: {what}"
-            return Finding(
-                "dead", phrase, hard=not _is_design(area, colour), black=max(colour) <= SIMILAR
-            )
+            hard, black = not _is_design(area, colour), max(colour) <= SIMILAR
+            return Finding("dead", phrase, hard=hard, black=black)
     return None
 
 

@@ -151,7 +151,7 @@ def test_blur_and_seams_block_a_clip_only_if_they_last():
     frames = pan(20, 6, size=(320, 256))
     for spoil in (with_blur, with_seams):
         spoilt = [spoil(np.random.default_rng(0), frame) for frame in frames]
-        for start, hard in ((17, False), (8, True)):
+        for start, hard in ((17, False), (4, True)):
             assert [each.hard for each in screened(*frames[:start], *spoilt[start:])] == [hard]
 
 

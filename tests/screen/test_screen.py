@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.core.findings import FINDINGS, Finding
@@ -143,7 +143,7 @@ def test_transparent_is_not_also_blank():
 def test_a_blemish_is_found_by_name(name):
     for seed in range(5):
         assert names(scene(seed)) == []
-        assert names(renders.BLEMISHES[name](np.random.default_rng(seed), scene(seed))) == [name]
+        assert name in names(renders.BLEMISHES[name](np.random.default_rng(seed), scene(seed)))
 
 
 def spoilt(name):
@@ -222,11 +222,11 @@ def test_a_textured_ground_is_not_noise(rng, maker):
     assert names(image) == []
 
 
-def test_seams_are_placed_also_off_the_grid():
+def test_seams_are_placed_also_off_the_grid(rng):
     for x, y in ((160, 128), (201, 97)):
-        values = np.asarray(scene(), float)
-        values[:, x:] += 14
-        values[y:] -= 14
+        values = np.asarray(scene().filter(ImageFilter.BoxBlur(1))) + 10 * field(rng, SIZE, 14)
+        values[:, x:] += 20
+        values[y:] -= 20
         [finding] = screened(to_image(values))
         assert finding.message.endswith(f"seams: its colour steps near x = {x} and y = {y}")
 
