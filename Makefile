@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := -m pytest -n auto --maxprocesses=4 --dist=worksteal
-# Whatever leans on a library's version: the models, the decoders and the critic's two SDKs.
+# What leans most on a library's version: the models, the decoders, the SDKs, pytest and scipy.
 LOWEST := tests/models tests/inputs tests/prompts/test_files.py tests/judges/critic \
-  tests/judges/match $(wildcard tests/judges/*quality*)
+  tests/judges/match tests/judges/test_quality.py tests/plugin/test_recording.py \
+  tests/reports/test_table.py tests/comparison tests/comfyui/test_transport.py
 
 .PHONY: test lowest lint demo accuracy bench
 
