@@ -5,7 +5,7 @@ PYTEST := -m pytest -n auto --maxprocesses=4 --dist=worksteal
 # What leans most on a library's version: the models, the decoders, the SDKs, pytest and scipy.
 LOWEST := tests/models tests/inputs tests/prompts/test_files.py tests/judges/critic \
   tests/judges/match tests/judges/test_quality.py tests/plugin/test_recording.py \
-  tests/reports/test_table.py tests/comparison tests/comfyui/test_transport.py
+  tests/reports/test_table.py tests/comparison
 
 .PHONY: test lowest lint demo accuracy bench
 

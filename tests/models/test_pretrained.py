@@ -198,3 +198,23 @@ def test_the_real_siglip_tells_captions_apart():
         [f"A {colour} {shape}." for colour in COLOURS[:2] for shape in SHAPES]
     )
     assert (embed(model)[0] @ texts.T).argmax(axis=1).tolist() == list(range(6))
+
+
+# The fixed values below are those of stock transformers 4.57.6 in fp32.
+@pytest.mark.live
+def test_the_real_siglip_gives_fixed_values():
+    model = Siglip.shared(None, "auto", None)
+    ((vector, layers),) = model.embed_images([model.prepare(IMAGES[0])])
+    cosines = model.embed_texts(["A red circle.", "一个红色的圆"]) @ vector
+    assert cosines.tolist() == pytest.approx([0.181, 0.1007], abs=2e-4)
+    early = [0.8692, -0.0723, -0.0017, -0.0752, -0.0284, -0.0048]
+    late = [-0.0077, 0.0064, -0.2001, -0.3318, -0.2394, -0.7236]
+    assert layers[:, 0].tolist() == pytest.approx(early + late, abs=2e-4)
+
+
+@pytest.mark.live
+def test_the_real_dino_gives_fixed_values():
+    (whole,), (patches,) = Dino.shared(None, "auto", None).embed(IMAGES[:1])
+    assert whole[:4].tolist() == pytest.approx([-0.03, 0.0262, -0.0771, -0.1082], abs=2e-4)
+    wanted = [-0.1005, 0.0525, -0.1003, -0.1057]
+    assert patches[8, 3, :4].tolist() == pytest.approx(wanted, abs=2e-4)
