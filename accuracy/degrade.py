@@ -144,6 +144,11 @@ def grainy(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
     return _image(_pixels(image) + noise * (9 + 15 * strength))
 
 
+def sanded(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
+    """Grain in a large picture, too fine to show in a small copy."""
+    return _large_with_grain(image, 12 + 20 * strength, rng)
+
+
 def speckled(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
     noise = ndimage.gaussian_filter(rng.laplace(size=_pixels(image).shape), (1.5, 1.5, 0.5))
     return _image(_pixels(image) * (1 + noise / noise.std() * (0.06 + 0.08 * strength)))
@@ -165,8 +170,8 @@ def bleached(image: Image.Image, strength: float, rng: Generator) -> Image.Image
     return _image(70 + 150 * (_pixels(image) / 255 + 0.05) ** (0.55 - 0.3 * strength))
 
 
-def unchanged(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
-    return image
+def filmed(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
+    return _large_with_grain(image, 5 * strength, rng)
 
 
 def vivid(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
@@ -204,7 +209,11 @@ def polished(image: Image.Image, strength: float, rng: Generator) -> Image.Image
 
 
 def graphic(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
-    """Flat shapes in pure colours, as in a logo or a diagram."""
+    """Flat shapes in a few pure colours, as in a cartoon, a logo or a diagram."""
+    if rng.random() < 0.6:
+        bright = ImageEnhance.Color(polished(image, 1, rng)).enhance(rng.uniform(1.1, 1.6))
+        flat = bright.quantize(int(rng.integers(5, 14))).filter(ImageFilter.ModeFilter(5))
+        return flat.convert("RGB").filter(ImageFilter.SMOOTH)
     width, height = 2 * image.width, 2 * image.height
     sheet = Image.new("RGB", (width, height), ("white", "black", _colour(rng))[rng.integers(3)])
     draw = ImageDraw.Draw(sheet)
@@ -219,10 +228,10 @@ FITTED: dict[str, tuple[Degradation, ...]] = {
     "burnt": (overdriven, overguided, haloed, blown, clipped, overguided),
     "smeared": (blurred, enlarged, dragged),
     "half-denoised": (blotched, snowed),
-    "noisy": (mottled, mottled, mottled, grainy, mottled, mottled),
+    "noisy": (mottled, mottled, mottled, grainy, mottled, sanded),
     "washed out": (greyed, flattened, greyed),
 }
-HARMLESS = (unchanged, vivid, muted, dim, shallow, cut_out, polished, graphic)
+HARMLESS = (filmed, vivid, muted, dim, shallow, cut_out, polished, graphic)
 UNSEEN: dict[str, Degradation] = {
     "burnt": posterised,
     "smeared": melted,
@@ -240,6 +249,12 @@ def delivered(image: Image.Image, rng: Generator) -> Image.Image:
         return image
     image.save(file := io.BytesIO(), codec, quality=int(rng.integers(75, 96)), method=0)
     return Image.open(file).convert("RGB")
+
+
+def _large_with_grain(image: Image.Image, levels: float, rng: Generator) -> Image.Image:
+    large = image.resize((2 * image.width, 2 * image.height))
+    noise = rng.standard_normal((large.height, large.width, rng.choice([1, 3])), np.float32)
+    return _image(_pixels(large) + levels * noise)
 
 
 def _subject(image: Image.Image, rng: Generator) -> Image.Image:

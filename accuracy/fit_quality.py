@@ -3,7 +3,7 @@
 import argparse
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from PIL import Image
 from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_curve
-from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.model_selection import GroupKFold
 
 from pytest_comfyjudge.judges.quality.head import SHIPPED, Head, rows
 from pytest_comfyjudge.judges.quality.surface import MEASURES, surface
@@ -23,13 +23,18 @@ from .data import Rated, read_rated
 from .degrade import FITTED, HARMLESS, delivered
 
 Floats = NDArray[np.float32]
+Map = tuple[Floats, Floats, float]
+"""The weights on the layers and on the surface, and the bias."""
 
 # Chosen by cross-validation on the choosing part, for inputs that are scaled to unit length.
-RIDGE = 1.0
-EMBEDDING_SHARE = 0.3
+RIDGE = 0.7
+EMBEDDING_SHARE = 0.07
+OLD_WEIGHT = 0.15
+"""The images of the oldest generators are all poor, and say little about today's."""
+COPY_WEIGHT = 0.15
 FAULT_C = 100
 FAULT_LAYERS = 7
-SURFACE_SHARE = 0.3
+RATING_SURFACE_SHARE, FAULT_SURFACE_SHARE = 0.03, 0.1
 COPIES = 1400
 # Ratings out of 5. A low-rated image is often smeared in fact, so it is no example of a sound one.
 GOOD, SOUND, BAD = 3.0, 2.5, 2.0
@@ -37,8 +42,10 @@ WAYS = [
     *((fault, way) for fault, ways in FITTED.items() for way in ways),
     *(("", way) for way in HARMLESS),
 ]
-BOLDER = {"burnt": 2.0}
-"""Added to the log odds. Real burnt renders are milder than the copies; chosen on such renders."""
+BOLDER = {"burnt": 2.5, "smeared": 1.5, "half-denoised": 2.0}
+"""Added to the log odds, since real faults differ from the copies. Chosen on real renders."""
+LEAST_CLIPPED = 0.08
+"""A grey or dark image may come out of a burning with less, and look sound."""
 ALIKE = {"noisy": "half-denoised"}
 """The second is a worse case of the first, so it is no example of the first's absence."""
 
@@ -48,6 +55,9 @@ class Seen(NamedTuple):
     """[images, rows, width]."""
     surfaces: Floats
     """[images, measures]."""
+
+    def only(self, wanted: NDArray[np.bool_]) -> "Seen":
+        return Seen(self.layers[wanted], self.surfaces[wanted])
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -64,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     originals = look(model, (_open(each.path) for each in rated))
     copies = look(model, altered_copies(rated, options.copies))
     fit(model.weights_hash(), rated, originals, copies).save(options.out)
-    print(report(rated, cross_validated(rated, originals.layers)))
+    print(report(rated, cross_validated(rated, originals)))
 
 
 def look(model: Siglip, images: Iterable[Image.Image]) -> Seen:
@@ -77,60 +87,82 @@ def look(model: Siglip, images: Iterable[Image.Image]) -> Seen:
 
 def altered_copies(rated: list[Rated], count: int) -> Iterator[Image.Image]:
     """Good images, altered in each of the ways in turn, with strengths that spread evenly."""
+    for n, (each, (_, way)) in enumerate(zip(_sources(rated, count), cycle(WAYS), strict=False)):
+        rng = np.random.default_rng(n)
+        yield delivered(way(_open(each.path), n * 0.618 % 1, rng), rng)
+
+
+def _sources(rated: list[Rated], count: int) -> list[Rated]:
     good = [each for each in rated if each.modern and (each.quality or 0) >= GOOD]
     random.Random(0).shuffle(good)
-    for n in range(count):
-        (_, way), rng = WAYS[n % len(WAYS)], np.random.default_rng(n)
-        yield delivered(way(_open(good[n % len(good)].path), n * 0.618 % 1, rng), rng)
+    return list(islice(cycle(good), count))
+
+
+def _faults(copies: Seen) -> NDArray[np.str_]:
+    return np.resize([fault for fault, _ in WAYS], len(copies.layers))
+
+
+class Inputs:
+    """What was seen as flat rows of about unit length, and the way back to a head's weights."""
+
+    def __init__(self, seen: Seen, shares: Sequence[float], surface_share: float) -> None:
+        """`shares` are the parts of the variance that the first rows of the layers get."""
+        count, _, width = seen.layers.shape
+        self._shape = len(shares), width
+        flat = np.hstack([seen.layers[:, : len(shares)].reshape(count, -1), seen.surfaces])
+        parts = [*np.repeat(shares, width) / width, *[surface_share / MEASURES] * MEASURES]
+        self._centre = flat.mean(axis=0)
+        self._spread = (flat.std(axis=0) + 1e-6) / np.sqrt(parts, dtype=np.float32)
+        self.rows = (flat - self._centre) / self._spread
+
+    def unscaled(self, coefficients: Floats, intercept: float) -> Map:
+        weights = coefficients / self._spread
+        bias = intercept - float(weights @ self._centre)
+        return weights[:-MEASURES].reshape(self._shape), weights[-MEASURES:], bias
 
 
 def fit(model: str, rated: list[Rated], originals: Seen, copies: Seen) -> Head:
-    ratings = _ratings(rated)
-    weights = np.zeros((1 + len(FITTED), *originals.layers.shape[1:]), np.float32)
-    surfaces = np.zeros((len(weights), MEASURES), np.float32)
-    bias = np.zeros(len(weights), np.float32)
-
-    inputs, centre, spread = _for_rating(originals.layers)
-    ridge = Ridge(RIDGE).fit(inputs, 2 * ratings)
-    weights[0] = ridge.coef_.reshape(spread.shape) / spread
-    bias[0] = ridge.intercept_ - (weights[0] * centre).sum()
-
-    sound = ratings >= SOUND
-    made = [WAYS[n % len(WAYS)][0] for n in range(len(copies.layers))]
-    examples = Seen(
-        np.concatenate([originals.layers[sound, :FAULT_LAYERS], copies.layers[:, :FAULT_LAYERS]]),
-        np.concatenate([originals.surfaces[sound], copies.surfaces]),
-    )
-    faults = np.array([""] * sound.sum() + made)
-    for row, found in enumerate(_detectors(examples, faults), 1):
-        weights[row, :FAULT_LAYERS], surfaces[row], bias[row] = found
-    return Head(model, tuple(FITTED), weights, bias, surfaces)
+    maps = [_rating(rated, originals, copies), *_detectors(rated, originals, copies)]
+    on_layers, on_surface, bias = zip(*maps, strict=True)
+    weights = np.zeros((len(maps), *originals.layers.shape[1:]), np.float32)
+    for row, some in zip(weights, on_layers, strict=True):
+        row[: len(some)] = some
+    return Head(model, tuple(FITTED), weights, np.array(bias, "f4"), np.array(on_surface, "f4"))
 
 
-def _detectors(examples: Seen, faults: NDArray[np.str_]) -> Iterator[tuple[Floats, Floats, float]]:
+def _rating(rated: list[Rated], originals: Seen, copies: Seen) -> Map:
+    """A harmless copy keeps its source's rating, so that a style the set lacks is not poor."""
+    harmless = _faults(copies) == ""
+    inputs = _for_rating(_joined(originals, copies.only(harmless)))
+    ratings = [*_ratings(rated), *_ratings(_sources(rated, len(harmless)))[harmless]]
+    importance = [*_importance(rated), *[COPY_WEIGHT] * harmless.sum()]
+    ridge = Ridge(RIDGE).fit(inputs.rows, 2 * np.array(ratings), np.array(importance, "f4"))
+    return inputs.unscaled(ridge.coef_, ridge.intercept_)
+
+
+def _detectors(rated: list[Rated], originals: Seen, copies: Seen) -> Iterator[Map]:
     """Each fault against all else, so that a prompt can excuse one and leave the others."""
-    seen, centre, spread = _scaled(examples.layers)
-    felt, middle, scatter = _scaled(examples.surfaces[:, None], [SURFACE_SHARE])
-    inputs = np.hstack([seen, felt])
+    sound = originals.only(_ratings(rated) >= SOUND)
+    # The first two measures are the roots of the shares of coloured pixels that are clipped.
+    burns = (copies.surfaces[:, :2] ** 2).sum(axis=1) >= LEAST_CLIPPED
+    plain = burns | (_faults(copies) != "burnt")
+    faults = np.array([""] * len(sound.layers) + [*_faults(copies)[plain]])
+    depth = min(FAULT_LAYERS, sound.layers.shape[1])
+    inputs = Inputs(_joined(sound, copies.only(plain)), [1 / depth] * depth, FAULT_SURFACE_SHARE)
     for fault in FITTED:
         used = faults != ALIKE.get(fault, "none")
         logistic = LogisticRegression(C=FAULT_C, max_iter=1000, tol=1e-5)
-        logistic.fit(inputs[used], faults[used] == fault)
-        on_layers = logistic.coef_[0, :-MEASURES].reshape(spread.shape) / spread
-        on_surface = logistic.coef_[0, -MEASURES:] / scatter[0]
-        offset = (on_layers * centre).sum() + (on_surface * middle).sum()
-        yield on_layers, on_surface, logistic.intercept_[0] - offset + BOLDER.get(fault, 0)
+        logistic.fit(inputs.rows[used], faults[used] == fault)
+        yield inputs.unscaled(logistic.coef_[0], logistic.intercept_[0] + BOLDER.get(fault, 0))
 
 
-def cross_validated(rated: list[Rated], layers: Floats) -> Floats:
-    """Each image's rating out of 10, from a fit that did not see its prompt."""
-    scores: Floats = cross_val_predict(
-        Ridge(RIDGE),
-        _for_rating(layers)[0],
-        2 * _ratings(rated),
-        groups=[each.group for each in rated],
-        cv=GroupKFold(5),
-    )
+def cross_validated(rated: list[Rated], originals: Seen) -> Floats:
+    """Each image's rating out of 10, from a fit that saw neither its prompt nor any copy."""
+    inputs, ratings, importance = _for_rating(originals).rows, _ratings(rated), _importance(rated)
+    scores = np.zeros_like(ratings)
+    for known, other in GroupKFold(5).split(inputs, groups=[each.group for each in rated]):
+        ridge = Ridge(RIDGE).fit(inputs[known], 2 * ratings[known], importance[known])
+        scores[other] = ridge.predict(inputs[other])
     return scores
 
 
@@ -145,20 +177,18 @@ def report(rated: list[Rated], scores: Floats) -> str:
     )
 
 
-def _for_rating(layers: Floats) -> tuple[Floats, Floats, Floats]:
-    others = layers.shape[1] - 1
-    return _scaled(layers, [(1 - EMBEDDING_SHARE) / others] * others + [EMBEDDING_SHARE])
+def _for_rating(seen: Seen) -> Inputs:
+    others = seen.layers.shape[1] - 1
+    shares = [(1 - EMBEDDING_SHARE) / others] * others + [EMBEDDING_SHARE]
+    return Inputs(seen, shares, RATING_SURFACE_SHARE)
 
 
-def _scaled(layers: Floats, shares: list[float] | None = None) -> tuple[Floats, Floats, Floats]:
-    """Flat rows of about unit length, and the centre and the spread that were taken out.
+def _joined(first: Seen, second: Seen) -> Seen:
+    return Seen(*map(np.concatenate, zip(first, second, strict=True)))
 
-    `shares` are each layer's part of the variance, and equal unless given.
-    """
-    _, count, width = layers.shape
-    share = np.array(shares or [1 / count] * count, np.float32)[:, None]
-    centre, spread = layers.mean(axis=0), layers.std(axis=0) * (width / share) ** 0.5
-    return ((layers - centre) / spread).reshape(len(layers), -1), centre, spread
+
+def _importance(rated: list[Rated]) -> Floats:
+    return np.array([1 if each.modern else OLD_WEIGHT for each in rated], np.float32)
 
 
 def _ratings(rated: list[Rated]) -> Floats:

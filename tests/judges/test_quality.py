@@ -61,8 +61,9 @@ def score(verdict):
     [
         ([7, -9, -9], (7, None)),
         ([12, -0.1, -99], (10, None)),
-        ([8, 0, np.log(2)], (4, "smeared")),
-        ([8, 9999, 0], (0, "burnt")),
+        ([8, 0, np.log(2)], (4.25, "smeared")),
+        ([8, 9999, 0], (3, "burnt")),
+        ([2, 9999, 0], (2, "burnt")),
     ],
 )
 def test_only_a_likely_fault_lowers_the_rating(bias, wanted):
@@ -109,7 +110,6 @@ def test_each_fault_says_what_to_try(panel, head_with, fault, problem):
         ("washed out", 30, "a circle in fog", "a circle, no fog"),
         ("noisy", 30, "a circle, film grain", "a pop art circle"),
         ("smeared", 30, "a circle, out of focus", "a circle, blurred background"),
-        ("half-denoised", 3, "a circle, film grain", "a circle, out of focus"),
     ],
 )
 def test_a_look_that_was_asked_for_is_no_fault(
@@ -126,9 +126,9 @@ def test_a_look_that_was_asked_for_is_no_fault(
 
 def test_a_look_excuses_neither_another_fault_nor_a_ruin(panel, head_with):
     weights = np.zeros((3, 4, 32), "f4")
-    for other in ("smeared", "half-denoised"):
+    for other, prompt in [("smeared", "film grain"), ("half-denoised", "film grain, blurry")]:
         head = head_with(faults=("noisy", other), weights=weights, bias=np.array([7, 20, 9]))
-        assert panel(RED, "film grain", quality_head=head).details["quality"]["fault"] == other
+        assert panel(RED, prompt, quality_head=head).details["quality"]["fault"] == other
 
 
 def test_grain_that_the_small_copy_hides_is_measured_at_full_size(panel, head_with):
@@ -185,10 +185,7 @@ def test_a_judged_picture_needs_no_pass_for_its_vector(
     tiny_siglip, tiny_quality_head, model, passes, tmp_path
 ):
     class Reader(Scorer):
-        name = "reader"
-
-        def least(self, settings):
-            return 0
+        name, threshold = "reader", 0
 
         def fingerprint(self, settings):
             return "1"
@@ -272,11 +269,8 @@ def test_a_refitted_head_learns_its_ratings(panel, tiny_siglip, tmp_path):
     assert burnt.details["quality"]["fault"] == "burnt"
 
 
-MISSED = pytest.mark.xfail(strict=True, reason="some burnt copies pass; see docs/accuracy.md")
-
-
 @pytest.mark.live
-@pytest.mark.parametrize("fault", [pytest.param("burnt", marks=MISSED), "smeared", "half-denoised"])
+@pytest.mark.parametrize("fault", degrade.UNSEEN)
 def test_real_outputs_pass_and_broken_copies_fail(data, fault):
     labels = json.loads((data / "comfyui" / "labels.json").read_text())
     stills = [each["file"] for each in labels if each["generated"] and each["frames"] == 1]
@@ -285,4 +279,36 @@ def test_real_outputs_pass_and_broken_copies_fail(data, fault):
         image = Image.open(data / "comfyui" / name).convert("RGB")
         assert panel(image), name
         broken = panel(degrade.UNSEEN[fault](image, 0.5, np.random.default_rng(0)))
-        assert (broken.verdict, broken.details["quality"].get("fault")) == ("bad", fault), name
+        assert broken.verdict == "bad", name
+        alike = {"noisy"} if fault == "half-denoised" else set()
+        assert broken.advice[0].problem in {FAULTS[fault].problem, *alike}, name
+
+
+@pytest.mark.live
+@pytest.mark.parametrize(
+    ("name", "prompt", "fault"),
+    [
+        ("reported/burnt.jpg", "a cat before mountains", "burnt"),
+        ("reported/pop_art.jpg", "a photograph of a swordswoman", "burnt"),
+        ("reported/pop_art.jpg", "a pop art poster of a swordswoman", None),
+        ("reported/washed_out.jpg", "a cat before mountains", "washed out"),
+        ("reported/washed_out.jpg", "a faded photograph of a cat", None),
+        ("renders/samplers/ddpm-flower-1.webp", "a flower", "burnt"),
+        ("renders/samplers/dpm_fast-parrot-1.webp", "a parrot", "noisy"),
+        ("renders/sweeps/parrot-65910248395-cfg14.webp", "a parrot", "burnt"),
+        ("renders/sweeps/parrot-65910248395-cfg4.webp", "a parrot", None),
+        ("renders/sweeps/flower-65910248395-steps1.webp", "a flower", "smeared"),
+    ],
+)
+def test_real_faults_are_named_unless_they_were_asked_for(data, name, prompt, fault):
+    verdict = Panel(panel="quality", allow="noisy,blur")(data / name, prompt)
+    assert (bool(verdict), verdict.details["quality"].get("fault")) == (not fault, fault)
+
+
+@pytest.mark.live
+def test_the_real_model_gives_the_head_the_values_that_it_was_fitted_on():
+    model = Siglip.shared(None, "auto", None)
+    image = scene(np.random.default_rng(0), (512, 384))
+    (features,) = model.embed_images([model.prepare(image)])
+    outputs = head_for(model, SHIPPED).outputs(features, surface(image))
+    assert outputs == pytest.approx([3.72, -9.23, -5.49, -2.72, -6.75, -2.66], abs=0.02)

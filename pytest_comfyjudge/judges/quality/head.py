@@ -16,7 +16,9 @@ from .surface import MEASURES
 
 SHIPPED = Path(__file__).with_name("head.npz")
 REMEDY = "set quality_head to a file that `python -m accuracy.fit_quality` wrote, or leave it unset"
-VERSION = 2
+BROKEN = 3.0
+"""A certain fault lowers a rating to this. Below it, the rating tells ruins apart better."""
+VERSION = 3
 """Raise this when the same head would give the same input another score."""
 
 
@@ -46,7 +48,8 @@ class Head:
         sound = np.exp(-np.logaddexp.reduce([0, *odds]))
         if sound >= 0.5:
             return float(rating), None
-        return float(rating * 2 * sound), self.faults[odds.argmax()]
+        floor = min(rating, BROKEN)
+        return float(floor + (rating - floor) * (2 * sound) ** 2), self.faults[odds.argmax()]
 
     @functools.cached_property
     def fingerprint(self) -> str:

@@ -41,14 +41,13 @@ FAULTS = {
     ),
 }
 HINT = 2.0
-# What a prompt's wish takes off the log odds of faults. Heavy grain resembles a half-denoised
-# render, but no look excuses a ruin of that kind.
+# What a prompt's wish takes off the log odds of faults. No look excuses a half-denoised render.
 LEEWAY = {
     ("burnt", Wish.NAMED): {"burnt": math.inf},
     ("burnt", Wish.HINTED): {"burnt": HINT},
     ("washed_out", Wish.NAMED): {"washed out": math.inf},
     ("washed_out", Wish.HINTED): {"washed out": HINT},
-    ("noisy", Wish.NAMED): {"noisy": math.inf, "half-denoised": 2 * HINT},
+    ("noisy", Wish.NAMED): {"noisy": math.inf},
     ("noisy", Wish.HINTED): {"noisy": HINT},
     ("unfinished", Wish.NAMED): {"smeared": math.inf},
     ("unfinished", Wish.HINTED): {"smeared": HINT},
