@@ -74,7 +74,8 @@ def _middle(tiles: Pixels) -> Pixels:
 def _bends(values: Pixels) -> Pixels:
     """How far each pixel is from the mean of its four neighbours."""
     around = values[:, 2:, 1:-1] + values[:, :-2, 1:-1] + values[:, 1:-1, 2:] + values[:, 1:-1, :-2]
-    return values[:, 1:-1, 1:-1] - around / 4
+    bends: Pixels = values[:, 1:-1, 1:-1] - around * np.float32(0.25)
+    return bends
 
 
 def _oversaturated(views: Views) -> Finding | None:
@@ -101,8 +102,8 @@ def mottle(views: Views) -> Finding | None:
     if min(values.shape[1:]) < 64:
         return None
     # Two opposite corners less the other two, which leaves out a slope.
-    twist = (values[:, 2:, 2:] + values[:, :-2, :-2] - values[:, 2:, :-2] - values[:, :-2, 2:]) / 2
-    floor = np.percentile(_spreads(twist)[:, 0], 5)
+    twist = values[:, 2:, 2:] + values[:, :-2, :-2] - values[:, 2:, :-2] - values[:, :-2, 2:]
+    floor = np.percentile(_spreads(twist)[:, 0], 5) / 2
     if floor < MOTTLE:
         return None
     fine = _spreads(_bends(values)) * 0.9

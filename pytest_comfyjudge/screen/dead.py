@@ -102,14 +102,16 @@ def _is_mat(area: Mask, distance: Distances) -> bool:
 
 
 def _is_design(area: Mask, colour: bytes) -> bool:
-    """Whether it is a coloured shape, a white card, or the ground around centred pictures.
+    """Whether it is a coloured shape, a white card, wide gutters or the ground around insets.
 
     What a pipeline leaves unpainted is black, grey or white.
     """
+    mirrored = [(area & np.flip(area, axis)).sum() > 0.85 * area.sum() for axis in (0, 1)]
     inside = area[1:-1, 1:-1].sum() == area.sum()
-    if max(colour) - min(colour) > RINGING or (inside and min(colour) > 255 - RINGING):
+    white = min(colour) > 255 - RINGING
+    if max(colour) - min(colour) > RINGING or (white and (inside or all(mirrored))):
         return True
-    return not (is_rectangle(area) or _is_tiled(area)) and (area == area[:, ::-1]).mean() > 0.95
+    return any(mirrored) and not (is_rectangle(area) or _is_tiled(area))
 
 
 def _is_tiled(area: Mask) -> bool:

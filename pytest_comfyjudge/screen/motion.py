@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from .views import Pixels, Views, blocks, centred
+from .views import Pixels, Views, centred
 
 # How many frames on each side show what an ordinary step is.
 REACH = 3
@@ -147,7 +147,8 @@ class Surges:
         layout = centred(views.layout.mean(0)).ravel()
         layout /= np.linalg.norm(layout) + 1
         last, self._layout = self._layout, layout
-        self._same.append(last is not None and last.size == layout.size and last @ layout > SAME)
+        alike = last is not None and last.size == layout.size and float(last @ layout) > SAME
+        self._same.append(alike)
         self._tones.append(views.tones)
 
     def flashes(self) -> list[tuple[range, str]]:
@@ -167,6 +168,9 @@ class Surges:
             pale = all(np.ptp(inside, 1).mean() < PALE * np.ptp(o, 1).mean() for o in outside)
             # Another picture is a short shot between cuts.
             if not pale and not all(self._same[n] for n in edges):
+                continue
+            # A flash lights the whole picture, and not one thing in it or only its ground.
+            if any((abs(inside - each).max(0) > FLASH_LEVELS).mean() < 0.8 for each in outside):
                 continue
             if len(edges) == 1 or _change(*outside) < steps[edges].min() / 2:
                 found.append((range(start, stop), _flash_of(inside, outside[0])))

@@ -84,10 +84,16 @@ def test_a_blank_flash_is_flicker_where_blank_is_allowed():
     assert found([*SLOW, BLACK], allow=["blank"]) == [("blank", 12)]
 
 
+def lit_in_part(frame):
+    frame.paste(frame.crop((0, 0, 96, 18)).point(lambda level: level + 70))
+    return frame
+
+
 DIP = [0, 0, 0, 0.2, 0.4, 0.6, 0.8, 0.6, 0.4, 0.2, 0, 0]
 ORDINARY = {
     "a cut": SLOW + OTHER,
     "a short shot between cuts": SLOW + OTHER[:4] + SLOW,
+    "a third of it lit near the end": SLOW + [lit_in_part(frame) for frame in pan(15)[12:]],
     "a cut near the start": OTHER[:3] + SLOW,
     "a light that is switched on": SLOW[:6] + faded(SLOW[6:], [0.3] * 6, "white"),
     "a cut between stills": [SLOW[0]] * 10 + [OTHER[0]] * 10,

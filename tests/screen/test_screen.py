@@ -243,6 +243,7 @@ def test_layouts_and_patterns_are_deliberate(rng):
     square.paste("#d72828", (160, 0, 320, 128))
     card.paste("white", (80, 64, 240, 192))
     images = [
+        renders.with_tiles(scene(), np.add.outer(*[[0, 0, 1, 0, 0]] * 2), "white"),
         square,
         card,
         *(renders.collage(rng, [scene(seed) for seed in range(9)]) for _ in range(6)),
