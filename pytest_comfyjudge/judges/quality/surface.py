@@ -55,7 +55,7 @@ def _texture(view: Image.Image) -> list[float]:
     for block in (BLOCK, BLOCK // 2, BLOCK // 4):
         light, *colour = map(_detail, planes)
         busy = _means(light**2, block)
-        found += [*np.quantile(busy[usable], [0.1, 0.4]), np.quantile(busy, 0.98)]
+        found += [*np.quantile(busy[usable], [0.1, 0.4]), float(np.quantile(busy, 0.98))]
         if block < BLOCK:  # Most formats keep colour at half the size.
             tinted = _means(colour[0] ** 2 + colour[1] ** 2, block)
             found += [*np.quantile(tinted[usable], [0.1, 0.4])]
