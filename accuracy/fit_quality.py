@@ -31,10 +31,12 @@ RIDGE = 0.7
 EMBEDDING_SHARE = 0.07
 OLD_WEIGHT = 0.15
 """The images of the oldest generators are all poor, and say little about today's."""
+RATING_SURFACE_SHARE = 0.03
+# Chosen on real renders, which no weights are fitted to.
 COPY_WEIGHT = 0.15
 FAULT_C = 100
 FAULT_LAYERS = 7
-RATING_SURFACE_SHARE, FAULT_SURFACE_SHARE = 0.03, 0.1
+FAULT_SURFACE_SHARE = 0.1
 COPIES = 1400
 # Ratings out of 5. A low-rated image is often smeared in fact, so it is no example of a sound one.
 GOOD, SOUND, BAD = 3.0, 2.5, 2.0
