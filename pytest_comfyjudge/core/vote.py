@@ -60,14 +60,17 @@ def counted(opinions: Mapping[str, Opinion], rules: Rules) -> Count:
     if ayes == noes:
         settling = " and ".join(judge for judge in rules.stand_ins if opinions[judge].voted)
         summary += f" (a tie, settled by {settling})" if joint else " (a tie is bad)"
+    facts = {
+        judge: [*(each.evidence for each in opinions[judge].advice), f"{judge} is sure"][0]
+        for judge in against
+        if opinions[judge].sure
+    }
     if ayes < noes or (ayes == noes and joint != "good"):
-        return Count(False, summary)
+        return Count(False, ": ".join([summary, *facts.values()][:2]))
     if vetoes := [judge for judge in against if judge in rules.veto]:
         return Count(False, f"vetoed by {', '.join(vetoes)}", vetoed=True)
-    for judge in against:
-        if judge in rules.stand_ins and opinions[judge].sure:
-            fact = [*(each.evidence for each in opinions[judge].advice), f"{judge} is sure"][0]
-            return Count(False, fact, vetoed=True)
+    if final := [facts[judge] for judge in rules.stand_ins if judge in facts]:
+        return Count(False, final[0], vetoed=True)
     return Count(True, summary)
 
 

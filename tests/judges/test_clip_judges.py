@@ -57,7 +57,8 @@ def test_the_dict_functions_report_trouble(tmp_path):
     assert "gone.png" in score_aesthetic("gone.png")["error"]
     assert not score_clip_alignment(RED, "")["ok"]
     result = judge_image(RED, "a red circle", aesthetic_head=tmp_path / "none.pth")
-    assert result["votes"] == {"aesthetic": "failed", "clip": "good", "llm": "failed"}
+    lost = ("aesthetic", "llm", "quality", "match")
+    assert result["votes"] == {"clip": "good"} | dict.fromkeys(lost, "failed")
 
 
 def test_a_wrong_prompt_is_caught():

@@ -28,6 +28,7 @@ def said(judges):
         (("good", "good", "bad", "bad"), True, "2 votes to 1"),
         (("bad", "bad", "good", "good"), False, "1 vote to 2"),
         (("good", "good", SURE, "good"), False, "it looks burnt"),
+        (("bad", "good", SURE, "good"), False, "1 vote to 2: it looks burnt"),
         (("good", "good", DOWN, DOWN), True, "2 votes to 0"),
         (("good", "bad", DOWN, DOWN), False, "1 vote to 1 (a tie is bad)"),
         (("bad", DOWN, "good", "good"), True, "1 vote to 1 (a tie, settled by quality and match)"),
