@@ -16,6 +16,8 @@ STRONGEST_MESH = 8
 FLOOR, CEILING = 4, 250
 # The least share of the coloured pixels that differ from their neighbours, unlike a flat fill's.
 UNEVEN_SHARE = 0.75
+# A drawn gradient bends only by its rounding. A real collapse bends more in 24% of its pixels.
+ROUNDING, ROUGH_SHARE = 0.75, 0.08
 # The share of the detail that is clipped.
 BURNT_SHARE = 0.35
 # A floor, which keeps a few pure strokes on a plain ground, such as a pose map, from counting.
@@ -43,7 +45,10 @@ def _out_of_range(views: Views) -> Finding | None:
     if min(lit.mean(), coloured.mean()) < 0.3 or (share := clipped[lit].mean()) < 0.6:
         return None
     values = thumbnail.astype(np.float32)
-    uneven = (_bends(values) != 0).any(0)[coloured[1:-1, 1:-1]].mean()
+    bends = abs(_bends(values)).max(0)[coloured[1:-1, 1:-1]]
+    if (bends > ROUNDING).mean() < ROUGH_SHARE:
+        return None
+    uneven = (bends != 0).mean()
     # Bent both ways, which leaves out the streaks and borders of a collapse.
     detail = abs(np.diff(np.diff(values, 2, 1), 2, 2)).max(0)
     if uneven < UNEVEN_SHARE or (_has_backdrop(views) and (_middle(detail) > 24).mean() > 0.001):

@@ -406,3 +406,10 @@ def test_real_faults_block_under_one_name(data, file, words):
     [finding] = screened_file(data / file)
     assert finding.hard
     assert words in finding.message
+
+
+@pytest.mark.parametrize("side", [64, 96, 200, 512])
+def test_a_drawn_gradient_in_pure_colours_has_not_collapsed(side):
+    y, x = np.mgrid[:side, :side] / side
+    for channels in ((240 * x, 240 * y, 0 * x), (127 * (x + y), 255 + 0 * x, 255 * x)):
+        assert Panel(panel="screen")(Image.fromarray(np.dstack(channels).astype("uint8")))
