@@ -45,5 +45,5 @@ $(VENV)/lowest/.installed: pyproject.toml .ci/lowest.py
 	$(PYTHON) -m venv $(@D)
 	$(PYTHON) .ci/lowest.py > $(@D)/pins.txt
 	$(@D)/bin/python -m pip install --quiet --no-compile --editable . -r $(@D)/pins.txt \
-	  hypothesis psutil pytest-xdist pyyaml
+	  hypothesis psutil pytest-rerunfailures pytest-xdist pyyaml scikit-learn
 	touch $@
