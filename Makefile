@@ -12,8 +12,9 @@ LOWEST := tests/models tests/inputs tests/prompts/test_files.py tests/judges/cri
 test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) $(ARGS)
 
+# pytest 8 has no subtests.
 lowest: $(VENV)/lowest/.installed
-	OMP_NUM_THREADS=1 $(VENV)/lowest/bin/python $(PYTEST) -q $(LOWEST) $(ARGS)
+	OMP_NUM_THREADS=1 $(VENV)/lowest/bin/python $(PYTEST) -q $(LOWEST) -k "not subtests" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

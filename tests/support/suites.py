@@ -1,7 +1,7 @@
 """Small pytest suites: serial, with -n 2, or on a socket worker.
 
-They run in this process, which has its imports already. One that counts its imports or ends its
-process gets a new interpreter, and so does `suite.run(..., child=True)`.
+They run in this process, which has its imports already. One that counts its imports, ends its
+process or starts a fork server gets a new interpreter, and so does `suite.run(..., child=True)`.
 """
 
 import json
@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from unittest import mock
 from xml.etree import ElementTree
 
 import pytest
@@ -60,7 +61,7 @@ from pytest_comfyjudge import CouldNotJudge
 from pytest_comfyjudge import assert_good_image
 """
 
-NEEDS_A_CHILD = re.compile(r"sys\.modules|KeyboardInterrupt|os\._exit|os\.kill")
+NEEDS_A_CHILD = re.compile(r"sys\.modules|KeyboardInterrupt|os\._exit|os\.kill|forkserver")
 
 SOCKET_SERVER = """
 from execnet.gateway_base import get_execmodel
@@ -96,7 +97,8 @@ class Suite:
         sources = (path.read_text("utf-8") for path in self.path.glob("*.py"))
         if child or any(map(NEEDS_A_CHILD.search, sources)):
             return self.pytester.runpytest_subprocess(*arguments, *workers, timeout=300)
-        return self.pytester.runpytest_inprocess(*arguments, *workers)
+        with mock.patch("tempfile.tempdir", None):  # The test may have set TMPDIR.
+            return self.pytester.runpytest_inprocess(*arguments, *workers)
 
     def _run_on_socket(self, arguments):
         shutil.copytree(self.path, self._remote, dirs_exist_ok=True, ignore=_only_sources)
@@ -112,7 +114,8 @@ class Suite:
             try:
                 port = next(line for line in server.stdout if line.startswith("PORT")).split()[1]
                 worker = ("-d", f"--tx=socket=127.0.0.1:{port}//chdir={self._remote}")
-                return self.pytester.runpytest_inprocess(*arguments, *worker)
+                # execnet leaves its socket open, which would warn in some later test.
+                return self.pytester.runpytest_subprocess(*arguments, *worker, timeout=300)
             finally:
                 server.kill()
 

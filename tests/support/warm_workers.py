@@ -14,6 +14,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 
 import psutil
 import pytest
@@ -84,6 +85,7 @@ def become_worker(code, environment, folder, streams):
             os.close(stream)
         os.environ.clear()
         os.environ.update(environment)
+        tempfile.tempdir = None
         os.chdir(folder)
         sys.path[:0] = ["", *filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))]
         exec(code, {})
