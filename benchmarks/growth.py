@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from pytest_comfyjudge import judge_image
-from pytest_comfyjudge.core.hashing import digest
+from pytest_comfyjudge.core.files import digest
 from pytest_comfyjudge.pipeline.cache import Cache
 from tests.support import renders, tiny_clip
 from tests.support.fake_api import FakeApi, completion, serving

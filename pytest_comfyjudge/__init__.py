@@ -17,7 +17,6 @@ from .api import (
     score_aesthetic,
     score_clip_alignment,
 )
-from .core.advice import Advice
 from .core.errors import (
     AmbiguousPrompt,
     BadImage,
@@ -27,7 +26,7 @@ from .core.errors import (
     SettingError,
     WorkflowError,
 )
-from .core.opinion import Judge, Opinion
+from .core.opinion import Advice, Judge, Opinion
 from .core.verdict import Verdict
 from .improvement import Changed, Improvement, NothingLeftToTry
 from .judges.contract import Scale, Voter

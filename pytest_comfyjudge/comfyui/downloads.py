@@ -13,8 +13,7 @@ from typing import Any, NamedTuple, overload
 from PIL import Image
 
 from ..core.errors import WorkflowError
-from ..core.files import write_atomically, write_new
-from ..core.hashing import digest
+from ..core.files import digest, write_atomically, write_new
 from ..core.text import count
 from ..inputs.limits import is_media_name
 from ..inputs.source import Rendered

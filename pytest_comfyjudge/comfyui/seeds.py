@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..core.advice import Advice
 from ..core.errors import BadImage, CouldNotJudge, WorkflowError
+from ..core.opinion import Advice
 from ..core.verdict import Verdict
 from ..reports.failure import failure
 from ..results.records import Record

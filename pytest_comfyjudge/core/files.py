@@ -1,12 +1,19 @@
-"""Writing a file so that no reader, and no later run, ever meets half of it."""
+"""What is kept on disk: the hash that names it, and writing it whole or not at all."""
 
 import contextlib
+import hashlib
 import itertools
+import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+
+
+def digest(*parts: object) -> str:
+    """Behind every cache key and fingerprint. Stored baselines depend on it."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def write_atomically(

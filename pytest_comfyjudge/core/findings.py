@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .advice import Advice
+from .opinion import Advice
 
 EMPTY = ("nan", "blank", "flat", "transparent", "noise")
 """The findings that can leave no picture at all."""

@@ -6,12 +6,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
-from .advice import Advice
-
 if TYPE_CHECKING:
     from PIL import Image
 
 Vote = Literal["good", "bad", "failed", "skipped"]
+VAGUE = ("low_quality", "unattractive", "off_prompt", "disliked")
+"""The problems that name no cause. Advice on them comes last."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What to try about a bad image."""
+
+    problem: str
+    """A stable word that a program can act on, such as `burnt`, `unfinished` or `missing`."""
+    evidence: str
+    """What was seen."""
+    suggestion: str
+    """What to change."""
+    subject: str = ""
+    """The words of the prompt that it is about, if any, such as the thing that is missing."""
+
+    def __str__(self) -> str:
+        return f"{self.problem.replace('_', ' ')}: {self.suggestion}"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any
 
-from .advice import Advice
+from .opinion import Advice
 
 KEYS = ("ok", "verdict", "score", "votes", "reasons", "error", "details")
 

@@ -5,10 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from .advice import VAGUE, Advice
 from .case import Picture
 from .findings import Finding
-from .opinion import Opinion
+from .opinion import VAGUE, Advice, Opinion
 from .text import count
 from .verdict import Verdict
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..core.advice import Advice
 from ..core.case import Picture
-from ..core.hashing import digest
+from ..core.files import digest
+from ..core.opinion import Advice
 from ..settings.table import Settings
 from .clip_scorer import ClipScorer, backbone, embeddings
 from .contract import Batch, Detail, Model, Scale

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..core.advice import Advice
 from ..core.case import Case, Picture
-from ..core.hashing import digest
+from ..core.files import digest
+from ..core.opinion import Advice
 from ..prompts.request import read_request
 from ..prompts.syntax import mostly_non_latin
 from ..settings.table import Settings

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..core.case import Case, Picture
 from ..core.errors import JudgeError
-from ..core.hashing import digest
+from ..core.files import digest
 from ..core.opinion import Judge, Opinion
 from ..settings.table import Settings
 from .contract import BaseJudge, Batch, Model, Pending, Scale, Voter

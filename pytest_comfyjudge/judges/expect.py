@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..core.advice import Advice
 from ..core.case import Case
 from ..core.errors import JudgeError
-from ..core.opinion import Opinion
+from ..core.opinion import Advice, Opinion
 from ..settings.table import Settings
 from .contract import Batch, Check, Pending
 

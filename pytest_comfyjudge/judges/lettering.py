@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
-from ..core.advice import Advice
 from ..core.case import Case, Picture
 from ..core.errors import JudgeError
-from ..core.hashing import digest
-from ..core.opinion import Opinion
+from ..core.files import digest
+from ..core.opinion import Advice, Opinion
 from ..core.text import one_line
 from ..settings.table import Settings
 from .contract import Batch, Check, Detail, Model, Pending

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ..core.advice import Advice
 from ..core.case import Case, Picture
 from ..core.errors import JudgeError
-from ..core.hashing import digest
-from ..core.opinion import Opinion
+from ..core.files import digest
+from ..core.opinion import Advice, Opinion
 from ..settings.table import Settings
 from .contract import Batch, Detail, Pending, Voter
 

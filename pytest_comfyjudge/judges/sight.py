@@ -8,7 +8,7 @@ import base64
 from typing import TYPE_CHECKING
 
 from ..core.case import Picture
-from ..core.hashing import digest
+from ..core.files import digest
 from ..settings.table import Settings
 from .contract import Batch
 

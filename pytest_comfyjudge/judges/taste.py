@@ -8,10 +8,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.advice import Advice
 from ..core.case import Picture
 from ..core.errors import JudgeError, SettingError
-from ..core.hashing import digest
+from ..core.files import digest
+from ..core.opinion import Advice
 from ..settings.table import Settings
 from .contract import Batch, Detail, Model, Scale
 from .scorer import Measurement, Scorer

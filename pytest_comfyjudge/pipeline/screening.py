@@ -20,8 +20,8 @@ from PIL import Image
 
 from ..core.case import Picture
 from ..core.errors import InputError, JudgeError
+from ..core.files import digest
 from ..core.findings import Finding
-from ..core.hashing import digest
 from ..core.thumbprint import thumbprint
 from ..core.vote import Rules
 from ..inputs.pixels import Frame

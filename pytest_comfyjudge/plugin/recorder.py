@@ -18,8 +18,7 @@ from typing import TYPE_CHECKING, Any, cast
 import pytest
 
 from ..core.errors import InputError, SettingError
-from ..core.files import write_atomically
-from ..core.hashing import digest
+from ..core.files import digest, write_atomically
 from ..core.opinion import Judge
 from ..judges.contract import Voter
 from ..pipeline.ledger import WHOLE_RUN

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..core.case import Case, Picture
 from ..core.errors import InputError, JudgeError
-from ..core.hashing import digest
+from ..core.files import digest
 from ..core.text import nearby
 from ..core.vote import Rules
 from ..judges.contract import Store

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.files import write_atomically
-from ..core.hashing import digest
+from ..core.files import digest, write_atomically
 from ..core.text import one_line
 from ..judges.contract import Voter
 from ..judges.registry import BUILT_IN

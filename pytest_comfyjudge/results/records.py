@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from ..core.advice import Advice
 from ..core.case import Case, Picture
-from ..core.hashing import digest
+from ..core.files import digest
+from ..core.opinion import Advice
 from ..core.verdict import Verdict
 from ..judges.contract import BaseJudge, Scale
 from ..judges.custom import describe, describe_own

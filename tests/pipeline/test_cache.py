@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pytest_comfyjudge import Panel, judge_image
-from pytest_comfyjudge.core.hashing import digest
+from pytest_comfyjudge.core.files import digest
 from pytest_comfyjudge.pipeline.cache import Cache
 from tests.support.fake_api import FakeApi, message, says, serving
 from tests.support.panels import picture

@@ -8,11 +8,10 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ...core.advice import Advice
 from ...core.case import Case
 from ...core.errors import JudgeError, NoKey
-from ...core.hashing import digest
-from ...core.opinion import Opinion
+from ...core.files import digest
+from ...core.opinion import Advice, Opinion
 from ...core.text import count, redact
 from ...settings.table import Settings
 from ..contract import Batch, Detail, Pending, Scale, Voter

@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 from ...core.errors import JudgeError
-from ...core.hashing import digest
+from ...core.files import digest
 from ...core.text import one_line
 from ..contract import Batch
 from . import reply

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from PIL import Image
 
 from ...core.case import Case, Picture
-from ...core.hashing import digest
+from ...core.files import digest
 from ...settings.table import Settings
 
 RUBRIC_VERSION = 1

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ...core.advice import Advice
 from ...core.case import Case, Picture
-from ...core.hashing import digest
-from ...core.opinion import Opinion
+from ...core.files import digest
+from ...core.opinion import Advice, Opinion
 from ...prompts.request import Request, read_request
 from ...settings.table import Settings
 from ..contract import Abstain, Batch, Detail, Model, Moot, Pending, Scale

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.hashing import digest
+from ...core.files import digest
 from ...prompts.request import Request
 from .questions import probability
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.errors import JudgeError
-from ...core.hashing import digest
+from ...core.files import digest
 from ...models.failures import explained
 from ...models.siglip import Features, Siglip
 from .surface import MEASURES

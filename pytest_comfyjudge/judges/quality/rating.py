@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ...core.advice import Advice
 from ...core.case import Case, Picture
-from ...core.hashing import digest
+from ...core.files import digest
+from ...core.opinion import Advice
 from ...prompts.looks import Wish, wished_looks
 from ...settings.table import Settings
 from ..contract import Batch, Detail, Model, Scale

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
-from ...core.advice import Advice
 from ...core.case import Case, Picture
 from ...core.errors import SettingError
-from ...core.opinion import Opinion
+from ...core.opinion import Advice, Opinion
 from ...settings.option import flag
 from ...settings.table import Settings
 from ..contract import Batch, Check, Detail, Model, Pending, Scale, Store

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...core.case import Picture
-from ...core.hashing import digest
+from ...core.files import digest
 from ...models.dino import Dino
 from ..contract import Store
 from . import Original

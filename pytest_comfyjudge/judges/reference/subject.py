@@ -9,7 +9,7 @@ from cachetools import LRUCache, cached
 from PIL import Image
 
 from ...core.case import Picture
-from ...core.hashing import digest
+from ...core.files import digest
 from ...models.dino import Dino
 from ..contract import Store
 from .grids import Grid, around, patch_grid, regions, resized

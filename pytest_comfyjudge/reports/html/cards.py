@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...core.case import PASSED_IN
-from ...core.hashing import digest
+from ...core.files import digest
 from ...results import baseline
 from ...results.migrations import old_mark_keys
 from ...results.records import Change, Record
