@@ -26,7 +26,7 @@ _SUGGESTIONS = {
     "unfinished": "use more steps",
     "grid": "use the model's own VAE and a size that it was trained for, or weaken the LoRA",
     "flicker": "decode the clip in one piece or with more temporal overlap, or try another seed",
-    "frozen": "describe the motion in the prompt, loosen the image conditioning, or change the seed",
+    "frozen": "describe the motion in the prompt, loosen the conditioning, or change the seed",
 }
 _PROBLEMS = {"nan": "black", "flat": "blank", "blur": "unfinished"}
 
