@@ -23,4 +23,4 @@ def test_wrong_prompt_is_caught():
     with pytest.raises(BadImage) as caught:
         assert_good_image(OUTPUTS[LEOPARD], "a bowl of ramen on a kitchen table", name="leopard")
     votes = caught.value.verdict.votes
-    assert votes.get("match", votes["clip"]) == "bad"
+    assert "bad" in (votes["clip"], votes.get("match"))

@@ -189,12 +189,13 @@ class Record(Verdict):
 
 
 def judges_of(records: Iterable[Record]) -> list[str]:
-    """Every judge that was asked about some image, the built-in ones first."""
+    """Those that have a column: asked about some image, and if a stand-in, heard."""
     asked = dict.fromkeys(
         judge
         for record in records
         for judge, vote in record.answers.items()
-        if vote != "skipped" and not record.excuses(judge)
+        if judge in record.voters
+        or not (vote == "skipped" or record.excuses(judge) or judge in record.stand_ins)
     )
     return [
         *(judge for judge in BUILT_IN if judge in asked),

@@ -34,6 +34,8 @@ LEAST_LEVELS = 3.0
 # A greater change of contrast or of level is a fade, and no drift.
 DRIFT_GAIN = 0.25
 DRIFT_LEVELS = 30.0
+# A greater change of hue from one frame to the next is an animation of colour.
+DRIFT_TINT = 8.0
 # A freeze in a clip that otherwise moves lasts at least this many frames and this share of them.
 FEWEST_FRAMES = 8
 FROZEN_SHARE = 0.4
@@ -209,6 +211,7 @@ class Stillness:
         """The first frame of each of the last stretches."""
         self._stretches: list[range] = []
         self._moves = False
+        self._colour = np.zeros(3, np.float32)
 
     def look(self, views: Views, index: int, broken: bool) -> None:
         """A broken frame has a finding of its own, and belongs to no stretch."""
@@ -217,7 +220,9 @@ class Stillness:
             self._size = views.image.size
         if broken:
             return
-        if self._changes and _alike(views.coarse, self._changes[-1]):
+        before, self._colour = self._colour, views.coarse.mean((1, 2))
+        recoloured = np.ptp(self._colour - before) > DRIFT_TINT
+        if self._changes and not recoloured and _alike(views.coarse, self._changes[-1]):
             self._stretches[-1] = range(self._stretches[-1].start, index + 1)
             return
         self._stretches.append(range(index, index + 1))

@@ -39,7 +39,7 @@ def test_a_folder_is_judged_past_its_bad_files(cli):
         "empty.png": (False, "bad", None),
     }
     assert results()["bare.png"]["votes"]["clip"] == "skipped"
-    for told in ("no prompt", "prompt from A1111", "2 good, 1 bad, 1 could not be judged"):
+    for told in ("no prompt", "Prompts: 2 from A1111", "2 good, 1 bad, 1 could not be judged"):
         assert told in out
     assert "a blue square" in Path("r.html").read_text()
     assert "cache hits" in cli("check", "out", "--skip-llm")[1]

@@ -37,7 +37,7 @@ def test_candidates_that_lose_do_not_count(suite):
     """)
     result = suite.run("--judge-fail-under=100")
     assert result.ret == 0
-    assert "1 image: 1 good, 0 bad (and 2 candidates that lost a ranking)" in prose(result)
+    assert "1 image: 1 good, 0 bad (and 2 candidates that lost to a better one)" in prose(result)
 
 
 def test_report_only_records_bad_verdicts_but_not_outages(suite):
