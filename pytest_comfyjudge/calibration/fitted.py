@@ -58,8 +58,11 @@ class Calibration:
     def settings(self) -> dict[str, float]:
         """The panel's fitted thresholds, by ini key."""
         fitted = self.panel.thresholds if self.panel else {}
-        options = ((self.scales[judge].threshold, value) for judge, value in fitted.items())
-        return {f"judge_{option.name}": value for option, value in options if option}
+        return {
+            f"judge_{option.name}": value
+            for judge, value in fitted.items()
+            if (option := self.scales[judge].threshold)
+        }
 
     @property
     def doubt(self) -> str | None:

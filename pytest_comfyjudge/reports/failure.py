@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..core.case import PASSED_IN
 from ..core.errors import BadImage, CouldNotJudge
+from ..core.opinion import VAGUE
 from ..core.text import inert, one_line
 from ..core.verdict import Verdict
 from ..results import baseline
@@ -98,7 +99,7 @@ def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
     shown = {finding["name"] for finding in record.details["screen"]["findings"]}
     if notes := [note for note in record.notes if note not in shown]:
         yield "note", one_line("; ".join(notes))
-    for suggestion in dict.fromkeys(advice.suggestion for advice in record.advice[:MOST_ADVICE]):
+    for suggestion in _suggestions(record):
         yield "try", one_line(suggestion.removeprefix("try "), 500)
     if record.saved_as:
         yield "saved as", one_line(record.saved_as)
@@ -117,7 +118,12 @@ def _judge_rows(record: Record, judge: str) -> Iterator[tuple[str, str]]:
     explained = {text for _, text in facts}
     said += [reason for reason in detail.get("reasons", ()) if reason not in explained]
     yield judge, f"{vote:<6}{record.figure(judge) or '':<6} {one_line('; '.join(said), 1000)}"
-    suggested = {advice.suggestion for advice in record.advice[:MOST_ADVICE]}
     for label, text in facts:
-        if text not in suggested:
+        if text not in _suggestions(record):
             yield f"  {label}", one_line(text, 500)
+
+
+def _suggestions(record: Record) -> list[str]:
+    """Where a cause is known, a low score's guess would only distract."""
+    telling = [each for each in record.advice if each.problem not in VAGUE] or record.advice
+    return [*dict.fromkeys(each.suggestion for each in telling)][:MOST_ADVICE]

@@ -76,7 +76,7 @@ class Record(Verdict):
     def of(
         cls, verdict: Verdict, index: int, case: Case, source: "Source", settings: Settings
     ) -> "Record":
-        path = source.path and str(source.path.absolute())
+        path = str(source.path.absolute()) if source.path else None
         record = cls(**vars(replace(verdict, index=index)), path=path)
         if not case.pictures:
             return record

@@ -37,7 +37,7 @@ class Option(Generic[T]):
         self.name = name
 
     @overload
-    def __get__(self, settings: Chosen, _: type) -> T: ...  # type: ignore[overload-overlap]
+    def __get__(self, settings: Chosen, _: type) -> T: ...
     @overload
     def __get__(self, settings: object, _: type) -> Self: ...
     def __get__(self, settings: object, _: type) -> Self | T:
