@@ -96,6 +96,8 @@ def _remarks(record: Record) -> Iterator[str]:
         yield record.summary if record.failures else record.error
     elif not record and record.decided_by != "vote":
         yield record.summary
+    elif record.advice and any(record.details[judge].get("sure") for judge in record.voters):
+        yield record.advice[0].evidence
     if record.drifted:
         yield baseline.story(record)
     if record.prompt and record.ok and record.decided_by != "screen":
