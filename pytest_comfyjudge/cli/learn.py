@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ..calibration.measures import Estimate
 
 MOST_MARKS = 2_000
-MOST_UNMARKED = 500
+MOST_UNMARKED = 200
 NEXT_TO_MARK = 5
 SETTINGS = [Settings.allow, *(option for option in OPTIONS.values() if option.topic == MODELS)]
 
