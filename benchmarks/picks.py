@@ -3,8 +3,8 @@
     python -m benchmarks.picks AGIQA_FOLDER EMPTY_CACHE_FOLDER
 
 It uses `panel=local`. A full run would also ask `match` about the spared pictures, so its time is
-estimated from a sample of them. Its picks are exact: every spared picture that a perfect match would
-lift among them is judged.
+estimated from a sample of them. Its picks are exact: every spared picture that a perfect match
+would lift among them is judged.
 """
 
 import argparse

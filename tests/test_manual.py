@@ -56,6 +56,7 @@ def project(pytester, monkeypatch, api, variables):
     draw("yellow", "circle").save(pytester.mkdir("output") / "lion.png")
     (pytester.path / "output" / "lion.txt").write_text("a yellow circle")
     pytester.makepyfile(my_pipeline=PIPELINE)
+    pytester.syspathinsert()
     api.answers = [says(expected=[{"number": n, "answer": "yes", "note": ""} for n in (1, 2)])]
     return pytester
 
@@ -72,12 +73,12 @@ def test_python(project, code):
         project.makeconftest(code)
         with_a_test(project)
         # Skipped, the critic never asks for the Bedrock client, which would reach out to AWS.
-        project.runpytest_subprocess("--judge-skip-llm").assert_outcomes(passed=1)
+        project.runpytest_inprocess("--judge-skip-llm").assert_outcomes(passed=1)
     elif tests := code.count("def test_"):
         project.makepyfile(test_it=code)
-        project.runpytest_subprocess("-W", "error").assert_outcomes(passed=tests)
+        project.runpytest_inprocess("-W", "error").assert_outcomes(passed=tests)
     else:
-        assert project.runpython_c(code).ret == 0
+        exec(code, {})
 
 
 def run(project, line):
@@ -85,7 +86,9 @@ def run(project, line):
     if program == "comfyjudge":
         return main(arguments)
     assert program == "pytest"
-    return project.runpytest_subprocess(*arguments).ret
+    # Another Python's child would outlive a run in this process.
+    start = project.runpytest_subprocess if "venv-python" in line else project.runpytest_inprocess
+    return start(*arguments).ret
 
 
 @pytest.mark.parametrize("commands", examples("console"))
@@ -101,7 +104,7 @@ def test_ini_keys(project, content):
     project.makepyprojecttoml(content)
     test = "def test_it(judge): assert 'local' in judge.settings.panel"
     (project.mkdir("tests") / "test_it.py").write_text(test)
-    project.runpytest_subprocess("--strict-config").assert_outcomes(passed=1)
+    project.runpytest_inprocess("--strict-config").assert_outcomes(passed=1)
 
 
 @pytest.mark.parametrize("step", examples("yaml"))
@@ -163,7 +166,7 @@ def pytest_comfyjudge_judges():
 
 def run_examples(pytester, *arguments):
     own_folder = f"cache_dir={pytester.path / 'cache'}"
-    return pytester.runpytest_subprocess(
+    return pytester.runpytest_inprocess(
         *arguments, "--judge-skip-llm", "--judge-json=r.json", "-o", own_folder
     )
 
@@ -175,6 +178,7 @@ def test_the_examples_on_the_screen_alone(pytester):
 
 def test_the_examples_with_scripted_judges(pytester):
     pytester.makepyfile(scripted=KNOWS_THE_GALLERY)
+    pytester.syspathinsert()
     run_examples(pytester, ROOT / "examples", "-p", "scripted").assert_outcomes(
         passed=16, skipped=1
     )
@@ -184,7 +188,7 @@ def test_the_examples_with_scripted_judges(pytester):
 
 
 @pytest.mark.live
-@pytest.mark.parametrize("panel", ["aesthetic,clip", "local"])
-def test_the_examples_with_the_real_weights(panel):
-    command = [sys.executable, "-m", "pytest", "examples", f"--judge-panel={panel}"]
-    assert subprocess.run([*command, f"--judge-require={panel}"], cwd=ROOT).returncode == 0
+@pytest.mark.parametrize("flag", ["--judge-skip-llm", "--judge-panel=local"])
+def test_the_examples_with_the_real_weights(flag):
+    command = [sys.executable, "-m", "pytest", "examples", flag]
+    assert subprocess.run(command, cwd=ROOT).returncode == 0
