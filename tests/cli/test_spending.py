@@ -124,7 +124,9 @@ def test_no_earlier_file_speaks_for_a_command_that_failed(folder):
     assert json.loads((folder / "results.json.earlier").read_text())["totals"]["good"] == 5
 
 
-@pytest.mark.parametrize("key", ["skip_llm = true", "panel = local", "llm_server = http://127.0.0.1:1"])
+@pytest.mark.parametrize(
+    "key", ["skip_llm = true", "panel = local", "llm_server = http://127.0.0.1:1"]
+)
 def test_the_strictest_project_among_the_inputs_holds(api, folder, key):
     (folder / "pytest.ini").write_text("[pytest]\njudge_panel = llm")
     (folder / "private").mkdir()
