@@ -101,7 +101,10 @@ def test_clearing_a_report_leaves_the_others_their_marks(show, cleared):
         assert [*marks(page).values()] == ([None, None] if name == cleared else ["good", "bad"])
     later = show(records, beside=first, name="later.html")
     assert later.is_disabled("#download") == (cleared == "first.html")
-    press(pages[cleared], "j", "b")
+    pages[cleared].bring_to_front()
+    pages[cleared].locator("#cards [data-mark=bad]").first.click()
+    # Tabs share their storage through the browser's process, which takes a moment.
+    later.wait_for_selector("#cards .card:first-child [data-mark=bad][aria-pressed=true]")
     pages[cleared].reload()
     assert marks(pages[cleared]) == {"a": "bad", "b": None}
 
