@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 import requests
 
 from pytest_comfyjudge.comfyui.conversion import to_api
-from pytest_comfyjudge.prompts.comfyui.editor import EDITOR_ONLY
-from pytest_comfyjudge.prompts.reading import Unreadable
+from pytest_comfyjudge.metadata.comfyui.editor import EDITOR_ONLY
+from pytest_comfyjudge.metadata.reading import Unreadable
 
 EXPORT = """async (workflow) => {
     await app.loadGraphData(workflow, true, false, null, {

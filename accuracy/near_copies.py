@@ -1,6 +1,6 @@
 """How well near copies are told from different pictures: `python -m accuracy.near_copies DATA`.
 
-Nothing in `core/thumbprint.py` was chosen on AGIQA's pictures, which this measures.
+Nothing in `core/perceptual_hash.py` was chosen on AGIQA's pictures, which this measures.
 """
 
 import random
@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image
 from scipy.stats import binomtest
 
-from pytest_comfyjudge.core.thumbprint import near_copies, thumbprint
+from pytest_comfyjudge.core.perceptual_hash import near_copies, perceptual_hash
 from tests.support.near_copies import COPIES, posters
 
 from .data import read_rated
@@ -27,16 +27,16 @@ def row(title: str, found: list[bool]) -> None:
 def main(data: Path) -> None:
     files = [each.path for each in read_rated(data / "rated" / "agiqa") if each.modern]
     images = [Image.open(file).convert("RGB") for file in random.Random(0).sample(files, CHANGED)]
-    originals = [thumbprint(image) for image in images]
+    originals = [perceptual_hash(image) for image in images]
     print("| Picture | Taken for a near copy | 95% interval |\n|---|---|---|")
     for title, change in COPIES.items():
-        copies = (thumbprint(change(image)) for image in images)
+        copies = (perceptual_hash(change(image)) for image in images)
         row(title, [bool(near_copies(c, [o])) for c, o in zip(copies, originals, strict=True)])
     for share in (0.07, 0.04, 0.02):
-        pairs = ([*map(thumbprint, posters(image, share)[:2])] for image in images)
+        pairs = ([*map(perceptual_hash, posters(image, share)[:2])] for image in images)
         title = f"one word of a headline differs, {share:.0%} of the height"
         row(title, [bool(near_copies(first, [second])) for first, second in pairs])
-    prints = [thumbprint(Image.open(file).convert("RGB")) for file in files]
+    prints = [perceptual_hash(Image.open(file).convert("RGB")) for file in files]
     start = time.process_time()
     found = [near_copies(each, prints[:place]) for place, each in enumerate(prints)]
     seconds = time.process_time() - start

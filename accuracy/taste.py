@@ -14,7 +14,7 @@ from PIL import Image
 from scipy.stats import rankdata
 
 from pytest_comfyjudge.calibration import learning
-from pytest_comfyjudge.judges.sight import siglip
+from pytest_comfyjudge.judges.siglip_features import siglip
 from pytest_comfyjudge.settings.table import from_environment
 
 from .data import Rated, read_rated

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_comfyjudge.judges.registry import BUILT_IN
+from pytest_comfyjudge.pipeline.registry import BUILT_IN
 from tests.support import tiny_clip
 
 from . import material

@@ -115,7 +115,7 @@ def report_spoilt(groups: dict[Path, str]) -> None:
     more = [("dead", renders.with_dead_tiles), ("dead", renders.with_black_quarter)]
     images = dict(stills(list(groups)))
     for path, image in images.items():
-        for name, spoil in [*renders.BLEMISHES.items(), *more]:
+        for name, spoil in [*renders.ARTIFACTS.items(), *more]:
             found = blocking(renders.saved(spoil(rng, image), "JPEG", 90))
             tally.add(f"{spoil.__name__}: {name}", name in found, groups[path])
         panels = [images[each] for each in rng.choice(list(images), 9)]

@@ -27,6 +27,7 @@ from .core.errors import (
     WorkflowError,
 )
 from .core.opinion import Advice, Judge, Opinion
+from .core.sample import Sample
 from .core.verdict import Verdict
 from .improvement import Changed, Improvement, NothingLeftToTry
 from .judges.contract import Scale, Voter
@@ -38,8 +39,8 @@ if TYPE_CHECKING:
     from .comparison.sides import compare, leaderboard
     from .comparison.versus import Comparison
     from .inputs.source import Video
+    from .metadata.embedded import EmbeddedPrompt, read_prompt
     from .panel import Panel
-    from .prompts.embedded import EmbeddedPrompt, read_prompt
 
 __all__ = [
     "Advice",
@@ -59,6 +60,7 @@ __all__ = [
     "Opinion",
     "Panel",
     "PromptNotFound",
+    "Sample",
     "Scale",
     "Scorer",
     "SettingError",
@@ -80,8 +82,8 @@ __all__ = [
 
 _LAZY = {
     "ComfyUI": ".comfyui.client",
-    "EmbeddedPrompt": ".prompts.embedded",
-    "read_prompt": ".prompts.embedded",
+    "EmbeddedPrompt": ".metadata.embedded",
+    "read_prompt": ".metadata.embedded",
     "Panel": ".panel",
     "Video": ".inputs.source",
     "compare": ".comparison.sides",

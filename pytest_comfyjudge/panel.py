@@ -13,10 +13,10 @@ from .core.opinion import Judge
 from .core.verdict import Verdict, standing
 from .improvement import MOST_TRIES, Changed, Improvement, NothingLeftToTry, Try
 from .judges.contract import Voter
-from .judges.roster import Roster
 from .pipeline.cache import Cache
 from .pipeline.jobs import Job, Prompts, plan
 from .pipeline.judging import Judging
+from .pipeline.roster import Roster
 from .reports.failure import failure
 from .results.records import Record
 from .run import Run

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .core.files import write_new
-from .core.thumbprint import near_copies
+from .core.perceptual_hash import near_copies
 from .core.verdict import lead, standing
 from .core.vote import shares
 from .inputs.limits import is_media_name

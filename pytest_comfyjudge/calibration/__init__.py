@@ -7,7 +7,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.opinion import Opinion
 from ..core.vote import Rules, counted
-from ..judges.registry import BUILT_IN
+from ..pipeline.registry import BUILT_IN
 from .fitted import Calibration, Figures
 from .labels import Labelled, Row, from_records, read_scores, scale_of
 from .measures import Estimate, Flags, Floats, Ints, Rates, auc, rates

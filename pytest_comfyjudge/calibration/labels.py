@@ -13,8 +13,8 @@ from urllib.request import url2pathname
 from ..core.errors import InputError
 from ..inputs.csv_table import Table, clean, file_text, quote
 from ..judges.contract import Check, Scale, Voter
-from ..judges.custom import describe
-from ..judges.registry import BUILT_IN
+from ..pipeline.custom import describe
+from ..pipeline.registry import BUILT_IN
 from ..results.records import Record
 
 MAX_ROWS = 200_000

@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..core.errors import InputError, SettingError, WouldOverwrite
-from ..judges.roster import Roster
+from ..pipeline.roster import Roster
 from ..reports.outputs import TITLES, disown_earlier_files
 from ..run import Parent
 from ..settings.option import flag

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ..core.errors import InputError, SettingError
 from ..core.text import inert, one_line
-from ..judges.registry import BUILT_IN
-from ..judges.roster import Roster
 from ..pipeline.jobs import find_jobs
+from ..pipeline.registry import BUILT_IN
+from ..pipeline.roster import Roster
 from ..reports.failure import headline
 from ..reports.outputs import write_files
 from ..reports.summary import remarks

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from ..core.errors import JudgeError, NoKey, SettingError
 from ..core.text import did_you_mean, one_line, redact
 from ..judges.contract import BaseJudge, Voter
-from ..judges.registry import BUILT_IN
-from ..judges.roster import Roster
+from ..pipeline.registry import BUILT_IN
+from ..pipeline.roster import Roster
 from ..results.tally import Line
 from ..settings.table import Settings
 from .command import Command

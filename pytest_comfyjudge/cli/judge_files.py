@@ -7,8 +7,8 @@ from pathlib import Path
 from ..core.errors import InputError, SettingError
 from ..core.text import count, nearby, one_line
 from ..core.verdict import lead, standing
+from ..metadata.embedded import read_prompt
 from ..picking import Picking, copy_picks, judge_for_picks
-from ..prompts.embedded import read_prompt
 from ..results.records import Record
 from ..results.tally import Line
 from ..settings.table import Settings

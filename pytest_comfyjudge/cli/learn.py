@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core.errors import InputError, JudgeError, SettingError, WouldOverwrite
 from ..core.files import write_atomically
+from ..core.sample import samples_of
 from ..core.text import count, nearby, one_line
 from ..inputs.limits import is_media_name
-from ..judges import sight
-from ..judges.registry import BUILT_IN
+from ..judges import siglip_features
 from ..judges.taste import Liking
 from ..pipeline.jobs import Job, find_jobs
+from ..pipeline.registry import BUILT_IN
 from ..results.tally import Line
 from ..settings.table import MODELS, OPTIONS, Settings
 from .command import Command
@@ -76,7 +77,7 @@ def learn(arguments: Namespace, settings: Settings) -> Exit:
         complain(str(error))
         return Exit.COULD_NOT_JUDGE
     if lesson:
-        model = sight.siglip(settings)
+        model = siglip_features.siglip(settings)
         liking = Liking(lesson.weights, lesson.bias, model.name, model.weights_hash())
         try:
             write_atomically(out.resolve(), liking.to_bytes(), durable=True)
@@ -138,21 +139,23 @@ def _look_at(
             batch = judging.batch()
             sound = [case for case in cases if judging.is_sound(case)]
             for picture in () if cached else (p for case in sound for p in case.pictures):
-                sight.want_vector(picture, batch)
+                siglip_features.want_vector(picture, batch)
             for case, liked in zip(cases, likes, strict=False):
                 if not judging.is_sound(case):
                     unusable.extend([case.name] * (liked is not None))
                     yield None
                 elif cached and not all(
-                    sight.recalled_vector(p, batch, False) for p in case.pictures
+                    siglip_features.recalled_vector(p, batch, False) for p in case.pictures
                 ):
                     yield None
                 else:
                     quality = None
                     with suppress(JudgeError):  # Another SigLIP may have no head.
                         if liked is not None:
-                            quality = BUILT_IN["quality"].begin(case, batch)()[-1].score
-                    vectors = [sight.vector_of(p, batch, False)[0] for p in case.pictures]
+                            quality = (
+                                BUILT_IN["quality"].evaluate(samples_of(case)[-1], batch).score
+                            )
+                    vectors = [siglip_features.vector_of(p, batch, False)[0] for p in case.pictures]
                     pixels, mean = case.pictures[-1].digest, sum(vectors) / len(vectors)
                     yield Seen(case.name, liked, case.prompt or "", pixels, mean, quality)
 
@@ -179,7 +182,7 @@ def _lesson(seen: Sequence[Seen], settings: Settings) -> "tuple[Lesson | None, l
     dislikes = len(seen) - likes
     lines = [Line(f"{count(len(seen), 'mark')}: {likes:,} liked, {dislikes:,} disliked.")]
     typical = learning.typical()
-    fits = typical.model == sight.siglip(settings).weights_hash()
+    fits = typical.model == siglip_features.siglip(settings).weights_hash()
     alone = dislikes < learning.LEAST_DISLIKED
     if likes < learning.LEAST_LIKED or (alone and not fits):
         more = "" if fits else f" and, with this siglip_model, {learning.LEAST_DISLIKED} disliked"

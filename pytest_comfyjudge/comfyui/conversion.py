@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..core.text import one_line
-from ..prompts.comfyui.editor import Json, Placed, Wiring, damage_reported
-from ..prompts.comfyui.graph import Link
-from ..prompts.comfyui.values import Lost
-from ..prompts.reading import Unreadable
+from ..metadata.comfyui.editor import Json, Placed, Wiring, damage_reported
+from ..metadata.comfyui.graph import Link
+from ..metadata.comfyui.values import Lost
+from ..metadata.reading import Unreadable
 
 _SHOWN = 12
 _WHOLE_NODE = ""

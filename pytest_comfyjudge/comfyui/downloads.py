@@ -15,9 +15,9 @@ from PIL import Image
 from ..core.errors import WorkflowError
 from ..core.files import digest, write_atomically, write_new
 from ..core.text import count
+from ..inputs.errors import Unusable
 from ..inputs.limits import is_media_name
 from ..inputs.source import Rendered
-from ..inputs.trouble import Unusable
 from .node_types import Json
 from .sequences import NUMBERED, as_clip, frames_of
 from .texts import has_no_text, prompt_behind

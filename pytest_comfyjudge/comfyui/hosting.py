@@ -187,9 +187,9 @@ class _Server:
             ]
             # Appending, so that reading it here cannot move the place where the server writes.
             self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-            keeper = Path(__file__).with_name("keeper.py")
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", str(keeper), str(folder), *command],
+            supervisor = Path(__file__).with_name("supervisor.py")
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", str(supervisor), str(folder), *command],
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=subprocess.STDOUT,
@@ -204,19 +204,21 @@ class _Server:
     def wait(self, patience: float) -> bool:
         """Until it answers or ends. Whether it is still there."""
         deadline = time.monotonic() + patience
-        while not self.was_ready and self._keeper.poll() is None and time.monotonic() < deadline:
+        while (
+            not self.was_ready and self._supervisor.poll() is None and time.monotonic() < deadline
+        ):
             if self._answers():
                 self.was_ready = True
                 self._check_pack()
             else:
                 time.sleep(0.05)
         if self.was_ready and not self._listens():
-            with suppress(subprocess.TimeoutExpired):  # Its keeper is still clearing up.
-                self._keeper.wait(5)
-        return self._keeper.poll() is None
+            with suppress(subprocess.TimeoutExpired):  # Its supervisor is still clearing up.
+                self._supervisor.wait(5)
+        return self._supervisor.poll() is None
 
     def check(self, patience: float) -> None:
-        if (status := self._keeper.poll()) is not None:
+        if (status := self._supervisor.poll()) is not None:
             when = "during the run" if self.was_ready else "as it started"
             killed = " (killed, as when memory runs out)" if status == 137 else ""
             raise self._failure(f"ended {when}, with status {status}{killed}", self.log())
@@ -226,7 +228,7 @@ class _Server:
     def stop(self) -> None:
         # A byte, since a forked child of ours may hold the pipe open.
         with suppress(subprocess.TimeoutExpired, ValueError):
-            self._keeper.communicate(b".", timeout=30)
+            self._supervisor.communicate(b".", timeout=30)
         self._log.close()
 
     def log(self) -> str:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-from ..prompts.comfyui.graph import Graph, Link, Node, input_name
-from ..prompts.comfyui.savers import is_saver
+from ..metadata.comfyui.graph import Graph, Link, Node, input_name
+from ..metadata.comfyui.savers import is_saver
 
 Json = Mapping[str, Any]
 

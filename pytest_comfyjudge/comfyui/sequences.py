@@ -9,8 +9,8 @@ from fractions import Fraction
 from itertools import count
 
 from ..inputs import png
+from ..inputs.errors import Unusable
 from ..inputs.limits import check_frames
-from ..inputs.trouble import Unusable
 
 NUMBERED = re.compile(r"%(?:0(\d))?d")
 _USUAL_RATE = 16

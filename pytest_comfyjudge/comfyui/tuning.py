@@ -8,12 +8,12 @@ from typing import Any, cast
 
 from ..core.verdict import Verdict
 from ..improvement import NothingLeftToTry
-from ..prompts.comfyui.enhancers import Asked
-from ..prompts.comfyui.graph import Link, Node
-from ..prompts.comfyui.passes import SEEDS
-from ..prompts.comfyui.savers import output_nodes
-from ..prompts.comfyui.values import Values
-from ..prompts.reading import Unreadable
+from ..metadata.comfyui.enhancers import Asked
+from ..metadata.comfyui.graph import Link, Node
+from ..metadata.comfyui.passes import SEEDS
+from ..metadata.comfyui.savers import output_nodes
+from ..metadata.comfyui.values import Values
+from ..metadata.reading import Unreadable
 from ..settings.servers import MAX_SEED
 from .texts import Input, has_no_text, positive_inputs
 from .workflow import Workflow

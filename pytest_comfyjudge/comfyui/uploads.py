@@ -13,9 +13,9 @@ from PIL import Image, ImageOps
 
 from ..core.errors import WorkflowError
 from ..inputs import arrays
+from ..inputs.errors import Unusable, cause
 from ..inputs.source import Rendered
 from ..inputs.streams import contents, open_path
-from ..inputs.trouble import Unusable, cause
 from .downloads import Outputs
 from .transport import TRANSFER_SECONDS, Transport
 from .workflow import Workflow, locate

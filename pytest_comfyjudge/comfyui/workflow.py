@@ -12,14 +12,14 @@ from typing import Any, Self
 
 from ..core.errors import InputError, WorkflowError
 from ..core.text import one_line
+from ..inputs.errors import cause, file_label
 from ..inputs.limits import is_media_name
 from ..inputs.source import PathSource
-from ..inputs.trouble import cause, file_label
-from ..prompts.comfyui.editor import is_workflow
-from ..prompts.comfyui.graph import Graph, input_name, is_api_graph
-from ..prompts.comfyui.passes import SEEDS, noise_seeds
-from ..prompts.comfyui.values import Values
-from ..prompts.reading import CONTAINERS, Fields, Unreadable
+from ..metadata.comfyui.editor import is_workflow
+from ..metadata.comfyui.graph import Graph, input_name, is_api_graph
+from ..metadata.comfyui.passes import SEEDS, noise_seeds
+from ..metadata.comfyui.values import Values
+from ..metadata.reading import CONTAINERS, Fields, Unreadable
 from ..prompts.syntax import check_prompt
 from ..settings.servers import MAX_SEED
 from .conversion import to_api

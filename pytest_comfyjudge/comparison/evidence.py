@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy.special import bdtr, stdtrit
 
-from ..core.thumbprint import ALIKE, distances, near_copies
+from ..core.perceptual_hash import ALIKE, distances, near_copies
 from ..results.records import Record
 from .pairing import ImagePair
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ..api import quiet_panel
 from ..core.errors import CouldNotJudge, InputError
+from ..core.perceptual_hash import PATTERN
 from ..core.text import listed
-from ..core.thumbprint import PATTERN
 from ..pipeline.jobs import Job, Prompts, find_jobs, plan, with_sheet
 from ..prompts.syntax import check_prompt
 from ..results.migrations import upgraded_record

@@ -1,6 +1,6 @@
 """All that is known about one item that is to be judged."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ class Picture:
     digest: str
     """The same for the same pixels, whatever form they came in."""
     pixels: Callable[[], "Image.Image"]
-    thumbprint: str = ""
+    perceptual_hash: str = ""
     """Nearly the same for pictures that look alike."""
     time: float | None = None
     """The seconds from the start of a clip."""
@@ -33,16 +33,27 @@ class Picture:
     alpha_digest: str = ""
     """Of the alpha channel, which `digest` leaves out. Empty where there is no `rgba`."""
 
+    def copy(self) -> "Image.Image":
+        """Its pixels for the user's own code: with their alpha, and safe to draw on."""
+        return (self.rgba or self.pixels)().copy()
+
 
 @dataclass
 class Case:
     name: str
     prompt: str | None = None
     prompt_source: str | None = None
+    negative: str | None = None
+    """What the user says must not be there."""
+    file_negative: str | None = None
+    """The negative prompt in the file's metadata, where the prompt came from there too."""
     no_prompt: InputError | None = None
     """Why the file gave no prompt."""
     pictures: list[Picture] = field(default_factory=list)
+    """The still, or the frames of a clip that are judged."""
     frame_count: int = 1
+    all_frames: Callable[[], Iterable["Image.Image"]] = tuple
+    """Decodes every frame again, one at a time."""
     findings: list[Finding] = field(default_factory=list)
     references: Sequence[Picture] = ()
     """One for each of `pictures`; or, for a subject, all that show it."""

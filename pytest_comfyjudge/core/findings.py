@@ -12,6 +12,8 @@ FINDINGS = (
     *("flicker", "frozen"),
 )
 """The gravest first."""
+ALLOWABLE = FINDINGS
+"""Every name that the `allow` setting takes."""
 
 _SUGGESTIONS = {
     "black": "run the VAE in higher precision (--fp32-vae), as an overflow to NaN is saved black",

@@ -67,7 +67,7 @@ class Opinion:
         return self.vote in ("good", "bad")
 
     @property
-    def moot(self) -> bool:
+    def not_applicable(self) -> bool:
         """It did not vote because it had no question to answer, so nothing was lost."""
         return not self.voted and bool(self.details.get("moot"))
 

@@ -75,7 +75,7 @@ def counted(opinions: Mapping[str, Opinion], rules: Rules) -> Count:
 
 def _joint_vote(stand_ins: Sequence[Opinion]) -> str | None:
     """Each answers a question of its own, so a good needs all of them, and a bad only one."""
-    votes = {opinion.vote for opinion in stand_ins if not opinion.moot}
+    votes = {opinion.vote for opinion in stand_ins if not opinion.not_applicable}
     return "bad" if "bad" in votes else "good" if votes == {"good"} else None
 
 
@@ -222,7 +222,7 @@ def _why_not_good(voters: Mapping[str, Opinion], rules: Rules) -> list[str]:
     lost = [
         judge
         for judge, opinion in voters.items()
-        if not (opinion.voted or opinion.moot or judge in rules.unasked)
+        if not (opinion.voted or opinion.not_applicable or judge in rules.unasked)
     ]
     present = voters.keys() - {*lost, *rules.unasked}
     relieved = any(voters[judge].voted for judge in rules.stand_ins)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from .errors import Unusable, cause
 from .pixels import Frame, to_frame, to_levels
-from .trouble import Unusable, cause
 
 _CHANNELS = (1, 3, 4)
 _LATENT_CHANNELS = (8, 12, 16, 32, 48, 64, 128)

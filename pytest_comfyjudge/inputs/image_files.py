@@ -21,10 +21,10 @@ from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
 from . import png
+from .errors import Truncated, Unusable, cause, no_warnings
 from .limits import MAX_PIXELS, check_frames, check_size
 from .pixels import Frame, to_frame
 from .streams import Spliced, Strict
-from .trouble import Truncated, Unusable, cause, no_warnings
 
 _SUPPORTED = "PNG, JPEG, WebP, AVIF, TIFF, GIF or BMP"
 

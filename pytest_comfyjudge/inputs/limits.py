@@ -3,7 +3,7 @@
 Anything larger is refused before it is decoded.
 """
 
-from .trouble import Unusable
+from .errors import Unusable
 
 MAX_PIXELS = 150_000_000
 MAX_FRAMES = 2_000

@@ -11,9 +11,9 @@ from PIL.ExifTags import Base
 from PIL.PngImagePlugin import iTXt
 
 from . import png
+from .errors import Unusable, no_warnings
 from .image_files import decoding, open_image
 from .pixels import exif_tags
-from .trouble import Unusable, no_warnings
 
 _GENERATOR_KEYS = ("prompt", "workflow", "parameters", "invokeai_metadata", "sd-metadata", "dream")
 KEYS = (*_GENERATOR_KEYS, "negative_prompt", "extrametadata", "comment", "description", "software")

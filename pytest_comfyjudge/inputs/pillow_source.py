@@ -7,12 +7,12 @@ from pathlib import Path
 
 from PIL import Image, ImageFile
 
+from .errors import Unusable, no_warnings
 from .image_files import frame_numbers
 from .limits import check_size
 from .metadata import Metadata, image_metadata
 from .pixels import Frame, to_frame
 from .source import CALLERS_OBJECTS, PathSource, Source, StreamSource, file_name
-from .trouble import Unusable, no_warnings
 
 _REOPENED = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "GIF", "BMP")
 _BORROWED_PIXELS = 2**25

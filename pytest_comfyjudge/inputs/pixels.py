@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms
 
-from .trouble import Unusable, no_warnings
+from .errors import Unusable, no_warnings
 
 _ORIENTATION = ExifTags.Base.Orientation
 _UPRIGHT: dict[object, Image.Transpose] = {

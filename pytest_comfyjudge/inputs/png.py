@@ -12,8 +12,8 @@ from typing import IO, NamedTuple
 
 from PIL import Image
 
+from .errors import Truncated, Unusable
 from .limits import check_frames, check_size
-from .trouble import Truncated, Unusable
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt", b"comf")

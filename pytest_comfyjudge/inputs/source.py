@@ -15,12 +15,12 @@ from typing import IO, Any, cast
 
 from ..core.errors import InputError
 from . import arrays, video_files
+from .errors import Unusable, file_label
 from .image_files import decoding, frame_numbers, open_image, read_frames
 from .limits import check_size, check_video_frames
 from .metadata import Metadata, file_metadata
 from .pixels import Frame
 from .streams import contents, open_path
-from .trouble import Unusable, file_label
 from .video_files import container_of
 
 # A list may hold the same file object or Pillow image twice, and each has just one position.

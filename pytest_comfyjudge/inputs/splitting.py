@@ -10,6 +10,7 @@ from PIL import Image, ImageSequence
 
 from ..core.errors import InputError
 from . import arrays
+from .errors import Unusable, cause, file_label, shorten
 from .limits import is_media_name
 from .pillow_source import pillow_source
 from .source import (
@@ -24,7 +25,6 @@ from .source import (
     Video,
     VideoSource,
 )
-from .trouble import Unusable, cause, file_label, shorten
 
 _MAX_NESTING = 8
 _ACCEPTED = "pass a path, bytes, a file object, a PIL image, an array, a tensor or a list of them"

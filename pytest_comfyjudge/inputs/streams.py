@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from .trouble import Truncated, Unusable, cause
+from .errors import Truncated, Unusable, cause
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

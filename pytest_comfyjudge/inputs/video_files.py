@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, _imaging
 
+from .errors import Unusable, cause
 from .limits import check_size, check_video_frames
 from .metadata import Metadata
 from .pixels import Frame, to_frame
-from .trouble import Unusable, cause
 
 if TYPE_CHECKING:
     from av import Packet, VideoCodecContext, VideoFrame, VideoStream

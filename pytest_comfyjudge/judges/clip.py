@@ -9,7 +9,7 @@ from ..prompts.request import read_request
 from ..prompts.syntax import mostly_non_latin
 from ..settings.table import Settings
 from .clip_scorer import ClipScorer, backbone, embeddings
-from .contract import Abstain, Batch, Detail, Moot, Scale
+from .contract import Abstain, Batch, Detail, NotApplicable, Scale
 from .scorer import Measurement
 
 
@@ -42,7 +42,9 @@ class Clip(ClipScorer):
         if not request.text and request.gone:
             raise Abstain("the prompt only takes something away, and CLIP cannot see an absence")
         if not request.text:
-            raise Moot("the prompt is all tags, weights or instructions, and describes nothing")
+            raise NotApplicable(
+                "the prompt is all tags, weights or instructions, and describes nothing"
+            )
         return request.text
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:

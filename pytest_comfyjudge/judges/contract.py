@@ -13,12 +13,11 @@ from typing import Any, Protocol, TypeVar, cast
 
 from ..core.case import Case
 from ..core.opinion import Opinion
+from ..core.sample import Sample
 from ..settings.option import Option
 from ..settings.table import Settings
 
 T = TypeVar("T")
-Pending = Callable[[], list[Opinion]]
-"""Waits for, or computes, one opinion for each of a case's pictures."""
 Detail = Mapping[str, Any]
 """What a judge put in its opinion's `details`."""
 
@@ -28,10 +27,12 @@ class Abstain(Exception):
 
     @property
     def opinion(self) -> Opinion:
-        return Opinion("skipped", reasons=[str(self)], details={"moot": isinstance(self, Moot)})
+        return Opinion(
+            "skipped", reasons=[str(self)], details={"moot": isinstance(self, NotApplicable)}
+        )
 
 
-class Moot(Abstain):
+class NotApplicable(Abstain):
     """There is no question for the judge to answer, so a verdict lacks nothing without it."""
 
 
@@ -109,8 +110,8 @@ class Batch:
     """The user's own SDK client, or None."""
     answerer: str | None = None
     """The voter that is to answer each case's statements."""
-    opinions: Callable[[str, Case], list[Opinion]] = field(default=lambda judge, case: [])
-    """A voter's opinions on a case, for a check that builds on them."""
+    opinion: Callable[[str, Sample], Opinion] = field(default=lambda *_: Opinion("skipped"))
+    """A voter's opinion on a sample, for a check that builds on it."""
     over: threading.Event = field(default_factory=threading.Event)
     """Set once nobody waits for an answer any more, so that queued work is dropped."""
     _shared: dict[object, object] = field(default_factory=dict)
@@ -129,7 +130,7 @@ class Batch:
 
 
 class BaseJudge:
-    """It keeps no state. Whatever `begin` or its result raises is a failed vote."""
+    """It keeps no state. Whatever `prepare` or `evaluate` raises is a failed vote."""
 
     name: str
     scale = Scale()
@@ -138,9 +139,14 @@ class BaseJudge:
     """It sends the image away, at a cost. `skip_llm` switches it off, and no baseline gates it."""
     costly = False
     """`rank --top` asks it only about the pictures that could be picked."""
+    whole_clip = False
+    """It is asked once about a clip, with its last judged frame, and that opinion holds for all."""
 
-    def begin(self, case: Case, batch: Batch) -> Pending:
-        """All judges begin on all of a batch's cases before any finishes, so work can be pooled.
+    def prepare(self, sample: Sample, batch: Batch) -> None:
+        """Called for all of a batch's samples before any is evaluated, so work can be pooled."""
+
+    def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
+        """Its opinion on one sample.
 
         The details of an opinion hold the score under the scale's key, and where there is one, the
         `threshold`, the `model` and a `fingerprint` that changes whenever the score might.
@@ -210,7 +216,11 @@ class Check(BaseJudge):
     """It states a fact that the user asked for. If that is false, the image is bad.
 
     The first reason of a bad opinion is the verdict's summary, so it must tell the story.
+    Its settings are `Option` attributes of its class.
     """
+
+    optional = False
+    """The user did not ask for it, so if it cannot run the rest decide, and the summary says so."""
 
     def asked(self, settings: Settings) -> bool:
         raise NotImplementedError

@@ -9,8 +9,9 @@ from ..core.case import Case, Picture
 from ..core.errors import JudgeError
 from ..core.files import digest
 from ..core.opinion import Advice, Opinion
+from ..core.sample import Sample
 from ..settings.table import Settings
-from .contract import Batch, Detail, Pending, Voter
+from .contract import Batch, Detail, Voter
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,21 @@ class Scorer(Voter):
         """Whether a score below the threshold rests on a plain fact. See `Opinion.sure`."""
         return False
 
-    def begin(self, case: Case, batch: Batch) -> Pending:
-        text, fingerprint = self.text(case), self.fingerprint(batch.settings)
-        keys = [digest(self.name, fingerprint, each.digest, text) for each in case.pictures]
-        work = [(p, key, _recalled(key, batch)) for p, key in zip(case.pictures, keys, strict=True)]
-        for picture, _, stored in work:
-            if not stored:
-                self.announce(picture, batch)
-        return lambda: [
-            self._opinion(self._settled(*each, text, batch), fingerprint, batch.settings)
-            for each in work
-        ]
+    def prepare(self, sample: Sample, batch: Batch) -> None:
+        if not _usable(batch.cache.get(self._key(sample, batch.settings)), batch.settings):
+            self.announce(sample.picture, batch)
+
+    def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
+        settings = batch.settings
+        key = self._key(sample, settings)
+        stored = _usable(batch.recall(key), settings)
+        found = self._settled(sample.picture, key, stored, self.text(sample.case), batch)
+        return self._opinion(found, self.fingerprint(settings), settings)
+
+    def _key(self, sample: Sample, settings: Settings) -> str:
+        picture, text = sample.picture, self.text(sample.case)
+        alpha = [picture.alpha_digest] if picture.alpha_digest else []
+        return digest(self.name, self.fingerprint(settings), picture.digest, text, *alpha)
 
     def _threshold(self, settings: Settings) -> float:
         if (least := self.least(settings)) is None:
@@ -107,8 +112,7 @@ class Scorer(Voter):
         return Opinion("bad", score, reasons, details, self.advice(details), self.is_sure(details))
 
 
-def _recalled(key: str, batch: Batch) -> Measurement | None:
+def _usable(stored: Any, settings: Settings) -> Measurement | None:
     """The cache's score, if it is at a precision that this run accepts."""
-    stored = batch.recall(key)
-    usable = stored and (stored["exact"] or batch.settings.precision != "fp32")
+    usable = stored and (stored["exact"] or settings.precision != "fp32")
     return Measurement(**stored) if usable else None

@@ -15,7 +15,7 @@ from ..core.opinion import Advice
 from ..settings.table import Settings
 from .contract import Batch, Detail, Model, Scale
 from .scorer import Measurement, Scorer
-from .sight import siglip, vector_of, want_vector
+from .siglip_features import siglip, vector_of, want_vector
 
 if TYPE_CHECKING:
     import numpy as np

@@ -12,13 +12,13 @@ from comfy_execution.graph import ExecutionBlocker
 from ..core.errors import CouldNotJudge, InputError
 from ..core.text import count, one_line
 from ..core.verdict import standing
+from ..metadata.comfyui.graph import Graph
+from ..metadata.comfyui.passes import Passes
+from ..metadata.comfyui.values import Values
+from ..metadata.reading import Unreadable
 from ..models.handle import release_gpu_memory
 from ..panel import Panel
 from ..pipeline.jobs import plan
-from ..prompts.comfyui.graph import Graph
-from ..prompts.comfyui.passes import Passes
-from ..prompts.comfyui.values import Values
-from ..prompts.reading import Unreadable
 from ..reports.failure import failure_text, headline
 from ..results.records import Record
 from ..run import Run

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..core.case import FROM_WORKFLOW, Case
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
-from ..prompts.embedded import embedded_prompt, with_seed
+from ..metadata.embedded import embedded_prompt, with_seed
 from ..prompts.syntax import check_prompt
 from ..settings.table import Settings
 from .cache import Cache
@@ -31,7 +31,11 @@ def screened_batches(
     def make(index: int) -> Case:
         job = jobs[index]
         case = Case(
-            job.name, statements=settings.expect, origin={**job.source.origin, **job.origin}
+            job.name,
+            negative=settings.negative,
+            all_frames=lambda: (frame.rgba or frame.image for frame in job.source.frames()),
+            statements=settings.expect,
+            origin={**job.source.origin, **job.origin},
         )
         try:
             if job.problem:
@@ -77,6 +81,7 @@ def _find_prompt(case: Case, job: Job) -> None:
         case.no_prompt = copy.copy(error)  # Without its traceback, which leads back to the pixels.
     else:
         case.prompt, case.prompt_source = check_prompt(embedded.text), embedded.source
+        case.file_negative = "\n".join(embedded.negative) or None
 
 
 def _ahead(make: Callable[[int], Case], total: int) -> Iterator[Case]:

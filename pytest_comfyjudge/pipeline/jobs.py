@@ -11,7 +11,7 @@ from ..core.errors import InputError
 from ..core.text import count
 from ..inputs.source import Refused, Source
 from ..inputs.splitting import find_images, split
-from ..prompts.prompt_sheet import read_sheet
+from ..metadata.prompt_sheet import read_sheet
 from ..prompts.syntax import check_prompt
 
 Prompts = str | Sequence[str | None] | None

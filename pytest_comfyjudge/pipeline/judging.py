@@ -10,15 +10,18 @@ from ..core import vote
 from ..core.case import Case
 from ..core.errors import AmbiguousPrompt, JudgeError, NoKey, SettingError
 from ..core.opinion import Opinion
+from ..core.sample import samples_of
 from ..core.text import one_line, redact
 from ..core.verdict import Verdict
-from ..judges.contract import Abstain, BaseJudge, Batch, Moot, Pending
-from ..judges.roster import Roster
+from ..judges.contract import Abstain, BaseJudge, Batch, NotApplicable
 from ..settings.table import Settings
 from .cache import Cache
 from .cases import screened_batches
 from .jobs import Job
 from .ledger import PAID_CALLS, Allowance
+from .roster import Roster
+
+Pending = Callable[[], list[Opinion]]
 
 
 class Judging:
@@ -96,7 +99,7 @@ class Judging:
             able = (voter.name for voter in voters if voter.answers_statements)
             return replace(shared, answerer=next(able, None))
 
-        shared = replace(self.batch(), opinions=opinions)
+        shared = replace(self.batch(), opinion=lambda j, s: opinions(j, s.case)[s.position])
         voters, stand_ins = [*self._voters.values()], [*self._stand_ins.values()]
         critics = [voter for voter in voters if voter.remote]
         usual = with_answerer([voter for voter in voters if voter.name in self._asked])
@@ -126,15 +129,18 @@ class Judging:
             return _Silence(case, Opinion("skipped", details={"error": why}))
         try:
             if judge.needs_prompt and case.prompt is None:
-                raise Moot("there is no prompt")
-            finish = judge.begin(case, batch)
+                raise NotApplicable("there is no prompt")
+            samples = samples_of(case)[-1 if judge.whole_clip else 0 :]
+            for sample in samples:
+                judge.prepare(sample, batch)
         except Exception as error:
             return _Silence(case, _no_vote(error))
 
         @cache
         def guarded() -> list[Opinion]:
             try:
-                return finish()
+                found = [judge.evaluate(sample, batch) for sample in samples]
+                return found * (len(case.pictures) // len(found))
             except Exception as error:
                 return _Silence(case, _no_vote(error))()
 

@@ -36,7 +36,7 @@ class Usage:
 
 
 @dataclass
-class Books:
+class LedgerState:
     """JSON data. The dicts after `calls` go by service: one address, model and key."""
 
     usage: dict[str, int] = field(default_factory=dict)
@@ -107,14 +107,14 @@ class Ledger:
     """The books of a run that has one process."""
 
     def __init__(self) -> None:
-        self._books, self._lock = Books(), threading.Lock()
+        self._books, self._lock = LedgerState(), threading.Lock()
 
     def enter(self, entry: Callable[..., Any], *arguments: Any) -> Any:
-        """Call a method of `Books`, with nobody else at them. Raises OSError."""
+        """Call a method of `LedgerState`, with nobody else at them. Raises OSError."""
         with self._lock:
             return entry(self._books, *arguments)
 
-    def read(self) -> Books:
+    def read(self) -> LedgerState:
         return self._books
 
     @property
@@ -134,13 +134,13 @@ class SharedLedger(Ledger):
         with self._opened() as books:
             return entry(books, *arguments)
 
-    def read(self) -> Books:
+    def read(self) -> LedgerState:
         try:
-            return Books(**json.loads(self.path.read_bytes()))
+            return LedgerState(**json.loads(self.path.read_bytes()))
         except FileNotFoundError:
             if self._exists:
                 raise
-            return Books()
+            return LedgerState()
 
     def remove(self) -> None:
         for path in (self.path, self._lock_path):
@@ -148,7 +148,7 @@ class SharedLedger(Ledger):
                 path.unlink()
 
     @contextlib.contextmanager
-    def _opened(self) -> Iterator[Books]:
+    def _opened(self) -> Iterator[LedgerState]:
         from filelock import FileLock
 
         # The lock would make a missing folder, and leave a file behind a run that is over.
@@ -173,14 +173,14 @@ class Allowance:
 
     def paid_calls_left(self) -> int:
         with contextlib.suppress(OSError):  # Then none is admitted either.
-            return PAID_CALLS - int(self.ledger.enter(Books.spent, PAID))
+            return PAID_CALLS - int(self.ledger.enter(LedgerState.spent, PAID))
         return PAID_CALLS
 
     def admit(self, service: str, paid: bool) -> str | float | None:
         unasked = {PAID: PAID_CALLS} if paid and not self.capped else {}
         try:
             held: str | float | None = self.ledger.enter(
-                Books.admit, service, {**self.caps, **unasked}
+                LedgerState.admit, service, {**self.caps, **unasked}
             )
         except OSError as error:
             return (
@@ -190,13 +190,13 @@ class Allowance:
         return held
 
     def hold(self, service: str, fault: str, seconds: float) -> None:
-        self._note(Books.hold, service, fault, seconds)
+        self._note(LedgerState.hold, service, fault, seconds)
 
     def settle(self, service: str, fault: str | None, final: bool) -> None:
-        self._note(Books.settle, service, fault, final)
+        self._note(LedgerState.settle, service, fault, final)
 
     def add(self, counter: str, amount: int) -> None:
-        self._note(Books.add, counter, amount)
+        self._note(LedgerState.add, counter, amount)
 
     def _note(self, entry: Callable[..., None], *arguments: Any) -> None:
         with contextlib.suppress(OSError):

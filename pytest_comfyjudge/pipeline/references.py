@@ -13,16 +13,16 @@ from pathlib import Path, PurePath
 from cachetools import LRUCache, cached
 from PIL import Image
 
+from ..checks.reference.original import Finder, Original
 from ..core.case import Case
 from ..core.errors import InputError
+from ..core.perceptual_hash import perceptual_hash
 from ..core.text import count, nearby
-from ..core.thumbprint import thumbprint
 from ..inputs import masks
 from ..inputs.limits import is_media_name
 from ..inputs.pixels import Frame
 from ..inputs.source import PathSource, Source
 from ..inputs.splitting import find_images, split
-from ..judges.reference import Finder, Original
 from ..settings.table import Settings
 from .cache import Cache
 from .screening import alpha_digest, pixel_digest, sampled
@@ -186,7 +186,7 @@ def _whole(frame: Frame, index: int, source: Source) -> Original:
     rgba = frame.rgba
     return replace(
         _original(frame.image, index, source),
-        thumbprint=thumbprint(frame.image),
+        perceptual_hash=perceptual_hash(frame.image),
         rgba=(lambda: rgba) if rgba else None,
         alpha_digest=alpha_digest(frame),
     )
@@ -194,7 +194,9 @@ def _whole(frame: Frame, index: int, source: Source) -> Original:
 
 def _small(frame: Frame, index: int, source: Source) -> Original:
     frame.image.thumbnail((SUBJECT_SIDE, SUBJECT_SIDE))
-    return replace(_original(frame.image, index, source), thumbprint=thumbprint(frame.image))
+    return replace(
+        _original(frame.image, index, source), perceptual_hash=perceptual_hash(frame.image)
+    )
 
 
 def _mask(frame: Frame, index: int, source: Source) -> Original:

@@ -18,25 +18,25 @@ import numpy
 import PIL
 from PIL import Image
 
+from ..checks.screen.screen import Screen, wished_findings
 from ..core.case import Picture
 from ..core.errors import InputError, JudgeError
 from ..core.files import digest
 from ..core.findings import Finding
-from ..core.thumbprint import thumbprint
+from ..core.perceptual_hash import perceptual_hash
 from ..core.vote import Rules
 from ..inputs.pixels import Frame
 from ..inputs.source import Source
-from ..screen.screen import Screen, wished_findings
 from ..settings.table import Settings
 from .cache import Cache
 
 _PACKAGE = Path(__file__).parents[1]
 _SCREENING_CODE = (
     "core/findings.py",
-    "core/thumbprint.py",
+    "core/perceptual_hash.py",
     "inputs/*.py",
     "pipeline/screening.py",
-    "screen/*.py",
+    "checks/screen/*.py",
 )
 
 
@@ -67,7 +67,7 @@ def screened(
     found = _read(source, frame_count, settings, wished)
     if source.checksum() == checksum:  # Or a file rewritten meanwhile would speak for the old one.
         pictures = [
-            (p.index, p.size, p.digest, p.thumbprint, p.time, p.alpha_digest)
+            (p.index, p.size, p.digest, p.perceptual_hash, p.time, p.alpha_digest)
             for p in found.pictures
         ]
         store.put(key, {"findings": [*map(asdict, found.findings)], "pictures": pictures})
@@ -110,7 +110,7 @@ def _picture(index: int, frame: Frame) -> Picture:
         image.size,
         pixel_digest(image),
         lambda: image,
-        thumbprint(image),
+        perceptual_hash(image),
         frame.time,
         (lambda: rgba) if rgba else None,
         alpha_digest(frame),

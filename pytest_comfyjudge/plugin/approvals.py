@@ -19,7 +19,7 @@ from ..core.text import count, inert, nearby, one_line
 from ..results.approved import FOLDER, Approved, file_part, folder_of, stem_of
 from ..settings.option import flag
 from ..settings.table import Settings
-from .census import Census, file_of
+from .inventory import Inventory, file_of
 from .recorder import RECORDER, Owner, Recorder
 
 _ON_REPORT = "comfyjudge_approved"
@@ -46,14 +46,14 @@ class Approvals:
     """Where tests run: which pictures each call is held to."""
 
     def __init__(self, config: pytest.Config, recorder: Recorder) -> None:
-        self._config, self._recorder, self._census = config, recorder, Census.of(config)
+        self._config, self._recorder, self._inventory = config, recorder, Inventory.of(config)
         self._lock = threading.Lock()
         self._numbers: dict[str, tuple[Owner, Counter[str | None]]] = {}
         self._pending: list[_Review] = []
 
     def approved(self, name: str | None, settings: Settings) -> Approved:
         __tracebackhide__ = True
-        owner, self._census.wanted = self._recorder.owner, True
+        owner, self._inventory.wanted = self._recorder.owner, True
         if owner.node is None:
             raise SettingError("assert_looks_like works only inside a test or a fixture")
         with self._lock:
@@ -100,7 +100,7 @@ class ApprovedFiles:
     """On the controller: what was stored, and what is stale."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self._config, self._census = config, Census.of(config)
+        self._config, self._inventory = config, Inventory.of(config)
         self._settings = config.stash[RECORDER].context.settings
         self._used: set[Path] = set()
         self._unlike: set[str] = set()
@@ -118,7 +118,7 @@ class ApprovedFiles:
             for name, content, change in review["updates"]:
                 self._store(self._path(name), base64.b64decode(content), change)
             if not review["good"]:
-                self._unlike.add(self._census.test_of(report))
+                self._unlike.add(self._inventory.test_of(report))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._stale = sorted(self._unused()) if self._used else []
@@ -158,7 +158,7 @@ class ApprovedFiles:
             yield from (f"- {self._stored[path]}" for path in sorted(self._stored))
         if self._stale:
             yield f"No test uses {count(len(self._stale), 'picture')}, which can be deleted"
-            yield from self._census.listed([f"stale: {nearby(path)}" for path in self._stale])
+            yield from self._inventory.listed([f"stale: {nearby(path)}" for path in self._stale])
 
     def _unused(self) -> Iterator[Path]:
         """Only where that is certain: the test's file or the test is gone, or it passed without."""
@@ -166,8 +166,10 @@ class ApprovedFiles:
         def folder(file: str) -> Path:
             return folder_of(self._config.rootpath / file).resolve()
 
-        tests = {folder(f): {*map(stem_of, ids)} for f, ids in self._census.tests_by_file().items()}
-        finished = {(folder(file_of(t)), stem_of(t)) for t in self._census.passed - self._unlike}
+        tests = {
+            folder(f): {*map(stem_of, ids)} for f, ids in self._inventory.tests_by_file().items()
+        }
+        finished = {(folder(file_of(t)), stem_of(t)) for t in self._inventory.passed - self._unlike}
         roots = {path.parent.parent for path in self._used if path.parent.parent.name == FOLDER}
         for root in roots:
             for path in set(root.glob("*/*.png")) - self._used:

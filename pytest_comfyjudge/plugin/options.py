@@ -15,8 +15,8 @@ import pytest
 from ..core.errors import InputError, SettingError
 from ..core.opinion import Judge
 from ..judges.contract import Voter
-from ..judges.roster import Roster
 from ..pipeline.ledger import Ledger, SharedLedger
+from ..pipeline.roster import Roster
 from ..results import baseline
 from ..settings.option import flag, ini_key, variable
 from ..settings.overwrites import refuse_overwrites

@@ -15,8 +15,8 @@ from typing import Any
 import pytest
 
 from ..core.errors import SettingError
-from ..judges.roster import Roster
-from ..pipeline.ledger import Books, Ledger
+from ..pipeline.ledger import Ledger, LedgerState
+from ..pipeline.roster import Roster
 from ..run import VARIABLE
 from ..settings.table import CRITIC, DEFAULTS, OPTIONS, Settings, from_environment
 from .options import Context, Layers, marked
@@ -31,7 +31,7 @@ def send(node: Any, context: Context) -> None:
     def receive(message: str) -> None:
         entry, *arguments = json.loads(message)
         try:
-            reply = {"answer": context.ledger.enter(getattr(Books, entry), *arguments)}
+            reply = {"answer": context.ledger.enter(getattr(LedgerState, entry), *arguments)}
         except OSError as error:
             reply = {"error": str(error)}
         channel.send(json.dumps(reply))
@@ -119,7 +119,7 @@ class Children:
         os.environ[VARIABLE] = json.dumps([self._context.ledger_file, self._family, self._terms])
         if in_the_ledger:
             with contextlib.suppress(OSError):  # A child that finds no file does not spend.
-                self._context.ledger.enter(Books.bind, self._family, self._terms)
+                self._context.ledger.enter(LedgerState.bind, self._family, self._terms)
 
     def _close(self) -> None:
         os.environ.pop(VARIABLE, None)

@@ -28,7 +28,7 @@ from ..results.records import Record
 from ..run import Parent, Run
 from ..settings.table import Settings
 from . import options
-from .census import FixtureNames
+from .inventory import FixtureNames
 
 if TYPE_CHECKING:
     from ..inputs.source import Source

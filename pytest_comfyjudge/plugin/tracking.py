@@ -13,7 +13,7 @@ from ..results import baseline
 from ..results.baseline import PRUNE, UPDATE, Key
 from ..results.records import Record
 from ..results.tally import Line
-from .census import MOST_LISTED, Census, file_of
+from .inventory import MOST_LISTED, Inventory, file_of
 from .options import Context
 from .recorder import RECORDER
 
@@ -25,8 +25,8 @@ class Tracking:
 
     def __init__(self, config: pytest.Config, context: Context) -> None:
         self._config, self._entries, self._settings = config, context.baseline, context.settings
-        self._census = Census.of(config)
-        self._census.wanted = True
+        self._inventory = Inventory.of(config)
+        self._inventory.wanted = True
         self._fixtures: set[str] = set()
         """The shared fixtures that were set up."""
         self._report_only: set[str] = set()
@@ -120,7 +120,7 @@ class Tracking:
             )
         # A shared fixture is no test, and a test can catch its failure or expect to fail.
         if hidden := [
-            r for r in drifted if not r.report_only and r.test not in self._census.failed
+            r for r in drifted if not r.report_only and r.test not in self._inventory.failed
         ]:
             tests = ", ".join(list(dict.fromkeys(str(r.test) for r in hidden))[:MOST_LISTED])
             yield Line(f"FAILED: {count(len(hidden), 'image')} drifted in {tests}", "bad")
@@ -137,13 +137,13 @@ class Tracking:
 
     def _finished(self, records: list[Record]) -> set[str]:
         """All that has judged whatever it is going to: tests, shared fixtures and imports."""
-        imports = {f"{file_of(test)}::<import>" for test in self._census.passed}
-        finished = self._census.passed | self._fixtures | imports
+        imports = {f"{file_of(test)}::<import>" for test in self._inventory.passed}
+        finished = self._inventory.passed | self._fixtures | imports
         unmoved = (r for r in records if r.test in finished and r.test not in self._entries)
         return finished | {record.former_test for record in unmoved if record.former_test}
 
     def _gone(self) -> set[str]:
-        whole, root = self._census.tests_by_file(), self._config.rootpath
+        whole, root = self._inventory.tests_by_file(), self._config.rootpath
 
         def is_gone(test: str) -> bool:
             file, is_fixture = file_of(test), test.endswith(">")
@@ -156,7 +156,7 @@ class Tracking:
     def _other_rootdir(self) -> bool:
         """Whether a file that ran is in the baseline only under a longer or shorter path."""
         stored = set(map(file_of, self._entries))
-        ran = set(map(file_of, self._census.ran)) - stored
+        ran = set(map(file_of, self._inventory.ran)) - stored
         lost = [file for file in stored if not (self._config.rootpath / file).exists()]
         return any(a.endswith(f"/{b}") or b.endswith(f"/{a}") for a in ran for b in lost)
 
@@ -167,7 +167,7 @@ class Tracking:
             yield from self._entry_lines(keys, state)
 
     def _entry_lines(self, keys: list[Key], state: str) -> Iterator[Line]:
-        return map(Line, self._census.listed([f"{state}: {test} {slot}" for test, slot in keys]))
+        return map(Line, self._inventory.listed([f"{state}: {test} {slot}" for test, slot in keys]))
 
 
 def _tally(scores: Counter[str]) -> str:

@@ -11,7 +11,7 @@ from ..core.case import PASSED_IN
 from ..core.opinion import Opinion, Vote
 from ..core.text import count, inert, one_line
 from ..core.vote import Rules, counted
-from ..judges.roster import Roster
+from ..pipeline.roster import Roster
 from ..results.records import Record
 from ..results.tally import Line, Tally
 from .vote_table import MOST_ROWS, table

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ..checks.reference import look_change
+from ..checks.reference.original import Finder, Original
 from ..core.case import Case, Picture
 from ..core.errors import InputError, JudgeError
 from ..core.files import digest
 from ..core.text import nearby
 from ..core.vote import Rules
 from ..judges.contract import Store
-from ..judges.reference import Finder, Original
-from ..judges.reference.checks import look_change
 from ..settings.table import Settings
 from .migrations import KEEPS_ALPHA, upgraded_picture
 

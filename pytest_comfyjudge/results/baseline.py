@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.files import digest, write_atomically
 from ..core.text import one_line
 from ..judges.contract import Voter
-from ..judges.registry import BUILT_IN
+from ..pipeline.registry import BUILT_IN
 from ..settings.option import flag
 from .records import Change, Record
 

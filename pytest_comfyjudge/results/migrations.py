@@ -13,8 +13,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from ..checks.reference.original import Original
 from ..core.case import PASSED_IN
-from ..judges.reference import Original
 from .records import Record
 
 KEEPS_ALPHA = "comfyjudge", "approved with its alpha"

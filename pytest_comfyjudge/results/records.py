@@ -10,8 +10,8 @@ from ..core.files import digest
 from ..core.opinion import Advice
 from ..core.verdict import Verdict
 from ..judges.contract import BaseJudge, Scale
-from ..judges.custom import describe, describe_own
-from ..judges.registry import BUILT_IN
+from ..pipeline.custom import describe, describe_own
+from ..pipeline.registry import BUILT_IN
 from ..settings.table import Settings
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Record(Verdict):
             pixels=picture.digest[:16],
             frame_pixels=[each[:16] for each in frames],
             content=whole[:16],
-            thumbprint=picture.thumbprint,
+            thumbprint=picture.perceptual_hash,
         )
         return record._with_previews(picture, case, settings) if settings.html else record
 

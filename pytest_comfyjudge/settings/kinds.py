@@ -104,6 +104,10 @@ def _statements(value: object, _: Path | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text.strip() for text in texts))
 
 
+def _phrase(value: object, folder: Path | None) -> str:
+    return ", ".join(_statements(value, folder))
+
+
 def _lettering(value: object, folder: Path | None) -> tuple[str, ...]:
     wanted = (
         f"at most {MOST_STRINGS} strings of up to {MOST_CHARACTERS} characters, "
@@ -195,6 +199,7 @@ STDOUT = Path("-")
 SWITCH = Kind(_switch, "", "bool")
 PERCENT = Kind(_percent, "PERCENT", "float")
 TEXT = Kind(_text, "NAME")
+PHRASE = Kind(_phrase, "TEXT")
 STATEMENTS = Kind(_statements, "STATEMENT", "linelist")
 PER_JUDGE = Kind(_per_judge, "JUDGE=NUMBER,...", "linelist")
 FILE = Kind(_path, "FILE")

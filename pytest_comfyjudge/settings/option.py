@@ -9,13 +9,20 @@ from .kinds import SWITCH, Kind
 T = TypeVar("T")
 
 
+OPTIONS: "dict[str, Option[Any]]" = {}
+"""Every setting by name, whether `Settings`, a check or a report format declares it."""
+
+
 class Chosen:
     """What holds a value for each option. On any other object, an option is just itself."""
 
 
 @dataclass(eq=False)
 class Option(Generic[T]):
-    """As an attribute of `Settings` it is this declaration, and of an instance its value."""
+    """Declaring one as an attribute of any class makes it a setting, named like the attribute.
+
+    `settings[option]` is its value. For those of `Settings` itself, so is `settings.name`.
+    """
 
     default: T
     kind: Kind
@@ -35,13 +42,17 @@ class Option(Generic[T]):
 
     def __set_name__(self, _: type, name: str) -> None:
         self.name = name
+        if OPTIONS.setdefault(name, self) is not self:
+            raise TypeError(f"the setting {name!r} is declared twice")
 
     @overload
     def __get__(self, settings: Chosen, _: type) -> T: ...
     @overload
     def __get__(self, settings: object, _: type) -> Self: ...
     def __get__(self, settings: object, _: type) -> Self | T:
-        return self if settings is None else cast(T, vars(settings).get(self.name, self.default))
+        if not isinstance(settings, Chosen):
+            return self
+        return cast(T, vars(settings).get(self.name, self.default))
 
     def __set__(self, settings: object, value: NoReturn) -> None:
         raise AttributeError(f"settings are read-only; pass {self.name}= to the call")

@@ -24,8 +24,6 @@ _SECTIONS = {
     "tox.ini": "pytest",
     "setup.cfg": "tool:pytest",
 }
-_APPLIED = [name for name, o in OPTIONS.items() if o.scope == "call" or o.topic == COMFYUI]
-"""The gates and the reports of the test suite are its own."""
 _LIMITS = ("panel", "skip_llm", "max_llm_calls", "llm_server")
 
 
@@ -36,7 +34,9 @@ def project_settings(inputs: Iterable[Path] = ()) -> Settings:
     pictures is not trusted to name a server or a program.
     """
     here, keys = next(config_files(Path.cwd()), (Path.cwd(), {}))
-    settings = _read(here, keys, _APPLIED)
+    # The gates and the reports of the test suite are its own.
+    applied = [name for name, o in OPTIONS.items() if o.scope == "call" or o.topic == COMFYUI]
+    settings = _read(here, keys, applied)
     folders = dict.fromkeys((p if p.is_dir() else p.parent).absolute() for p in inputs)
     holders = dict(found for folder in folders for found in islice(config_files(folder), 1))
     for limits in (_read(path, keys, _LIMITS) for path, keys in holders.items() if path != here):

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..core.errors import SettingError
-from ..core.findings import FINDINGS
+from ..core.findings import ALLOWABLE
 from ..core.text import did_you_mean
 from . import kinds, servers
 from .kinds import FILE, FOLDER, MODEL_SOURCE, SWITCH, choice, integer, names, number
+from .option import OPTIONS as OPTIONS
 from .option import Chosen, Option, flag, variable
 from .servers import Address, Header, PassRate
 
@@ -26,7 +27,8 @@ MODELS = "models and the cache"
 COMFYUI = "ComfyUI"
 RESULTS = "gates and results"
 
-_FINDINGS = names(*FINDINGS)
+_FINDINGS = names(*ALLOWABLE)
+KEEPS = ("look", "subject", "upscale", "structure", "first_frame")
 _SECONDS = number(0.001, 604_800)
 
 
@@ -64,11 +66,14 @@ class Settings(Chosen):
     text = Names(
         (), kinds.LETTERING, CHECKS, "a string that must be legible; may be repeated", adds_up=True
     )
+    negative = Option[str | None](
+        None, kinds.PHRASE, CHECKS, "things that must not be there, such as 'people, watermark'"
+    )
     reference = Option[object](
         None, kinds.REFERENCES, CHECKS, "a picture or a folder to compare with; may be repeated"
     )
     keep = Option[str | None](
-        None, choice("look", "subject"), CHECKS, "what must stay as in the reference (look)"
+        None, choice(*KEEPS), CHECKS, "what must stay as in the reference (look)"
     )
     mask = Option[object](None, kinds.MASKS, CHECKS, "white or transparent where the edit belongs")
     look_tolerance = Option(1.0, number(0.1, 10), CHECKS, "multiplies the limits of keep=look")
@@ -129,6 +134,9 @@ class Settings(Chosen):
     json = Place(None, kinds.REPORT, RESULTS, "write the results as JSON; - is stdout", scope="run")
     csv = Place(None, kinds.REPORT, RESULTS, "write a row for each image; - is stdout", scope="run")
     html = Place(None, kinds.REPORT, RESULTS, "write the HTML report", scope="run")
+    label = Option[str | None](
+        None, kinds.TEXT, RESULTS, "a name for this run, shown in its results", scope="run"
+    )
     no_junit_properties = Option(
         False, SWITCH, RESULTS, "keep properties off JUnit test cases", scope="pytest"
     )
@@ -237,9 +245,6 @@ class Settings(Chosen):
         return changed
 
 
-OPTIONS: Mapping[str, Option[Any]] = {
-    name: option for name, option in vars(Settings).items() if isinstance(option, Option)
-}
 DEFAULTS = Settings()
 FIRST = (
     *("panel", "skip_llm", "max_llm_calls", "preset", "allow"),

@@ -17,7 +17,7 @@ from pytest_comfyjudge.calibration.search import Problem
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.core.errors import InputError
 from pytest_comfyjudge.core.vote import Rules, counted
-from pytest_comfyjudge.judges.registry import BUILT_IN
+from pytest_comfyjudge.pipeline.registry import BUILT_IN
 from pytest_comfyjudge.settings.table import DEFAULTS
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import picture

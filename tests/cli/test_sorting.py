@@ -13,7 +13,7 @@ import pytest
 from PIL import Image, ImageEnhance
 
 from pytest_comfyjudge.cli import main, progress
-from pytest_comfyjudge.prompts.prompt_sheet import read_sheet
+from pytest_comfyjudge.metadata.prompt_sheet import read_sheet
 from tests.cli.test_cli import results, save
 from tests.support.tiny_clip import draw
 

@@ -4,7 +4,7 @@ import pytest
 
 from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.core.vote import decide
-from pytest_comfyjudge.judges.roster import Roster
+from pytest_comfyjudge.pipeline.roster import Roster
 from pytest_comfyjudge.settings.table import DEFAULTS
 
 JUDGES = ("aesthetic", "clip", "llm")

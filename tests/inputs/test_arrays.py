@@ -10,7 +10,7 @@ from PIL import Image
 
 from pytest_comfyjudge.core.errors import InputError, PromptNotFound
 from pytest_comfyjudge.inputs.splitting import split
-from pytest_comfyjudge.prompts.embedded import embedded_prompt
+from pytest_comfyjudge.metadata.embedded import embedded_prompt
 from tests.support.files import encoded, only_frame, picture, pixels, refusal
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFile, ImageOps, ImageSequence
 
 from pytest_comfyjudge.core.errors import InputError
+from pytest_comfyjudge.inputs.errors import no_warnings
 from pytest_comfyjudge.inputs.png import SIGNATURE
 from pytest_comfyjudge.inputs.splitting import find_images, split
-from pytest_comfyjudge.inputs.trouble import no_warnings
-from pytest_comfyjudge.prompts.embedded import embedded_prompt
+from pytest_comfyjudge.metadata.embedded import embedded_prompt
 from tests.support.files import (
     animation,
     chunk,

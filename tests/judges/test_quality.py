@@ -12,7 +12,7 @@ from accuracy import degrade, fit_quality
 from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.core.findings import FINDINGS
-from pytest_comfyjudge.judges import sight
+from pytest_comfyjudge.judges import siglip_features
 from pytest_comfyjudge.judges.quality.head import SHIPPED, Head, head_for
 from pytest_comfyjudge.judges.quality.rating import FAULTS
 from pytest_comfyjudge.judges.quality.surface import MEASURES, surface
@@ -199,10 +199,10 @@ def test_a_judged_picture_needs_no_pass_for_its_vector(
         model_name = fingerprint
 
         def announce(self, picture, batch):
-            sight.want_vector(picture, batch)
+            siglip_features.want_vector(picture, batch)
 
         def measure(self, picture, text, batch, exact):
-            vector, exact = sight.vector_of(picture, batch, exact)
+            vector, exact = siglip_features.vector_of(picture, batch, exact)
             return Measurement(5, exact, {"vector": vector.tolist()})
 
     shared = {"siglip_model": tiny_siglip, "cache_dir": tmp_path}

@@ -90,10 +90,10 @@ def test_settings_that_choose_the_frames_are_obeyed(ask, eye, tmp_path):
 @pytest.mark.parametrize(
     ("module", "readings"),
     [
-        ("screen/noise.py", 2),
+        ("checks/screen/noise.py", 2),
         ("inputs/pixels.py", 2),
         ("pipeline/screening.py", 2),
-        ("core/thumbprint.py", 2),
+        ("core/perceptual_hash.py", 2),
         ("reports/table.py", 1),
     ],
 )

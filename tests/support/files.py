@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from pytest_comfyjudge.core.errors import InputError
 from pytest_comfyjudge.inputs.splitting import split
-from pytest_comfyjudge.prompts.embedded import embedded_prompt
+from pytest_comfyjudge.metadata.embedded import embedded_prompt
 
 
 def picture(height=24, width=40, channels=3, seed=0):

@@ -8,8 +8,8 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from pytest_comfyjudge.checks.screen.screen import Screen, wished_findings
 from pytest_comfyjudge.inputs.pixels import Frame
-from pytest_comfyjudge.screen.screen import Screen, wished_findings
 
 SMOOTH = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
 SIZES = ((256, 256), (512, 512), (512, 768), (640, 360), (333, 517), (1024, 1024))
@@ -393,7 +393,7 @@ def collapsed(rng, size):
     return to_image(values)
 
 
-BLEMISHES = {
+ARTIFACTS = {
     "grid": with_grid,
     "burnt": with_burn,
     "dead": with_dead_area,

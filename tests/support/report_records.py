@@ -8,9 +8,9 @@ from unittest import mock
 
 from pytest_comfyjudge.core.opinion import Opinion
 from pytest_comfyjudge.judges.critic import opinion
-from pytest_comfyjudge.judges.registry import BUILT_IN
 from pytest_comfyjudge.judges.scorer import Measurement
 from pytest_comfyjudge.panel import Panel
+from pytest_comfyjudge.pipeline.registry import BUILT_IN
 from pytest_comfyjudge.results import baseline
 from pytest_comfyjudge.run import Run
 from pytest_comfyjudge.settings.table import DEFAULTS

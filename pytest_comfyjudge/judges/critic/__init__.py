@@ -12,9 +12,10 @@ from ...core.case import Case
 from ...core.errors import JudgeError, NoKey
 from ...core.files import digest
 from ...core.opinion import Advice, Opinion
+from ...core.sample import Sample
 from ...core.text import count, redact
 from ...settings.table import Settings
-from ..contract import Batch, Detail, Pending, Scale, Voter
+from ..contract import Batch, Detail, Scale, Voter
 from .secrets import KEY_VARIABLE
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class Critic(Voter):
     name = "llm"
     group = "default"
     scale = Scale(digits=1)
-    remote = costly = True
+    remote = costly = whole_clip = True
     answers_statements = True
     backed_by = (("clip", "match"), ("aesthetic", "quality"))
 
@@ -60,13 +61,18 @@ class Critic(Voter):
             0.0 if batch.cache.get(self._key(case, batch)) else protocol.price(case, batch.settings)
         )
 
-    def begin(self, case: Case, batch: Batch) -> Pending:
+    def prepare(self, sample: Sample, batch: Batch) -> None:
+        """Send the request now, so that it runs beside the local judges."""
+        key = self._key(sample.case, batch)
+        stored = batch.recall(key)
+        answer = (lambda: stored) if stored else self._start(sample.case, batch, key)
+        batch.shared(_answers)[sample] = answer
+
+    def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
         from . import protocol
 
-        key, fingerprint = self._key(case, batch), protocol.fingerprint(case, batch.settings)
-        stored = batch.recall(key)
-        answer: Callable[[], Any] = (lambda: stored) if stored else self._start(case, batch, key)
-        return lambda: [opinion(answer(), fingerprint)] * len(case.pictures)
+        answer = batch.shared(_answers)[sample]()
+        return opinion(answer, protocol.fingerprint(sample.case, batch.settings))
 
     def _key(self, case: Case, batch: Batch) -> str:
         from . import protocol
@@ -100,6 +106,11 @@ class Critic(Voter):
                 return answer
 
         return background(ask).result
+
+
+def _answers(settings: Settings) -> dict[Sample, Callable[[], Any]]:
+    """For each sample of a batch, what waits for the critic's reply."""
+    return {}
 
 
 def _in_flight(settings: Settings) -> threading.Semaphore:

@@ -3,17 +3,19 @@
 import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ...core.case import Case, Picture
 from ...core.files import digest
 from ...core.opinion import Advice, Opinion
+from ...core.sample import Sample
 from ...prompts.request import Request, read_request
 from ...settings.table import Settings
-from ..contract import Abstain, Batch, Detail, Model, Moot, Pending, Scale
+from ..contract import Abstain, Batch, Detail, Model, NotApplicable, Scale
 from ..scorer import Measurement, Scorer
-from ..sight import siglip, vector_of, want_vector
+from ..siglip_features import siglip, vector_of, want_vector
 from .questions import probability, question, questions, siglip_texts
 
 if TYPE_CHECKING:
@@ -58,7 +60,7 @@ class Match(Scorer):
     def text(self, case: Case) -> str:
         request = read_request(case.prompt or "")
         if not (request.whole or request.gone):
-            raise Moot("the prompt names nothing to look for, only style")
+            raise NotApplicable("the prompt names nothing to look for, only style")
         return case.prompt or ""
 
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
@@ -120,30 +122,23 @@ class Match(Scorer):
         first, second = (missing, kept) if detail.get("plainly_missing") else (kept, missing)
         return [*first, *second] or [vague]
 
-    def begin(self, case: Case, batch: Batch) -> Pending:
+    def prepare(self, sample: Sample, batch: Batch) -> None:
+        with suppress(Abstain):
+            super().prepare(sample, batch)
+
+    def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
         try:
-            measured = super().begin(case, batch)
-        except Moot as why:
-            measured = [why.opinion for _ in case.pictures].copy
-        asked = case.statements if batch.answerer == self.name else ()
-
-        def votes() -> list[Opinion]:
-            try:
-                return measured()
-            except Abstain as why:  # Statements can still be answered.
-                return [why.opinion for _ in case.pictures]
-
-        def finished(opinion: Opinion, picture: Picture) -> Opinion:
-            if opinion.vote == "bad":
-                told = [opinion.reasons[0], *map(": ".join, _lacking(opinion.details))]
-                advice = [_in_own_words(each, case.prompt or "") for each in opinion.advice]
-                opinion = replace(opinion, reasons=["; ".join(told)], advice=advice)
-            if not asked:
-                return opinion
-            checks = _checks(asked, picture, batch)
-            return replace(opinion, details={**opinion.details, "checks": checks})
-
-        return lambda: list(map(finished, votes(), case.pictures))
+            opinion = super().evaluate(sample, batch)
+        except Abstain as why:  # Statements can still be answered.
+            opinion = why.opinion
+        if opinion.vote == "bad":
+            told = [opinion.reasons[0], *map(": ".join, _lacking(opinion.details))]
+            advice = [_in_own_words(each, sample.prompt or "") for each in opinion.advice]
+            opinion = replace(opinion, reasons=["; ".join(told)], advice=advice)
+        if batch.answerer != self.name or not sample.case.statements:
+            return opinion
+        checks = _checks(sample.case.statements, sample.picture, batch)
+        return replace(opinion, details={**opinion.details, "checks": checks})
 
     def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
         if detail["score_0_1"] < detail["threshold"]:

@@ -12,7 +12,7 @@ from ...prompts.looks import Wish, wished_looks
 from ...settings.table import Settings
 from ..contract import Batch, Detail, Model, Scale
 from ..scorer import Measurement, Scorer
-from ..sight import features_of, siglip, want_features
+from ..siglip_features import features_of, siglip, want_features
 
 if TYPE_CHECKING:
     from .head import Head

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ...judges.registry import BUILT_IN
+from ...pipeline.registry import BUILT_IN
 from ...results.records import Record, judges_of
 from ...results.tally import Line
 from ...settings.option import flag

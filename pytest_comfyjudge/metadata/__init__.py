@@ -1,0 +1,1 @@
+"""The prompt and the seed that a file or a sheet carries."""
