@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .errors import InputError
@@ -32,6 +33,8 @@ class Picture:
     """The pixels before they were composited on white. None if none is transparent."""
     alpha_digest: str = ""
     """Of the alpha channel, which `digest` leaves out. Empty where there is no `rgba`."""
+    path: Path | None = None
+    """For a reference or a mask, its file. That file's project may forbid uploading it."""
 
     def copy(self) -> "Image.Image":
         """Its pixels for the user's own code: with their alpha, and safe to draw on."""
@@ -41,6 +44,8 @@ class Picture:
 @dataclass
 class Case:
     name: str
+    path: Path | None = None
+    """Its file, if it has one."""
     prompt: str | None = None
     prompt_source: str | None = None
     negative: str | None = None

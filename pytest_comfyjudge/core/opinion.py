@@ -26,6 +26,8 @@ class Advice:
     """What to change."""
     subject: str = ""
     """The words of the prompt that it is about, if any, such as the thing that is missing."""
+    seed_can_help: bool = True
+    """False where every seed would fail alike, as with a wrong size. `improve` then stops."""
 
     def __str__(self) -> str:
         return f"{self.problem.replace('_', ' ')}: {self.suggestion}"

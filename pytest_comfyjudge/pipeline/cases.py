@@ -32,6 +32,7 @@ def screened_batches(
         job = jobs[index]
         case = Case(
             job.name,
+            path=job.source.location() or job.source.path,
             negative=settings.negative,
             all_frames=lambda: (frame.rgba or frame.image for frame in job.source.frames()),
             statements=settings.expect,
