@@ -173,13 +173,22 @@ def _pixels(held: list[Original]) -> int:
 
 _decoded_once = cached(
     LRUCache(HELD_PIXELS, _pixels),
-    key=lambda source, wanted, convert, checksum: (checksum, source.label, convert, *wanted),
+    key=lambda source, wanted, convert, checksum: (
+        checksum,
+        source.label,
+        source.location(),
+        convert,
+        *wanted,
+    ),
     condition=threading.Condition(),
 )(_decoded)
 
 
 def _original(image: Image.Image, index: int, source: Source) -> Original:
-    return Original(index, image.size, pixel_digest(image), lambda: image, name=source.name)
+    path = source.location() or source.path
+    return Original(
+        index, image.size, pixel_digest(image), lambda: image, name=source.name, path=path
+    )
 
 
 def _whole(frame: Frame, index: int, source: Source) -> Original:
