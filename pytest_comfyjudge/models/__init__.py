@@ -1,9 +1,9 @@
-"""Downloads, devices and models. The only importer of torch and transformers.
+"""Downloads, devices and models. Only this package imports torch and transformers.
 
-Each model is two modules side by side. `siglip.py` has its handle, the way in, which imports no
-torch: a run that finds its scores in the cache must start quickly. `siglip_engine.py` has its
-forward pass, which runs in this process or in that of `venv_python`.
+Each model is two modules. `dino.py` has its handle, which judges call. It finds the weights and
+prepares the input, and does not import torch, so a run whose scores are all cached starts quickly.
+`dino_engine.py` has the forward pass, which runs in this process or in that of `venv_python`.
 
-That interpreter has the models' libraries but not this package's others. So an engine, and all
-that it imports, may use only what those depend on, and must stay valid on Python 3.10.
+That other interpreter has torch, transformers and open_clip, but not this package's remaining
+dependencies. So an engine may import only what those three depend on, and must run on Python 3.10.
 """

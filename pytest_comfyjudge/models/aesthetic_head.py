@@ -27,6 +27,7 @@ SHA256 = "21dd590f3ccdc646f0d53120778b296013b096a035a2718c9cb0d511bff0f1e0"
 
 
 class AestheticHead(Handle["AestheticHeadEngine"]):
+    engine_class = "aesthetic_head_engine:AestheticHeadEngine"
     remedy = "set aesthetic_head to a .pth file in the layout of LAION's V2 predictor"
 
     def __init__(
@@ -52,10 +53,14 @@ class AestheticHead(Handle["AestheticHeadEngine"]):
 
     def score(self, vectors: NDArray[np.floating]) -> NDArray[np.float64]:
         """A score for each row."""
-        affine = self._affine_once.get(self.engine.affine)
+        affine = self._affine_once.get(self._affine)
         # Not a matrix product: that wakes BLAS threads, which then spin against torch's.
         scores: NDArray[np.float64] = (vectors * affine[:-1]).sum(axis=-1) + affine[-1]
         return scores
+
+    def _affine(self) -> NDArray[np.float64]:
+        with self.loaded() as engine:
+            return engine.affine()
 
     def _needs_download(self) -> bool:
         with explained(f"cannot read {self.name}", self.remedy):

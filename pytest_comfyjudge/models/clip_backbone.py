@@ -83,6 +83,7 @@ class Vectors(NamedTuple):
 
 
 class ClipBackbone(Handle["ClipBackboneEngine"]):
+    engine_class = "clip_backbone_engine:ClipBackboneEngine"
     remedy = "replace or delete that file, or set clip_model to another folder"
 
     def __init__(self, folder: Path | None, device: str, venv_python: Path | None) -> None:
@@ -90,7 +91,7 @@ class ClipBackbone(Handle["ClipBackboneEngine"]):
         self.name = folder.name if folder else f"{DEFAULT_ARCHITECTURE}/openai"
         self._folder = folder
         self._config_once = Once[ClipConfig]()
-        self._remembered = functools.lru_cache(REMEMBERED_TEXTS)(self.engine.embed_text)
+        self._remembered = functools.lru_cache(REMEMBERED_TEXTS)(self._embed_text)
 
     @property
     def quick_gelu(self) -> bool:
@@ -113,7 +114,8 @@ class ClipBackbone(Handle["ClipBackboneEngine"]):
         """Unit-length vectors of prepared crops: in fp32 if `exact`, else in the fastest type."""
         if not len(crops):
             return Vectors(np.empty((0, self.width), np.float32), True)
-        return Vectors(*self.engine.embed_images(crops, exact))
+        with self.loaded() as engine:
+            return Vectors(*engine.embed_images(crops, exact))
 
     def embed_each(
         self, pictures: list[NDArray[np.uint8]], exact: bool
@@ -125,6 +127,10 @@ class ClipBackbone(Handle["ClipBackboneEngine"]):
     def embed_text(self, text: str) -> NDArray[np.float32]:
         """The unit-length fp32 vector of a text of any length."""
         return np.array(self._remembered(text))
+
+    def _embed_text(self, text: str) -> NDArray[np.float32]:
+        with self.loaded() as engine:
+            return engine.embed_text(text)
 
     @property
     def _config(self) -> ClipConfig:

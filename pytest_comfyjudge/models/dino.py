@@ -24,6 +24,7 @@ class Tokens(NamedTuple):
 
 
 class Dino(PretrainedHandle["DinoEngine"]):
+    engine_class = "dino_engine:DinoEngine"
     setting = "dino_model"
     repos = (
         Repo(
@@ -40,5 +41,6 @@ class Dino(PretrainedHandle["DinoEngine"]):
         patch = self.read_json("config.json").get("patch_size", 14)
         size = columns * patch, rows * patch
         pixels = [np.asarray(image.resize(size, Image.Resampling.BICUBIC)) for image in images]
-        tokens = self.engine.embed(np.stack(pixels))
+        with self.loaded() as engine:
+            tokens = engine.embed(np.stack(pixels))
         return Tokens(tokens[:, 0], tokens[:, 1:].reshape(len(images), rows, columns, -1))

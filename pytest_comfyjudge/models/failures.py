@@ -1,4 +1,4 @@
-"""What goes wrong with a model: told in one line with a cause and a remedy, and seldom paid for."""
+"""Turns a model's errors into one line with a remedy, and keeps them from being retried at once."""
 
 import threading
 import time
@@ -12,7 +12,7 @@ from ..core.text import one_line
 T = TypeVar("T")
 
 MAX_CAUSE = 240
-REST_SECONDS = 60.0
+COOLDOWN_SECONDS = 60.0
 
 
 @contextmanager
@@ -29,17 +29,21 @@ def explained(what: str, remedy: str) -> Iterator[None]:
         raise JudgeError(f"{what} ({cause}); {remedy}") from error
 
 
-class Rest:
-    """Repeats a failure for a while: no test pays for it again, and a server still recovers."""
+class Cooldown:
+    """After a failure, raises the same error for a while without trying again.
+
+    So a slow failure is not repeated for every test, and a long-lived server still recovers.
+    """
 
     def __init__(self) -> None:
         self._failure, self._when, self._cost = "", 0.0, 0.0
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
+        """Surround one try. Raises the last JudgeError instead while it is recent."""
         start = time.monotonic()
         # Trying again takes at most a tenth of a run's time.
-        if self._failure and start - self._when < max(REST_SECONDS, 10 * self._cost):
+        if self._failure and start - self._when < max(COOLDOWN_SECONDS, 10 * self._cost):
             raise JudgeError(self._failure)
         try:
             yield
@@ -50,17 +54,18 @@ class Rest:
 
 
 class Once(Generic[T]):
-    """Remembers a result for good, and a JudgeError that came instead for a `Rest`."""
+    """Computes a value once, safely under threads. A JudgeError starts a `Cooldown`."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._result: list[T] = []
-        self._rest = Rest()
+        self._cooldown = Cooldown()
 
     def get(self, make: Callable[[], T]) -> T:
+        """The value, from `make` if this is the first call to succeed."""
         if not self._result:
             with self._lock:
                 if not self._result:
-                    with self._rest.attempt():
+                    with self._cooldown.attempt():
                         self._result.append(make())
         return self._result[0]

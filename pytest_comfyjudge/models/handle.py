@@ -1,17 +1,20 @@
-"""What every model offers: its files, its fingerprint, its state, and its engine."""
+"""The base class of every model: its files, its fingerprint, its state and its engine."""
 
 import functools
 import hashlib
 import itertools
 import json
+import logging
 import os
+import time
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, ForwardRef, Generic, Self, TypeVar, cast, get_args
 
 from ..core.errors import JudgeError
-from . import hosts, hub
+from . import hub, runners
 from .failures import Once, explained
 from .hub import Repo
 
@@ -26,13 +29,15 @@ ModelSource = str | Path | None
 # The files that decide a model's output. A README or a generation config does not.
 FINGERPRINTED = ("*.safetensors", "config.json", "preprocessor_config.json", "tokenizer.json")
 
+log = logging.getLogger(__name__)
+
 _shared: dict[tuple[type, ModelSource, str, Path | None], Any] = {}
 _numbers = itertools.count()
 
 if hasattr(os, "register_at_fork"):
     # A forked process loads its own: these may hold a lock, or the parent's pipes to venv_python.
     os.register_at_fork(after_in_child=_shared.clear)
-    os.register_at_fork(after_in_child=hosts.child.cache_clear)
+    os.register_at_fork(after_in_child=runners.subprocess_runner.cache_clear)
 
 
 def release_gpu_memory() -> None:
@@ -42,44 +47,65 @@ def release_gpu_memory() -> None:
 
 
 class Handle(ABC, Generic[E]):
-    """Reads nothing until it is used. Safe under threads; every method may raise JudgeError.
+    """A model that reads nothing until it is used. Its methods may raise JudgeError.
 
-    `class Dino(Handle["DinoEngine"])` in `dino.py` is run by that class of `dino_engine.py`.
+    A subclass names its engine, and calls the engine's forward pass inside `loaded`:
+
+        class Dino(PretrainedHandle["DinoEngine"]):
+            engine_class = "dino_engine:DinoEngine"
+
+            def embed(self, pixels):
+                with self.loaded() as engine:
+                    return engine.embed(pixels)
     """
 
+    name: str
     remedy: str
     """What to do about files that cannot be used."""
-    name: str
-    _engine_class: ClassVar[tuple[str, str]]
+    engine_class: ClassVar[str]
+    """As "module:Class" in this package. It is a string because importing it imports torch."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         for base in vars(cls).get("__orig_bases__", ()):
             for named in get_args(base):
                 if isinstance(named, ForwardRef):
-                    cls._engine_class = f"{cls.__module__}_engine", named.__forward_arg__
+                    module = cls.__module__.rpartition(".")[2]
+                    cls.engine_class = f"{module}_engine:{named.__forward_arg__}"
 
     def __init__(self, source: ModelSource, device: str, venv_python: Path | None) -> None:
         self.engine = cast("E", _Relay(self))
-        """Loaded at the first call, wherever it runs. Arrays and JSON's types go in and out."""
         self.notices: list[str] = []
         self._device = device
-        self._host = hosts.child(venv_python) if venv_python else hosts.LocalHost()
+        self._runner = (
+            runners.subprocess_runner(venv_python) if venv_python else runners.InProcessRunner()
+        )
+        self._where = f", in {venv_python}" if venv_python else ""
         self._number = next(_numbers)
-        self._loaded = False
+        self._description = ""  # Empty until the engine has loaded.
         self._path_once = Once[Path]()
         self._fingerprint_once = Once[str]()
-        self._recipe_once = Once[hosts.Recipe]()
+        self._engine_once = Once[runners.EngineConfig]()
 
     @classmethod
     def shared(cls, source: ModelSource, device: str, venv_python: Path | None) -> Self:
-        """This process's model for these settings, whichever judge asks."""
+        """The one instance that all judges of this process share for these settings."""
         if isinstance(source, Path) or (source and Path(source).expanduser().exists()):
             source = hub.absolute(Path(source))
         arguments = source, device, hub.absolute(venv_python) if venv_python else None
         key = (cls, *arguments)
         model: Self = _shared.get(key) or _shared.setdefault(key, cls(*arguments))
         return model
+
+    @contextmanager
+    def loaded(self) -> Iterator[E]:
+        """Lend the engine to this thread, loading it at the first use.
+
+        Under `venv_python` it is a proxy, so pass and return only numpy arrays and JSON's types.
+        """
+        with self._runner.use(self._engine_once.get(self._load)) as engine:
+            yield engine
+            self.notices = list(engine.notices)
 
     def fetch(self) -> Path:
         """Where its weights are, after downloading them if need be."""
@@ -94,19 +120,22 @@ class Handle(ABC, Generic[E]):
         try:
             if self._needs_download():
                 return False, f"{self.name} is not downloaded; run `comfyjudge fetch`"
-            return True, f"{self.name} at {self.fetch()}; {self.engine.describe()}"
+            with self.loaded() as engine:
+                return True, f"{self.name} at {self.fetch()}; {engine.describe()}{self._where}"
         except JudgeError as error:
             return False, str(error)
 
     def batch_size(self) -> int:
         """How many images its device takes at once."""
-        return self.engine.batch_size()
+        with self.loaded() as engine:
+            return engine.batch_size()
 
     def release(self) -> None:
-        """Give its GPU memory back, without loading it for that."""
-        if self._loaded:
-            with suppress(JudgeError):  # A venv_python that has died holds none.
-                self.engine.release()
+        """Free its GPU memory. Does nothing if it was never loaded."""
+        if self._description:
+            # A venv_python that has died holds no memory.
+            with suppress(JudgeError), self.loaded() as engine:
+                engine.release()
 
     @abstractmethod
     def _needs_download(self) -> bool: ...
@@ -127,21 +156,25 @@ class Handle(ABC, Generic[E]):
             facts = self._facts()
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
-    def _load(self) -> hosts.Recipe:
+    def _load(self) -> runners.EngineConfig:
         with self._reading():
             spec = {"name": self.name, "path": str(self.fetch()), "remedy": self.remedy}
             spec |= self._spec()
-        recipe = hosts.Recipe(
-            key=self._number, kind=self._engine_class, device=self._device, spec=spec
+        config = runners.EngineConfig(
+            key=self._number, engine_class=self.engine_class, device=self._device, spec=spec
         )
-        self._host.call(recipe, "describe", (), {})
-        self._loaded = True
-        return recipe
+        start = time.monotonic()
+        with self._runner.use(config) as engine:
+            self._description = engine.describe() + self._where
+        seconds = time.monotonic() - start
+        log.info(
+            "loaded %s from %s in %.1f s; %s", self.name, spec["path"], seconds, self._description
+        )
+        return config
 
     def _call(self, method: str, /, *arguments: Any, **options: Any) -> Any:
-        recipe = self._recipe_once.get(self._load)
-        result, self.notices = self._host.call(recipe, method, arguments, options)
-        return result
+        with self.loaded() as engine:
+            return getattr(engine, method)(*arguments, **options)
 
     def _reading(self) -> AbstractContextManager[None]:
         return explained(f"cannot read {self.fetch()}", self.remedy)
@@ -167,7 +200,7 @@ class PretrainedHandle(Handle[E]):
     setting: ClassVar[str]
     """The setting that names another."""
     version: ClassVar[int] = 1
-    """Raise this when the same input would get another output: it retires every cached score."""
+    """Raise this when the same input would get another output: it invalidates cached scores."""
 
     def __init__(self, source: ModelSource, device: str, venv_python: Path | None) -> None:
         super().__init__(source, device, venv_python)
@@ -184,10 +217,12 @@ class PretrainedHandle(Handle[E]):
         )
 
     def read_json(self, name: str) -> Any:
+        """The content of one of the model's JSON files, such as "config.json"."""
         with explained(f"cannot read {self.fetch() / name}", self.remedy):
             return json.loads((self.fetch() / name).read_bytes())
 
     def weights_hash(self) -> str:
+        """The SHA-256 of each of its weight files, joined by spaces."""
         with self._reading():
             return " ".join(map(hub.content_hash, sorted(self.fetch().glob("*.safetensors"))))
 

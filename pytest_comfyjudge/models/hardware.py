@@ -108,6 +108,7 @@ def own_settings(device: torch.device) -> Iterator[None]:
             stack.callback(torch.set_num_threads, threads)
             torch.set_num_threads(share)
         _forbid_reduced_fp32(stack, device)
+        _forbid_fp16_sums(stack)
         yield
 
 
@@ -140,6 +141,17 @@ def _forbid_reduced_fp32(stack: contextlib.ExitStack, device: torch.device) -> N
         torch.set_float32_matmul_precision("highest")
     for switch in reduced:
         switch.fp32_precision = "ieee"
+
+
+def _forbid_fp16_sums(stack: contextlib.ExitStack) -> None:
+    """ComfyUI lets attention add up in fp16, and with `--fast` every matrix product too."""
+    cuda: Any = torch.backends.cuda
+    if getattr(cuda.matmul, "allow_fp16_accumulation", False):  # It came with torch 2.7.
+        stack.callback(setattr, cuda.matmul, "allow_fp16_accumulation", True)
+        cuda.matmul.allow_fp16_accumulation = False
+    if cuda.fp16_bf16_reduction_math_sdp_allowed():
+        stack.callback(cuda.allow_fp16_bf16_reduction_math_sdp, True)
+        cuda.allow_fp16_bf16_reduction_math_sdp(False)
 
 
 def _restore_precision(switch: Any, value: str) -> None:

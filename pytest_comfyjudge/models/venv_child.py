@@ -1,4 +1,4 @@
-"""The script that `venv_python` runs: a host of engines that answers its parent over pipes."""
+"""The script that `venv_python` runs: it loads engines and answers its parent over pipes."""
 
 import os
 import queue
@@ -15,7 +15,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     _make_package_importable()
     from pytest_comfyjudge.core.errors import JudgeError
-    from pytest_comfyjudge.models import hosts
+    from pytest_comfyjudge.models import runners
 
     inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
 
@@ -23,19 +23,22 @@ def main() -> None:
         # The pipe closes however the parent ends, and this thread notices even in mid-batch.
         try:
             while True:
-                inbox.put(hosts.receive(requests))
+                inbox.put(runners.receive(requests))
         finally:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    host = hosts.LocalHost()
-    hosts.send(replies, {"started": True})
+    runner = runners.InProcessRunner()
+    runners.send(replies, {"started": True})
     while True:
         request = inbox.get()
         try:
-            hosts.send(replies, {"answer": host.call(**request)})
+            with runner.use(request["config"]) as engine:
+                method = getattr(engine, request["method"])
+                result = method(*request["arguments"], **request["options"])
+            runners.send(replies, {"answer": [result, engine.notices]})
         except JudgeError as error:
-            hosts.send(replies, {"error": str(error)})
+            runners.send(replies, {"error": str(error)})
 
 
 def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:

@@ -64,7 +64,7 @@ def assert_equals_stock(folder, kind):
     assert embedded.exact
     np.testing.assert_allclose(embedded.vectors, image_vector, atol=2e-6)
     np.testing.assert_allclose(ours.embed_text(text), text_vector, atol=2e-6)
-    (engine,) = ours._host._engines.values()
+    (engine,) = ours._runner._engines.values()
     assert isinstance(engine._towers, kind)
 
 

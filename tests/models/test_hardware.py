@@ -170,7 +170,7 @@ def test_a_fork_of_a_process_that_has_judged_does_not_hang(tiny_clip, expected):
 
     with setting(torch.get_num_threads, torch.set_num_threads, 2):
         embed()
-        with ClipBackbone.shared(tiny_clip, "cpu", None)._host._lock:
+        with ClipBackbone.shared(tiny_clip, "cpu", None)._runner._lock:
             assert in_a_fork(lambda: np.allclose(embed(), expected, atol=1e-6))
 
 
@@ -201,6 +201,18 @@ def test_exact_is_fp32_whatever_the_user_has_set(backbone, expected, users):
     with users():
         vectors = backbone.embed_images(PIXELS, exact=True).vectors
     np.testing.assert_allclose(vectors, expected, atol=1e-6)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.7", reason="the switch came with torch 2.7")
+def test_comfyuis_fp16_accumulation_is_off_only_while_we_score(backbone, spy, request):
+    cuda, seen = torch.backends.cuda, set()
+    attention = cuda.fp16_bf16_reduction_math_sdp_allowed
+    request.addfinalizer(lambda: setattr(cuda.matmul, "allow_fp16_accumulation", False))
+    cuda.matmul.allow_fp16_accumulation = True
+    spy(lambda pixels, dtype: seen.add((cuda.matmul.allow_fp16_accumulation, attention())))
+    with setting(attention, cuda.allow_fp16_bf16_reduction_math_sdp, True):
+        backbone.embed_images(PIXELS, exact=False)
+    assert (seen, cuda.matmul.allow_fp16_accumulation) == ({(False, False)}, True)
 
 
 @pytest.mark.parametrize("towers", ["tuned", "stock"])

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -76,7 +77,7 @@ def test_a_model_gives_its_gpu_back_and_returns_to_it(tiny_siglip, monkeypatch):
     monkeypatch.setattr(hardware, "release_memory", emptied.append)
     model = Siglip.shared(tiny_siglip, "cpu", None)
     handle.release_gpu_memory()
-    assert not model._host._engines
+    assert not model._runner._engines
     before = embed(model)[0] @ model.embed_texts(["a"]).T
     monkeypatch.setattr(torch.nn.Module, "to", lambda self, device: moves.append(device))
     handle.release_gpu_memory()
@@ -123,6 +124,16 @@ def test_a_damaged_model_is_one_line_and_never_a_number(folder, damage, message)
     with pytest.raises(JudgeError, match=message) as caught:
         embed(Siglip(folder, "cpu", None))
     assert "\n" not in str(caught.value)
+
+
+def test_a_load_is_logged_once_with_its_place_and_time(tiny_dino, caplog):
+    with caplog.at_level(logging.INFO, "pytest_comfyjudge"):
+        model = Dino(tiny_dino, "cpu", None)
+        model.embed(IMAGES), model.embed(IMAGES)
+    (line,) = caplog.messages
+    assert re.fullmatch(
+        rf"loaded tiny-dino from {re.escape(str(tiny_dino))} in [\d.]+ s; .*cpu.*", line
+    )
 
 
 def test_a_model_of_another_kind_is_refused(tiny_siglip):

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import hosts
+from pytest_comfyjudge.models import runners
 from pytest_comfyjudge.models.aesthetic_head import AestheticHead
 from pytest_comfyjudge.models.clip_backbone import ClipBackbone
 from pytest_comfyjudge.models.dino import Dino
@@ -79,10 +79,10 @@ def is_alive(process):
 def test_one_child_through_an_error_an_interruption_and_its_death(
     python, tiny_clip, tiny_dino, tmp_path, monkeypatch, request, an_hour_passes
 ):
-    request.addfinalizer(hosts.child.cache_clear)
+    request.addfinalizer(runners.subprocess_runner.cache_clear)
     backbone, local = ClipBackbone(tiny_clip, "cpu", python), ClipBackbone(tiny_clip, "cpu", None)
     assert str(python) in backbone.state()[1]
-    child = hosts.child(python)._process
+    child = runners.subprocess_runner(python)._process
     (tmp_path / "empty.pth").touch()
     assert (
         "cannot load the aesthetic head"
@@ -91,22 +91,22 @@ def test_one_child_through_an_error_an_interruption_and_its_death(
     there, here = (Dino(tiny_dino, "cpu", each).embed([PICTURE]) for each in (python, None))
     np.testing.assert_allclose(there.patches, here.patches, atol=1e-5)
     backbone.embed_images(PIXELS, exact=False)
-    assert hosts.child(python)._process is child
+    assert runners.subprocess_runner(python)._process is child
 
     def interrupt(stream):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(hosts, "receive", interrupt)
+        patch.setattr(runners, "receive", interrupt)
         with pytest.raises(KeyboardInterrupt):
             backbone.embed_text("a blue square")
     np.testing.assert_allclose(backbone.embed_text(TEXT), local.embed_text(TEXT), atol=1e-6)
 
     if hasattr(os, "fork"):
-        assert in_a_fork(lambda: hosts.child(python) is not backbone._host)
+        assert in_a_fork(lambda: runners.subprocess_runner(python) is not backbone._runner)
         assert backbone.state()[0]
 
-    hosts.child(python)._process.kill()
+    runners.subprocess_runner(python)._process.kill()
     for _ in range(2):
         with pytest.raises(JudgeError, match=r"killed by signal|exited with code"):
             backbone.embed_images(PIXELS, exact=False)
@@ -133,7 +133,7 @@ def test_an_unfit_python_names_the_cause(tiny_clip, tmp_path, lines, message):
 
 
 def test_a_python_that_hangs_is_ended(tiny_clip, tmp_path, monkeypatch):
-    monkeypatch.setattr(hosts, "START_SECONDS", 0.2)
+    monkeypatch.setattr(runners, "START_SECONDS", 0.2)
     backbone = ClipBackbone(tiny_clip, "cpu", make_python(tmp_path, "import time; time.sleep(60)"))
     with pytest.raises(JudgeError, match="stopped answering"):
         backbone.embed_text("a")

@@ -1,19 +1,19 @@
-"""Where engines run: in this process, or in one long-lived child of `venv_python`.
+"""Where engines run: in this process, or in one long-lived subprocess of `venv_python`.
 
-Imports torch only at the first call. The child is spoken to over pipes, in one line of JSON for
-each message, and never in pickles.
+The subprocess is spoken to over pipes, with one line of JSON for each message. Pickles would tie
+the two interpreters to the same versions.
 """
 
 import base64
 import contextlib
 import functools
-import importlib
 import json
+import pkgutil
 import subprocess
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypedDict
 
@@ -21,7 +21,7 @@ import numpy as np
 
 from ..core.errors import JudgeError
 from ..core.text import one_line
-from .failures import MAX_CAUSE, Rest, explained
+from .failures import MAX_CAUSE, Cooldown, explained
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -39,81 +39,94 @@ START_SECONDS = 120.0
 MARK = b"@comfyjudge "
 
 
-class Recipe(TypedDict):
-    """How to make an engine. Every call has it, so a restarted child needs no catching up."""
+class EngineConfig(TypedDict):
+    """How to make an engine. Every request carries it, so a restarted subprocess can reload."""
 
     key: int
-    kind: tuple[str, str]
-    """Its module and its class."""
+    """Tells one handle's engine from another's."""
+    engine_class: str
     device: str
     spec: dict[str, Any]
 
 
-class LocalHost:
-    """Safe under threads, and raises only JudgeError."""
+class InProcessRunner:
+    """Runs engines in this process, for one thread at a time."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._engines: dict[int, Engine] = {}
 
-    def call(
-        self, recipe: Recipe, method: str, arguments: Sequence[Any], options: Mapping[str, Any]
-    ) -> tuple[Any, list[str]]:
-        """The result and the engine's notices."""
+    @contextlib.contextmanager
+    def use(self, config: EngineConfig) -> Iterator[Any]:
+        """Lend the engine, loading it first if need be. Any exception becomes a JudgeError."""
         with self._lock:
-            if recipe["key"] not in self._engines:
-                self._engines[recipe["key"]] = _load(recipe)
-            engine = self._engines[recipe["key"]]
+            if config["key"] not in self._engines:
+                self._engines[config["key"]] = _load(config)
+            engine = self._engines[config["key"]]
             with explained(f"{engine.name} could not run", RUN_REMEDY), engine.quiet():
-                return getattr(engine, method)(*arguments, **options), list(engine.notices)
+                yield engine
 
 
-def _load(recipe: Recipe) -> "Engine":
-    spec, (module, name) = recipe["spec"], recipe["kind"]
+def _load(config: EngineConfig) -> "Engine":
+    spec = config["spec"]
     with explained(f"cannot import what {spec['name']} needs", INSTALL_REMEDY):
         from . import hardware
 
         with hardware.no_side_effects():
-            made: Engine = getattr(importlib.import_module(module), name)(recipe["device"], spec)
+            engine_class = pkgutil.resolve_name(f"{__package__}.{config['engine_class']}")
+            engine: Engine = engine_class(config["device"], spec)
     with (
         explained(f"cannot load {spec['name']} from {spec['path']}", spec["remedy"]),
         hardware.own_settings(hardware.CPU),
-        made.quiet(),
+        engine.quiet(),
     ):
-        made.load()
-    return made
+        engine.load()
+    return engine
 
 
-class RemoteHost:
-    """Passes calls to a `LocalHost` in the child. That starts at the first call."""
+class EngineProxy:
+    """Stands for an engine in the subprocess: calling a method here calls it there."""
+
+    def __init__(self, runner: "SubprocessRunner", config: EngineConfig) -> None:
+        self._runner, self._config = runner, config
+        self.notices: list[str] = []
+
+    def __getattr__(self, method: str) -> Any:
+        return functools.partial(self._call, method)
+
+    def _call(self, method: str, /, *arguments: Any, **options: Any) -> Any:
+        result, self.notices = self._runner.request(
+            config=self._config, method=method, arguments=arguments, options=options
+        )
+        return result
+
+
+class SubprocessRunner:
+    """Runs engines in another interpreter, which is started at the first request."""
 
     def __init__(self, python: Path) -> None:
         self._python = python
         self._lock = threading.Lock()
         self._running = False
-        self._rest = Rest()
-        self._death: str | None = None
+        self._cooldown = Cooldown()
+        self._failure: str | None = None
 
-    def call(
-        self, recipe: Recipe, method: str, arguments: Sequence[Any], options: Mapping[str, Any]
-    ) -> tuple[Any, list[str]]:
-        with self._lock, self._rest.attempt():
+    def use(self, config: EngineConfig) -> contextlib.AbstractContextManager[Any]:
+        """Lend a proxy of the engine."""
+        return contextlib.nullcontext(EngineProxy(self, config))
+
+    def request(self, **request: Any) -> Any:
+        """Send one call to the subprocess. Returns its result and the engine's notices."""
+        with self._lock, self._cooldown.attempt():
             if not self._running:
                 self._start()
-            request = {
-                "recipe": recipe,
-                "method": method,
-                "arguments": arguments,
-                "options": options,
-            }
             reply = self._exchange(request, REPLY_SECONDS)
         if "error" in reply:
             raise JudgeError(f"venv_python {self._python}: {reply['error']}")
-        result, notices = reply["answer"]
-        return f"{result}, in {self._python}" if method == "describe" else result, notices
+        return reply["answer"]
 
     def _start(self) -> None:
-        self._death = None
+        self._failure = None
         with explained(f"cannot run venv_python {self._python}", CHILD_REMEDY):
             # A file, because a pipe that nobody drains would block a talkative child.
             self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -141,10 +154,10 @@ class RemoteHost:
                 send(self._process.stdin, request)
             return receive(self._process.stdout)
         except (EOFError, OSError):
-            self._death = self._death or self._cause_of_death()
+            self._failure = self._failure or self._exit_message()
             self._running = False
             self._stop()
-            raise JudgeError(self._death) from None
+            raise JudgeError(self._failure) from None
         except BaseException:
             # After a test's timeout, the reply still to come would answer the next request.
             self._running = False
@@ -154,24 +167,24 @@ class RemoteHost:
             watchdog.cancel()
 
     def _give_up(self) -> None:
-        self._death = f"venv_python {self._python} stopped answering; {CHILD_REMEDY}"
+        self._failure = f"venv_python {self._python} stopped answering; {CHILD_REMEDY}"
         self._process.kill()
 
-    def _cause_of_death(self) -> str:
+    def _exit_message(self) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
         code = self._process.returncode
         how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
-        cause = f" ({one_line(last_words, MAX_CAUSE)})" if last_words else ""
+        cause = f" ({one_line(last_line, MAX_CAUSE)})" if last_line else ""
         return f"venv_python {self._python} {how}{cause}; {CHILD_REMEDY}, with enough free memory"
 
 
 @functools.cache
-def child(python: Path) -> RemoteHost:
-    """One for all models, so that torch is imported once and a GPU holds one context."""
-    return RemoteHost(python)
+def subprocess_runner(python: Path) -> SubprocessRunner:
+    """One runner for all models, so that torch is imported once and a GPU has one context."""
+    return SubprocessRunner(python)
 
 
 def _stop(process: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:
@@ -184,11 +197,13 @@ def _stop(process: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:
 
 
 def send(stream: IO[bytes], message: dict[str, Any]) -> None:
+    """Write one message, which may hold numpy arrays."""
     stream.write(b"\n" + MARK + json.dumps(message, default=_pack).encode() + b"\n")
     stream.flush()
 
 
 def receive(stream: IO[bytes]) -> dict[str, Any]:
+    """Read the next message, skipping other output. Raises EOFError when the pipe closes."""
     for line in stream:
         if line.startswith(MARK) and line.endswith(b"\n"):
             message: dict[str, Any] = json.loads(line[len(MARK) :], object_hook=_unpack)
