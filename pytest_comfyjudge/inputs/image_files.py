@@ -26,7 +26,7 @@ from .limits import MAX_PIXELS, check_frames, check_size
 from .pixels import Frame, to_frame
 from .streams import Spliced, Strict
 
-_SUPPORTED = "PNG, JPEG, WebP, AVIF, TIFF, GIF or BMP"
+_SUPPORTED = "PNG, JPEG, WebP, AVIF, TIFF, EXR, GIF or BMP"
 
 
 class _Png(PngImageFile):
@@ -68,7 +68,6 @@ _LOOKALIKES = {
         "a video in another container; save it as MP4, WebM, MOV or MKV"
     ),
     rb"\xff\x0a|....JXL ": f"JPEG XL; save it as {_SUPPORTED}",
-    rb"v/1\x01": f"OpenEXR; save it as {_SUPPORTED}",
     rb"\s*(<\?xml[^>]*>\s*)?<svg": f"SVG; save it as {_SUPPORTED}",
     rb"\s*<": "HTML or XML, perhaps a server's error page",
     rb"\s*[{\[]": "JSON, perhaps a workflow or a server's error",

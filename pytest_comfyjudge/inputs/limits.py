@@ -11,11 +11,11 @@ MAX_VIDEO_FRAMES = 10_000
 MAX_PROMPT_CHARACTERS = 100_000
 
 
-_IMAGES = ".png .apng .jpg .jpeg .jpe .jfif .webp .avif .tif .tiff .gif .bmp"
+_IMAGES = ".png .apng .jpg .jpeg .jpe .jfif .webp .avif .tif .tiff .exr .gif .bmp"
 _VIDEOS = ".mp4 .m4v .mov .webm .mkv"
 # Listed so that one in a folder is reported as unreadable instead of being passed over.
 _UNREADABLE = (
-    ".exr .hdr .heic .heif .hif .jxl .jp2 .j2k .tga .dds .qoi .ppm .pgm .pbm .pnm .pfm .dpx .psd"
+    ".hdr .heic .heif .hif .jxl .jp2 .j2k .tga .dds .qoi .ppm .pgm .pbm .pnm .pfm .dpx .psd"
     " .svg .dng .cr2 .cr3 .nef .arw .avi .mpg .mpeg .m2ts .wmv .flv .ogv .mxf"
 )
 

@@ -40,6 +40,8 @@ class Frame:
     """The share of values that were NaN or Inf."""
     transparent: bool = False
     """Whether every pixel was fully transparent."""
+    filtered: bool = False
+    """Whether the pipeline's safety checker replaced it with black."""
     time: float | None = None
     """Seconds from a video's first frame. None for a still or an animation."""
     duration: float | None = None

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ..core.errors import InputError
-from . import arrays, video_files
+from . import arrays, float_files, video_files
 from .errors import Unusable, file_label
 from .image_files import decoding, frame_numbers, open_image, read_frames
 from .limits import check_size, check_video_frames
@@ -59,7 +59,7 @@ class Video:
 
 
 class Source(ABC):
-    """Nothing is read until it is asked for. All trouble is an InputError that names the input."""
+    """Reads nothing until it is asked to. Any failure is an InputError that names the input."""
 
     def __init__(
         self, original: object, kind: str, name: str | None = None, path: Path | None = None
@@ -80,12 +80,12 @@ class Source(ABC):
 
     def frame_count(self) -> int:
         """Checks the limits, and decodes nothing."""
-        with self._naming_trouble():
+        with self._as_input_error():
             return self._count()
 
     def frames(self) -> Iterator[Frame]:
         """Decodes one frame at a time."""
-        with self._naming_trouble():
+        with self._as_input_error():
             yield from self._frames()
 
     def checksum(self) -> str | None:
@@ -94,13 +94,13 @@ class Source(ABC):
 
     def metadata(self) -> Metadata | None:
         """None for bare pixels."""
-        with self._naming_trouble():
+        with self._as_input_error():
             return self._metadata()
 
     def pin(self) -> None:
         """Keep today's pixels, since whoever made them is about to make more."""
         # Whatever is wrong with the input shows again when it is read.
-        with suppress(InputError), self._naming_trouble():
+        with suppress(InputError), self._as_input_error():
             self._pin()
 
     def _pin(self) -> None:  # noqa: B027
@@ -119,12 +119,12 @@ class Source(ABC):
         return self.path
 
     @contextmanager
-    def _naming_trouble(self) -> Iterator[None]:
+    def _as_input_error(self) -> Iterator[None]:
         try:
             with decoding():
                 yield
-        except Unusable as trouble:
-            raise InputError(f"{self.label}: {trouble}") from None
+        except Unusable as error:
+            raise InputError(f"{self.label}: {error}") from None
         except MemoryError:
             raise InputError(f"{self.label}: there is not enough memory to read it") from None
 
@@ -175,19 +175,23 @@ class _Encoded(Source):
         """A stream that nobody else reads."""
 
     def checksum(self) -> str:
-        with self._naming_trouble(), self._open() as stream:
+        with self._as_input_error(), self._open() as stream:
             return hashlib.file_digest(cast(io.BufferedIOBase, stream), "sha256").hexdigest()
 
     def _count(self) -> int:
         with self._open() as stream:
             if container := container_of(stream):
                 return video_files.count_frames(stream, container)
+            if float_files.format_of(stream):
+                return float_files.count_frames(stream)
             return len(frame_numbers(open_image(stream)))
 
     def _frames(self) -> Iterator[Frame]:
         with self._open() as stream:
             if container := container_of(stream):
                 yield from video_files.read_frames(stream, container)
+            elif float_files.format_of(stream):
+                yield from float_files.read_frames(stream)
             else:
                 yield from read_frames(stream)
 
@@ -195,6 +199,8 @@ class _Encoded(Source):
         with self._open() as stream:
             if container := container_of(stream):
                 return video_files.video_metadata(stream, container)
+            if float_files.format_of(stream):
+                return float_files.file_metadata(stream)
             return file_metadata(stream)
 
 
@@ -293,7 +299,7 @@ class VideoSource(Source):
         check_video_frames(len(self._parts))
         count = 0
         for part in self._parts:
-            with _naming(part, count):
+            with _in_frame(part, count):
                 count += part._count()
             check_video_frames(count)
         return count
@@ -301,7 +307,7 @@ class VideoSource(Source):
     def _frames(self) -> Iterator[Frame]:
         index = 0
         for part in self._parts:
-            with _naming(part, index):
+            with _in_frame(part, index):
                 for frame in part._frames():
                     # Frames cut from an animation remember durations that no longer hold.
                     timed = replace(frame, duration=None) if len(self._parts) > 1 else frame
@@ -309,13 +315,13 @@ class VideoSource(Source):
                     index += 1
 
     def _metadata(self) -> Metadata | None:
-        with _naming(self._parts[0], 0):
+        with _in_frame(self._parts[0], 0):
             return self._parts[0]._metadata()
 
 
 @contextmanager
-def _naming(part: Source, index: int) -> Iterator[None]:
+def _in_frame(part: Source, index: int) -> Iterator[None]:
     try:
         yield
-    except Unusable as trouble:
-        raise Unusable(f"frame {index + 1} ({part.label}): {trouble}") from None
+    except Unusable as error:
+        raise Unusable(f"frame {index + 1} ({part.label}): {error}") from None

@@ -44,7 +44,6 @@ def test_a_broken_link_to_a_picture_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("name", "head", "words"),
     [
-        ("a.exr", b"v/1\x01", "OpenEXR; save it as PNG"),
         ("a.HEIC", b"\0\0\0\x18ftypheic", "HEIC; save it as PNG"),
         ("a.jxl", b"\xff\x0a", "JPEG XL; save it as PNG"),
         ("a.psd", b"8BPS", "expected PNG"),
