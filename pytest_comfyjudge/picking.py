@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from .core.files import write_new
 from .core.perceptual_hash import near_copies
-from .core.verdict import lead, standing
-from .core.vote import shares
+from .core.verdict import leading_scores, shares, standing
 from .inputs.limits import is_media_name
 from .panel import Panel
 from .pipeline.jobs import Job
+from .pipeline.selection import select
 from .results.records import Record
 from .settings.table import Settings
 
@@ -65,8 +65,8 @@ def judge_for_picks(
     quick, spared = _quick_settings(panel)
     if not spared or len(jobs) <= max(LEAST_JUDGED, picking.top):
         return list(watch(panel.records(jobs, settings), len(jobs)))
-    glances = list(watch(panel.records(jobs, quick), len(jobs)))
-    contest = _Contest(glances, picking, settings)
+    previews = list(watch(panel.records(jobs, quick), len(jobs)))
+    contest = _Contest(previews, picking, settings)
     judging = panel.judging(settings)
     expected = contest.most_promising(max(LEAST_JUDGED, 2 * picking.top * len(contest.groups)))
     judging.check_the_bill([jobs[index] for index in expected])
@@ -81,13 +81,14 @@ def judge_for_picks(
                 yield contest.judged[index]
 
     judged = {record.index: record for record in watch(in_full(), len(expected))}
-    return [judged[g.index] if g.index in judged else _spared(g, spared) for g in glances]
+    return [judged[g.index] if g.index in judged else _spared(g, spared) for g in previews]
 
 
 def _quick_settings(panel: Panel) -> tuple[Settings, list[str]]:
     """Those that ask what leads the order, or else the cheap voters; and whom they leave out."""
-    settings, roster = panel.settings, panel.roster
-    asked = roster.asked(settings)
+    settings = panel.settings
+    selection = select(settings, panel.own)
+    asked = selection.asked
     if settings.reference is not None and settings.keep != "subject":
         return settings, []  # These may be paired with the pictures by their place.
     quick = settings.without(Settings.require, Settings.veto, Settings.expect, Settings.text)
@@ -97,15 +98,16 @@ def _quick_settings(panel: Panel) -> tuple[Settings, list[str]]:
         names = ["screen"]
     else:
         names = [
-            name for name, judge in asked.items() if name in roster.voters and not judge.costly
+            name for name, judge in asked.items() if name in selection.voters and not judge.costly
         ]
     if not names:
         return settings, []
     quick = quick.updated({"panel": names})
     if not panel.judging(settings).can_ask_a_critic():
         asked = {n: judge for n, judge in asked.items() if not judge.remote}
-        asked |= roster.stand_ins(settings)
-    return quick, [name for name in asked if name not in roster.asked(quick)]
+        asked |= selection.fallback
+    asked_first = select(quick, panel.own).asked
+    return quick, [name for name in asked if name not in asked_first]
 
 
 class _Contest:
@@ -115,14 +117,14 @@ class _Contest:
     the rest, since the most promising go first.
     """
 
-    def __init__(self, glances: Sequence[Record], picking: Picking, settings: Settings) -> None:
-        self._glances, self._picking, self._weights = glances, picking, settings.weights
-        self.groups = {picking.group(glance) for glance in glances}
+    def __init__(self, previews: Sequence[Record], picking: Picking, settings: Settings) -> None:
+        self._previews, self._picking, self._weights = previews, picking, settings.weights
+        self.groups = {picking.group(preview) for preview in previews}
         self.judged: dict[int, Record] = {}
-        open_ = [glance for glance in glances if glance or glance.decided_by == "vote"]
+        open_ = [preview for preview in previews if preview or preview.decided_by == "vote"]
         self._waiting = [each.index for each in sorted(open_, key=lambda g: -_merit(g))]
         # A quick judge that gave no vote says nothing of a picture's chances.
-        self._unknown = [each.index for each in glances if not each.ok or each.failures]
+        self._unknown = [each.index for each in previews if not each.ok or each.failures]
 
     def most_promising(self, number: int) -> list[int]:
         return self._waiting[:number]
@@ -135,7 +137,7 @@ class _Contest:
         if len(sample) < LEAST_JUDGED or not waiting:
             return waiting[: max(LEAST_JUDGED - len(sample), STEP)]
         groups, _ = self._picking.among(self.judged.values())
-        chances = self._chances([self._glances[index] for index in waiting], sample, groups)
+        chances = self._chances([self._previews[index] for index in waiting], sample, groups)
         short = chances.max() == 1
         if not short and chances.sum() <= MOST_MISSED * sum(map(len, groups.values())):
             return []
@@ -143,33 +145,38 @@ class _Contest:
         return [waiting[place] for place in order if chances[place]]
 
     def _chances(
-        self, glances: Sequence[Record], sample: Sequence[Record], groups: dict[str, list[Record]]
+        self,
+        previews: Sequence[Record],
+        sample: Sequence[Record],
+        groups: dict[str, list[Record]],
     ) -> NDArray[np.float64]:
         """For each, that it would beat the last pick of its group."""
         weights = shares(sample[0].voters, sample[0].stand_ins, self._weights)
-        asked = self._glances[sample[0].index].voters
-        quick = 1 if lead(sample[0]) else sum(weights.get(judge, 0) for judge in asked)
-        added = np.sort([_merit(r) - quick * _merit(self._glances[r.index]) for r in sample if r])
+        asked = self._previews[sample[0].index].voters
+        quick = 1 if leading_scores(sample[0]) else sum(weights.get(judge, 0) for judge in asked)
+        added = np.sort(
+            [_merit(r) - quick * _merit(self._previews[r.index]) for r in sample if r]
+        )
         bars = {
             group: _merit(picks[-1])
             for group, picks in groups.items()
             if len(picks) == self._picking.top and all(picks)
         }
-        lacking = [bars.get(self._picking.group(g), np.nan) - quick * _merit(g) for g in glances]
+        lacking = [bars.get(self._picking.group(g), np.nan) - quick * _merit(g) for g in previews]
         enough = len(added) - np.searchsorted(added, lacking, "right")
         return np.where(np.isnan(lacking), 1.0, enough / (len(sample) + 1))
 
 
 def _merit(record: Record) -> float:
-    return (*lead(record), record.score)[0]
+    return (*leading_scores(record), record.score)[0]
 
 
-def _spared(glance: Record, judges: Sequence[str]) -> Record:
+def _spared(preview: Record, judges: Sequence[str]) -> Record:
     """What the screen or a check found stands. A vote that lacks its judges does not."""
-    if not glance and glance.decided_by != "vote":
-        return glance
+    if not preview and preview.decided_by != "vote":
+        return preview
     return replace(
-        glance,
+        preview,
         ok=False,
         verdict="spared",
         summary=f"spared {' and '.join(judges)}, as it would not have been picked",

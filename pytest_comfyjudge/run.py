@@ -1,24 +1,25 @@
-"""What a panel belongs to: the source of its settings and judges, its money, and its rows.
+"""A run: what gives a panel its settings, its judges and its budget, and takes its records.
 
-A pytest session is a run, and so is a command. Any other is a guest of the pytest run that it finds
-itself in, even as a child process, or else stands alone under its project's settings.
+A pytest session is a run, and so is a command. Any other run uses the settings and the budget of
+the pytest session around it, even from a child process. Outside pytest it reads its project's.
 """
 
 import contextlib
 import json
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from .core.errors import SettingError
 from .core.opinion import Judge
 from .judges.contract import Voter
 from .pipeline.ledger import WHOLE_RUN, Allowance, Caps, Ledger, SharedLedger
 from .results.records import Record
-from .settings.project import project_settings
-from .settings.table import Settings
+from .settings.project import project_file, project_settings
+from .settings.table import OPTIONS, Settings
 
 if TYPE_CHECKING:
     from .inputs.source import Source
@@ -27,19 +28,38 @@ if TYPE_CHECKING:
 VARIABLE = "COMFYJUDGE_RUN"
 """For child processes, as JSON: the ledger's file, their key in it, and their first terms."""
 
-running: list["Run"] = []
-"""Each `plugin.recorder.Recorder` of this process. A stack, since a test may start pytest."""
-
 
 class Run:
+    _active: ClassVar[list["Run"]] = []
+    """A stack, since a test may start pytest. It is no context variable, as tests use threads."""
+
     def __init__(self, account: str | None = None, ledger: Ledger | None = None) -> None:
         """`max_llm_calls` counts the requests of `account`: by default, this run's own."""
         self._account, self._ledger = account or uuid.uuid4().hex, ledger or Ledger()
 
+    @contextlib.contextmanager
+    def activated(self) -> Iterator[None]:
+        """Make this the run that the module-level functions report to and other runs obey."""
+        Run._active.append(self)
+        try:
+            yield
+        finally:
+            Run._active.remove(self)
+
+    @staticmethod
+    def current() -> "Run":
+        return Run._active[-1] if Run._active else Run.of_the_functions()
+
+    @staticmethod
+    @cache
+    def of_the_functions() -> "Run":
+        """All calls of `judge_image` and its relatives in a process share one budget."""
+        return Run(WHOLE_RUN)
+
     @property
     def host(self) -> "Run | None":
         """The run whose settings and money this one uses."""
-        return running[-1] if running else Parent.of_this_process()
+        return Run._active[-1] if Run._active else Parent.of_this_process()
 
     @property
     def ledger(self) -> Ledger:
@@ -49,6 +69,19 @@ class Run:
         if host := self.host:
             return host.settings()
         return project_settings().with_environment(os.environ)
+
+    def project(self) -> Path | None:
+        """The settings file that `settings` was read from."""
+        return host.project() if (host := self.host) else project_file()
+
+    def test_files(self) -> Sequence[Path]:
+        """The running test's file, whose project has a say in uploading the images it makes."""
+        return host.test_files() if (host := self.host) else ()
+
+    def has_a_cap(self, settings: Settings) -> bool:
+        """Whether `max_llm_calls` is set for the outermost run, and not only for a part of it."""
+        host = self.host
+        return host.has_a_cap(host.settings()) if host else settings.max_llm_calls is not None
 
     def judges(self) -> Sequence[Judge | Voter]:
         """The project's own."""
@@ -63,7 +96,7 @@ class Run:
         return None
 
     def allowance(self, settings: Settings) -> Allowance:
-        return Allowance(self.ledger, self._caps(settings))
+        return Allowance(self.ledger, self._caps(settings), self.has_a_cap(settings))
 
     def submit(
         self,
@@ -92,6 +125,9 @@ class Run:
         return {**outer, self._account: min((c for c in caps if c is not None), default=None)}
 
 
+running = Run._active
+
+
 class Parent(Run):
     """A pytest run, as a process that it started sees it."""
 
@@ -112,6 +148,12 @@ class Parent(Run):
     def settings(self) -> Settings:
         return self.over(project_settings())
 
+    def has_a_cap(self, settings: Settings) -> bool:
+        return bool(self._terms().get("run_has_a_cap", settings.max_llm_calls is not None))
+
+    def test_files(self) -> Sequence[Path]:
+        return [*map(Path, self._terms().get("test_files", ()))]
+
     def over(self, project: Settings) -> Settings:
         """A project's settings, under this process's variables and the run's terms."""
         inherited = project.updated(self._terms().get("under", {}))
@@ -119,7 +161,7 @@ class Parent(Run):
 
     def bind(self, settings: Settings) -> Settings:
         return settings.updated(
-            {name: value for name, value in self._terms().items() if name != "under"}
+            {name: value for name, value in self._terms().items() if name in OPTIONS}
         )
 
     def _terms(self) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from huggingface_hub import constants as hub
 from hypothesis import settings
 
 from pytest_comfyjudge import run
-from pytest_comfyjudge.pipeline.ledger import WHOLE_RUN
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -64,12 +63,12 @@ def isolated(request, monkeypatch, homes):
         return
     isolate(monkeypatch, Path(tempfile.mkdtemp(dir=homes)))
     # The code under test must not report to the very run that is testing it.
-    outer, run.running[:] = run.running[:], []
+    outer, run.Run._active[:] = run.Run._active[:], []
     monkeypatch.setattr("pytest_comfyjudge.comfyui.hosting.runs", [])
-    monkeypatch.setattr("pytest_comfyjudge.api._process", run.Run(WHOLE_RUN))
+    run.Run.of_the_functions.cache_clear()
     monkeypatch.setattr("pytest_comfyjudge.core.capture.suspenders", [])
     yield
-    run.running[:] = outer
+    run.Run._active[:] = outer
 
 
 def is_library(name):

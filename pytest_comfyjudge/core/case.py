@@ -33,12 +33,15 @@ class Picture:
     """The pixels before they were composited on white. None if none is transparent."""
     alpha_digest: str = ""
     """Of the alpha channel, which `digest` leaves out. Empty where there is no `rgba`."""
+    has_alpha: bool = False
+    """The input has an alpha channel, even if it is opaque all over."""
     path: Path | None = None
     """For a reference or a mask, its file. That file's project may forbid uploading it."""
 
     def copy(self) -> "Image.Image":
         """Its pixels for the user's own code: with their alpha, and safe to draw on."""
-        return (self.rgba or self.pixels)().copy()
+        image = (self.rgba or self.pixels)()
+        return image.convert("RGBA" if self.has_alpha else image.mode)
 
 
 @dataclass

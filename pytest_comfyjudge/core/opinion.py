@@ -2,12 +2,9 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
-
-if TYPE_CHECKING:
-    from PIL import Image
+from typing import Any, Literal, Protocol, runtime_checkable
 
 Vote = Literal["good", "bad", "failed", "skipped"]
 VAGUE = ("low_quality", "unattractive", "off_prompt", "disliked")
@@ -35,9 +32,17 @@ class Advice:
 
 @dataclass(frozen=True)
 class Opinion:
-    """One judge's answer about one picture."""
+    """One judge's or check's answer about one picture.
+
+    Raises:
+        ValueError: The vote is unknown, or the score is not from 0 to 10.
+
+    Example:
+        Opinion("bad", score=3, reasons=["the logo is missing"])
+    """
 
     vote: Vote
+    """`good` or `bad`; `failed` if the judge broke; `skipped` if it has nothing to say."""
     score: float | None = None
     """From 0 to 10. Without one, a good vote enters the verdict's score as 10, a bad one as 0."""
     reasons: Sequence[str] = ()
@@ -45,8 +50,8 @@ class Opinion:
     """Anything else worth reporting. It must be JSON data."""
     advice: Sequence[Advice] = ()
     """With a bad vote: what to try, the most useful first."""
+
     sure: bool = False
-    """A stand-in's bad vote that rests on a plain fact, which no score can outvote."""
 
     def __post_init__(self) -> None:
         if self.vote not in ("good", "bad", "failed", "skipped"):
@@ -64,9 +69,19 @@ class Opinion:
         details = json.loads(json.dumps(dict(self.details or {}), allow_nan=False))
         object.__setattr__(self, "details", details)
 
+    @classmethod
+    def bad(cls, advice: Advice, **details: Any) -> "Opinion":
+        """A bad opinion whose reason is the advice's evidence."""
+        return cls("bad", reasons=[advice.evidence], details=details, advice=[advice])
+
     @property
     def voted(self) -> bool:
         return self.vote in ("good", "bad")
+
+    @property
+    def error(self) -> str:
+        """Why there is no vote."""
+        return str("; ".join(self.reasons) or self.details.get("error") or "it gave no reason")
 
     @property
     def not_applicable(self) -> bool:
@@ -76,15 +91,17 @@ class Opinion:
 
 @runtime_checkable
 class Judge(Protocol):
-    """A judge of your own. Whatever it raises becomes a failed vote.
+    """A judge of your own, which votes with the others. Whatever it raises is a failed vote.
 
-    This is the simplest form of a `Voter`, and may have any of its attributes, such as
-    `needs_prompt`, `threshold` and `models`. With a `threshold` it may return a bare score.
-    `fingerprint`, a string that changes whenever its answers might, turns on the cache for it.
+    It may also have the attributes `needs_prompt`, `models`, `threshold`, with which it may return
+    a bare score, and `fingerprint`, a string that changes whenever its answers might and that
+    turns on the cache for it.
     """
 
     @property
     def name(self) -> str:
         """Lower case. The name of a built-in judge takes that judge's place."""
 
-    def judge(self, image: "Image.Image", prompt: str | None) -> Opinion | float: ...
+    @property
+    def judge(self) -> Callable[..., Opinion | float]:
+        """A method that takes a `Sample`, or else an RGB PIL image and the prompt."""

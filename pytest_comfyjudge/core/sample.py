@@ -34,7 +34,7 @@ class Sample:
 
     @cached_property
     def image(self) -> "Image.Image":
-        """The picture: RGBA where the input has transparency, and otherwise RGB."""
+        """The picture: RGBA where the input has alpha, and otherwise RGB."""
         return self.picture.copy()
 
     @property
@@ -65,6 +65,15 @@ class Sample:
         if self.case.frame_count == 1:
             return [self.image]
         return [frame.copy() for frame in self.case.all_frames()]
+
+    def identity(self) -> list[object] | None:
+        """All that a judge can see in it, for a cache key. None for a clip, which is not hashed."""
+        case = self.case
+        if case.frame_count > 1:
+            return None
+        pictures = [[self.picture], case.references, case.masks]
+        hashes = [[(p.digest, p.alpha_digest, p.has_alpha) for p in each] for each in pictures]
+        return [hashes, self.prompt, self.negative]
 
     def __repr__(self) -> str:
         return f"<Sample of {self.case.name}>"

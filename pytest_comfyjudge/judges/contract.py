@@ -4,6 +4,7 @@ A judge's file is imported in every pytest run, to check its settings. So it imp
 Pillow, a model or an SDK only inside its functions.
 """
 
+import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -17,6 +18,7 @@ from ..core.sample import Sample
 from ..settings.option import Option
 from ..settings.table import Settings
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 Detail = Mapping[str, Any]
 """What a judge put in its opinion's `details`."""
@@ -78,7 +80,8 @@ class Store(Protocol):
 
     def get(self, key: str) -> Any: ...
 
-    def put(self, key: str, value: object, *, paid: bool = False) -> None: ...
+    def put(self, key: str, value: object, *, paid: bool = False) -> bool:
+        """Gives False if the cache is on and could not be written."""
 
     def exclusive(self, key: str, timeout: float) -> AbstractContextManager[None]: ...
 
@@ -125,6 +128,7 @@ class Batch:
     def recall(self, key: str) -> Any:
         stored = self.cache.get(key)
         if stored is not None:
+            log.debug("cache hit: %s", key)
             self.budget.add("cache_hits", 1)
         return stored
 
@@ -189,17 +193,11 @@ class BaseJudge:
 class Voter(BaseJudge):
     """It has an opinion, and can be outvoted."""
 
-    group: str | None = None
-    """The word that puts it on a panel together with others. `default` is the default panel."""
     answers_statements = False
     """As the batch's `answerer`, it lists under `checks` in its details, for each statement:
     the `statement`, `expected` true, an `answer` of yes, no or unsure, and a `note`."""
     threshold: float | None = None
     """The lowest good score of a user's judge. The `thresholds` setting overrides it."""
-    backed_by: Sequence[Sequence[str]] = ((),)
-    """For each of its questions, who besides the critic answers it if this one is lost."""
-    yields_to: Sequence[str] = ("quality", "match")
-    """For a voter in no group: those whose bad its good cannot outvote."""
 
     def joins(self, settings: Settings) -> bool:
         """Whether these settings put it on any panel."""
@@ -223,4 +221,6 @@ class Check(BaseJudge):
     """The user did not ask for it, so if it cannot run the rest decide, and the summary says so."""
 
     def asked(self, settings: Settings) -> bool:
-        raise NotImplementedError
+        """By default, whether any of its own settings is given."""
+        options = (each for each in vars(type(self)).values() if isinstance(each, Option))
+        return any(settings[option] != option.default for option in options)

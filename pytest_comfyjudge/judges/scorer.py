@@ -52,10 +52,6 @@ class Scorer(Voter):
         """What to try about a score below the threshold."""
         return ()
 
-    def is_sure(self, detail: Detail) -> bool:
-        """Whether a score below the threshold rests on a plain fact. See `Opinion.sure`."""
-        return False
-
     def prepare(self, sample: Sample, batch: Batch) -> None:
         if not _usable(batch.cache.get(self._key(sample, batch.settings)), batch.settings):
             self.announce(sample.picture, batch)
@@ -109,7 +105,7 @@ class Scorer(Voter):
             return Opinion("good", score, (), details)
         shown, needed = scale.figure(found.value, threshold), scale.exact_figure(threshold)
         reasons = [f"{self.name} score {shown} is below {needed}"]
-        return Opinion("bad", score, reasons, details, self.advice(details), self.is_sure(details))
+        return Opinion("bad", score, reasons, details, self.advice(details))
 
 
 def _usable(stored: Any, settings: Settings) -> Measurement | None:

@@ -7,6 +7,7 @@ line followed by JSON. The hash covers the key too, so a damaged or misplaced en
 import contextlib
 import hashlib
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from typing import Any
 
 from ..core.files import write_atomically
 
+log = logging.getLogger(__name__)
 _BLOCK = 4096
 """What even the smallest file takes on disk."""
 _PAID = ".paid.json"
@@ -36,29 +38,33 @@ class Cache:
             return None
         for path in (self._folder / f"{key}.json", self._folder / f"{key}{_PAID}"):
             try:
-                seal, _, body = path.read_bytes().partition(b"\n")
+                checksum, _, body = path.read_bytes().partition(b"\n")
             except OSError:
                 continue
-            if seal == _seal(key, body):
+            if checksum == _checksum(key, body):
                 with contextlib.suppress(OSError):
                     os.utime(path)  # The least recently used entries leave first.
                 return json.loads(body)
         return None
 
-    def put(self, key: str, value: object, *, paid: bool = False) -> None:
-        """What was `paid` for is the last to leave."""
+    def put(self, key: str, value: object, *, paid: bool = False) -> bool:
+        """Gives False if the folder cannot be written. What was `paid` for is evicted last."""
         if not self._folder:
-            return
+            return True
         body = json.dumps(value, allow_nan=False).encode()
-        with contextlib.suppress(OSError):
-            path = self._folder / f"{key}{_PAID if paid else '.json'}"
-            write_atomically(path, _seal(key, body) + b"\n" + body)
-            # A byte for each block written since the folder was last measured, by any process.
-            with (self._folder / "written").open("ab") as tally:
-                tally.write(bytes(len(body) // _BLOCK + 1))
-                if tally.tell() * _BLOCK > 0.1 * self._bound:
-                    tally.truncate(0)
-                    self._trim(self._folder)
+        path = self._folder / f"{key}{_PAID if paid else '.json'}"
+        try:
+            write_atomically(path, _checksum(key, body) + b"\n" + body)
+        except OSError as error:
+            log.log(logging.WARNING if paid else logging.DEBUG, "cannot write the cache: %s", error)
+            return False
+        # A byte for each block written since the folder was last measured, by any process.
+        with contextlib.suppress(OSError), (self._folder / "written").open("ab") as tally:
+            tally.write(bytes(len(body) // _BLOCK + 1))
+            if tally.tell() * _BLOCK > 0.1 * self._bound:
+                tally.truncate(0)
+                self._trim(self._folder)
+        return True
 
     @contextlib.contextmanager
     def exclusive(self, key: str, timeout: float) -> Iterator[None]:
@@ -90,5 +96,5 @@ class Cache:
             size -= taken
 
 
-def _seal(key: str, body: bytes) -> bytes:
+def _checksum(key: str, body: bytes) -> bytes:
     return hashlib.sha256(key.encode() + body).hexdigest().encode()

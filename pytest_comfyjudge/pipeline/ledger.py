@@ -6,7 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ PAID_CALLS = 200
 PAID = "paid"
 WHOLE_RUN = "run"
 FAILURES_IN_A_ROW = 3
-FIRST_REST, LONGEST_REST = 15.0, 300.0
+FIRST_PAUSE, LONGEST_PAUSE = 15.0, 300.0
 """Seconds until a stopped service is tried again. Each further failure doubles them."""
 MOST_PAUSES = 8
 LONGEST_LIMIT = 600.0
@@ -37,7 +37,7 @@ class Usage:
 
 @dataclass
 class LedgerState:
-    """JSON data. The dicts after `calls` go by service: one address, model and key."""
+    """JSON data. The dicts after `calls` are keyed by service: one address, model and key."""
 
     usage: dict[str, int] = field(default_factory=dict)
     terms: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -57,7 +57,7 @@ class LedgerState:
         for account, cap in caps.items():
             if cap is not None and self.spent(account) >= cap:
                 if account == PAID:
-                    return f"a run makes {cap} paid calls unasked; max_llm_calls allows more"
+                    return f"a run makes {cap} paid calls unasked; its max_llm_calls allows more"
                 return f"max_llm_calls={cap} is used up"
         if now < self.held_until.get(service, now):
             return self.held_until[service] - now
@@ -75,7 +75,7 @@ class LedgerState:
             seconds = max(seconds, min(seconds * 2 ** (len(pauses) - 2), 60))
             pauses.append(seconds)
         if len(pauses) > MOST_PAUSES or sum(pauses) > LONGEST_LIMIT:
-            self._stop(service, f"{fault}; the rate limit lasts", LONGEST_REST)
+            self._stop(service, f"{fault}; the rate limit lasts", LONGEST_PAUSE)
             pauses.clear()
         else:
             self.held_until[service] = max(until, now + seconds)
@@ -85,9 +85,9 @@ class LedgerState:
         if not fault:
             self.pauses.pop(service, None)
         elif final:
-            self._stop(service, fault, LONGEST_REST)
+            self._stop(service, fault, LONGEST_PAUSE)
         elif failures >= FAILURES_IN_A_ROW:
-            rest = min(FIRST_REST * 2 ** min(failures - FAILURES_IN_A_ROW, 10), LONGEST_REST)
+            rest = min(FIRST_PAUSE * 2 ** min(failures - FAILURES_IN_A_ROW, 10), LONGEST_PAUSE)
             self._stop(service, f"{fault}; {FAILURES_IN_A_ROW} failures in a row", rest)
 
     def add(self, counter: str, amount: int) -> None:
@@ -104,18 +104,18 @@ class LedgerState:
 
 
 class Ledger:
-    """The books of a run that has one process."""
+    """The ledger of a run that has one process."""
 
     def __init__(self) -> None:
-        self._books, self._lock = LedgerState(), threading.Lock()
+        self._state, self._lock = LedgerState(), threading.Lock()
 
     def enter(self, entry: Callable[..., Any], *arguments: Any) -> Any:
-        """Call a method of `LedgerState`, with nobody else at them. Raises OSError."""
+        """Call a method of `LedgerState`, under a lock. Raises OSError."""
         with self._lock:
-            return entry(self._books, *arguments)
+            return entry(self._state, *arguments)
 
     def read(self) -> LedgerState:
-        return self._books
+        return self._state
 
     @property
     def usage(self) -> Usage:
@@ -123,7 +123,7 @@ class Ledger:
 
 
 class SharedLedger(Ledger):
-    """The books in a locked file, which is only a name until somebody writes to it."""
+    """A ledger in a locked file, which is not created until somebody writes to it."""
 
     def __init__(self, path: Path, *, exists: bool = False) -> None:
         """If it `exists`, a missing file means that its run is over, or on another machine."""
@@ -131,8 +131,8 @@ class SharedLedger(Ledger):
         self._lock_path = path.with_suffix(".lock")
 
     def enter(self, entry: Callable[..., Any], *arguments: Any) -> Any:
-        with self._opened() as books:
-            return entry(books, *arguments)
+        with self._opened() as state:
+            return entry(state, *arguments)
 
     def read(self) -> LedgerState:
         try:
@@ -154,9 +154,9 @@ class SharedLedger(Ledger):
         # The lock would make a missing folder, and leave a file behind a run that is over.
         (self.path if self._exists else self.path.parent).stat()
         with FileLock(self._lock_path, timeout=30):
-            books = self.read()
-            yield books
-            write_atomically(self.path, json.dumps(asdict(books)).encode(), private=True)
+            state = self.read()
+            yield state
+            write_atomically(self.path, json.dumps(asdict(state)).encode(), private=True)
 
 
 @dataclass(frozen=True)
@@ -165,19 +165,23 @@ class Allowance:
 
     ledger: Ledger
     caps: Caps
+    run_has_a_cap: bool
+    """The whole run's `max_llm_calls` is set. Only that takes the place of `PAID_CALLS`."""
 
-    @property
-    def capped(self) -> bool:
-        """Whether the user has said how many calls may be made."""
-        return any(cap is not None for cap in self.caps.values())
+    def within(self, caps: Caps) -> "Allowance":
+        return replace(self, caps={**self.caps, **caps})
 
-    def paid_calls_left(self) -> int:
+    def unasked_calls_left(self) -> int | None:
+        """How many paid calls the run may still make. None if a cap of the user's comes first."""
+        if self.run_has_a_cap:
+            return None
+        left = PAID_CALLS
         with contextlib.suppress(OSError):  # Then none is admitted either.
-            return PAID_CALLS - int(self.ledger.enter(LedgerState.spent, PAID))
-        return PAID_CALLS
+            left -= int(self.ledger.enter(LedgerState.spent, PAID))
+        return None if any(cap is not None and cap <= left for cap in self.caps.values()) else left
 
     def admit(self, service: str, paid: bool) -> str | float | None:
-        unasked = {PAID: PAID_CALLS} if paid and not self.capped else {}
+        unasked = {PAID: None if self.run_has_a_cap else PAID_CALLS} if paid else {}
         try:
             held: str | float | None = self.ledger.enter(
                 LedgerState.admit, service, {**self.caps, **unasked}

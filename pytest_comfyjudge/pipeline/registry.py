@@ -6,7 +6,7 @@ from importlib import import_module
 
 from .. import checks
 from ..judges import aesthetic, clip, critic, match, taste
-from ..judges.contract import BaseJudge, Check
+from ..judges.contract import BaseJudge, Check, Voter
 from ..judges.quality.rating import Quality
 
 
@@ -20,6 +20,6 @@ def _checks() -> Iterator[Check]:
 
 
 _VOTERS = aesthetic.Aesthetic, clip.Clip, critic.Critic, Quality, match.Match, taste.Taste
-BUILT_IN: dict[str, BaseJudge] = {
-    judge.name: judge for judge in (*(voter() for voter in _VOTERS), *_checks())
-}
+VOTERS: dict[str, Voter] = {voter.name: voter() for voter in _VOTERS}
+CHECKS = {check.name: check for check in _checks()}
+BUILT_IN: dict[str, BaseJudge] = {**VOTERS, **CHECKS}

@@ -90,11 +90,14 @@ def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
     if asked:
         for judge in record.answers:
             if record.stand_ins[:1] == (judge,):
-                yield "", f"{' and '.join(record.stand_ins)} stand in for it, with one vote"
+                yield "", f"{' and '.join(record.stand_ins)} are its fallback"
             if record.unasked.get(judge) != "panel":
                 yield from _judge_rows(record, judge)
     else:
         yield "judges", "not asked" + (" (panel=screen)" if record.screen_only else "")
+    for rule, result, why in record.trace:  # The headline and the checks' rows have the others.
+        if rule in ("vote", "veto", "answered") and why not in record.summary:
+            yield rule, f"{result:<5} {one_line(why)}"
     yield from (("baseline", line) for line in baseline.lines(record))
     shown = {finding["name"] for finding in record.details["screen"]["findings"]}
     if notes := [note for note in record.notes if note not in shown]:

@@ -152,7 +152,9 @@ class Record(Verdict):
     def failures(self) -> dict[str, str]:
         """The cause, for each judge that failed on the picture or on any judged frame."""
         frames = self.details.get("animation", {}).get("failures", {})
-        failed = [j for j, vote in self.votes.items() if vote == "failed" and not self.excuses(j)]
+        # A check that failed leaves no verdict, unless it is optional and so was left out.
+        answers = self.answers if self.ok else self.votes
+        failed = [j for j, vote in answers.items() if vote == "failed" and not self.excuses(j)]
         return {**frames, **{judge: self.details[judge]["error"] for judge in failed}}
 
     def excuses(self, judge: str) -> bool:
@@ -189,7 +191,7 @@ class Record(Verdict):
 
 
 def judges_of(records: Iterable[Record]) -> list[str]:
-    """Those that have a column: asked about some image, and if a stand-in, heard."""
+    """Those that have a column: asked about some image, and if in the fallback, voted."""
     asked = dict.fromkeys(
         judge
         for record in records

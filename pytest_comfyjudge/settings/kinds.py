@@ -108,6 +108,13 @@ def _phrase(value: object, folder: Path | None) -> str:
     return ", ".join(_statements(value, folder))
 
 
+def _functions(value: object, _: Path | None) -> tuple[Any, ...]:
+    functions = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not all(callable(each) and not isinstance(each, type) for each in functions):
+        raise ValueError("functions that take a Sample, passed in Python")
+    return functions
+
+
 def _lettering(value: object, folder: Path | None) -> tuple[str, ...]:
     wanted = (
         f"at most {MOST_STRINGS} strings of up to {MOST_CHARACTERS} characters, "
@@ -200,6 +207,7 @@ SWITCH = Kind(_switch, "", "bool")
 PERCENT = Kind(_percent, "PERCENT", "float")
 TEXT = Kind(_text, "NAME")
 PHRASE = Kind(_phrase, "TEXT")
+FUNCTIONS = Kind(_functions, "")
 STATEMENTS = Kind(_statements, "STATEMENT", "linelist")
 PER_JUDGE = Kind(_per_judge, "JUDGE=NUMBER,...", "linelist")
 FILE = Kind(_path, "FILE")

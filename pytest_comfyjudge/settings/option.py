@@ -30,8 +30,9 @@ class Option(Generic[T]):
     """Its heading in `--help`."""
     help: str
     _: KW_ONLY
-    scope: Literal["call", "run", "pytest"] = "call"
-    """A `run` setting is no keyword and no marker. A `pytest` one is not on our command line."""
+    scope: Literal["call", "python", "run", "pytest"] = "call"
+    """A `call` setting has every spelling, and a `python` one is only a keyword and a marker. A
+    `run` one is neither of those. A `pytest` one is not on our own command line either."""
     presets: Mapping[str, T] = field(default_factory=dict)
     """Its value under each preset but `default`."""
     adds_up: bool = False
@@ -61,6 +62,8 @@ class Option(Generic[T]):
         """The keywords that declare its flag to argparse or to pytest."""
         shown = f" (default: {self.default})" if self.default else ""
         declared: dict[str, Any] = {"default": None, "help": self.help + shown}
+        if self.kind is SWITCH and self.default is None:  # True, false or unset.
+            return declared | {"nargs": "?", "const": True, "metavar": "true|false"}
         if self.kind is SWITCH:
             return declared | {"action": "store_true"}
         action = "append" if self.kind.ini_type == "linelist" else "store"

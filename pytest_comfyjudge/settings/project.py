@@ -6,7 +6,6 @@ import shlex
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,30 +23,32 @@ _SECTIONS = {
     "tox.ini": "pytest",
     "setup.cfg": "tool:pytest",
 }
-_LIMITS = ("panel", "skip_llm", "max_llm_calls", "llm_server")
+_CRITIC_SETTINGS = ("panel", "skip_llm", "max_llm_calls", "llm_server")
 
 
 def project_settings(inputs: Iterable[Path] = ()) -> Settings:
-    """Those of the current folder's project.
-
-    A project that holds one of `inputs` may limit what is uploaded, and no more: a folder of
-    pictures is not trusted to name a server or a program.
-    """
-    here, keys = next(config_files(Path.cwd()), (Path.cwd(), {}))
-    # The gates and the reports of the test suite are its own.
+    """Those of the current folder's project. The gates and reports of its suite are left out."""
+    file, keys = next(config_files(Path.cwd()), (Path.cwd(), {}))
     applied = [name for name, o in OPTIONS.items() if o.scope == "call" or o.topic == COMFYUI]
-    settings = _read(here, keys, applied)
-    folders = dict.fromkeys((p if p.is_dir() else p.parent).absolute() for p in inputs)
-    holders = dict(found for folder in folders for found in islice(config_files(folder), 1))
-    for limits in (_read(path, keys, _LIMITS) for path, keys in holders.items() if path != here):
-        caps = [cap for cap in (settings.max_llm_calls, limits.max_llm_calls) if cap is not None]
-        panel = settings.panel or limits.panel or None
-        settings = settings.updated({"panel": panel, "max_llm_calls": min(caps, default=None)})
-        at_home = limits.skip_llm or not limits.panel_has_the_critic
-        elsewhere = limits.llm_server not in (None, settings.llm_server)
-        if (at_home or elsewhere) and settings.panel_has_the_critic:
-            settings = settings.updated({"skip_llm": True})
-    return settings
+    return _read(file, keys, applied)
+
+
+def project_file() -> Path | None:
+    """The file that `project_settings` reads."""
+    return next((file for file, _ in config_files(Path.cwd())), None)
+
+
+def critic_settings(folder: Path, own: Path | None) -> dict[Path, Settings]:
+    """What each project around `folder` says about the critic, up to the run's `own` project.
+
+    Nothing else is read: a folder of pictures is not trusted to name a server or a program.
+    """
+    found: dict[Path, Settings] = {}
+    for file, keys in config_files(folder):
+        if own and file.resolve() == own.resolve():
+            break
+        found[file] = _read(file, keys, _CRITIC_SETTINGS)
+    return found
 
 
 def _read(path: Path, keys: Mapping[str, Any], names: Sequence[str]) -> Settings:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..core.errors import SettingError
-from ..core.findings import ALLOWABLE
+from ..core.findings import ALLOWABLE, Finding
+from ..core.sample import Sample
 from ..core.text import did_you_mean
 from . import kinds, servers
 from .kinds import FILE, FOLDER, MODEL_SOURCE, SWITCH, choice, integer, names, number
@@ -65,6 +66,9 @@ class Settings(Chosen):
     )
     text = Names(
         (), kinds.LETTERING, CHECKS, "a string that must be legible; may be repeated", adds_up=True
+    )
+    checks = Option[tuple[Callable[[Sample], object], ...]](
+        (), kinds.FUNCTIONS, CHECKS, "your own checks, in Python", scope="python", adds_up=True
     )
     negative = Option[str | None](
         None, kinds.PHRASE, CHECKS, "things that must not be there, such as 'people, watermark'"
@@ -174,6 +178,13 @@ class Settings(Chosen):
     def panel_has_the_critic(self) -> bool:
         return not self.panel or not {"llm", "default"}.isdisjoint(self.panel)
 
+    def blocks(self, finding: Finding) -> bool:
+        """Whether this finding of the screen makes the image bad."""
+        return finding.name in self.forbid or (finding.hard and finding.name not in self.allow)
+
+    def allows(self, finding: Finding) -> bool:
+        return finding.name in self.allow and finding.name not in self.forbid
+
     def without(self, *options: Option[Any]) -> "Settings":
         """With these back at their defaults."""
         return self._with({option.name: option.default for option in options})
@@ -232,7 +243,7 @@ class Settings(Chosen):
         """The layer of a call or a marker, which may lower the run's cap and never raise it."""
         __tracebackhide__ = True
         for name, value in keywords.items():
-            if name in OPTIONS and OPTIONS[name].scope != "call" and value is not None:
+            if name in OPTIONS and OPTIONS[name].scope in ("run", "pytest") and value is not None:
                 raise SettingError(f"{name} applies to a whole run: pass {flag(name)} to pytest")
         settings = self.updated(keywords)
         if self.max_llm_calls is not None and (settings.max_llm_calls or 0) > self.max_llm_calls:

@@ -71,7 +71,7 @@ def test_its_models_are_fetched_and_reported():
     exec(JUDGE, module)
     panel = Panel([module["Blue"]()], panel="blue")
     assert panel.fetch() == {"blue": ["swatch.bin"]}
-    assert panel.roster.voters["blue"].state(panel.settings) == (True, "the swatch is here")
+    assert panel.own.voters["blue"].state(panel.settings) == (True, "the swatch is here")
 
 
 def test_the_simplest_form_may_return_a_score():

@@ -21,14 +21,17 @@ from .secrets import KEY_VARIABLE
 if TYPE_CHECKING:
     from .protocol import Api
 
+NOT_CACHED = (
+    "The cache cannot be written, so the next run pays for the critic's answers again. "
+    "Set cache_dir to a folder that can be written."
+)
+
 
 class Critic(Voter):
     name = "llm"
-    group = "default"
     scale = Scale(digits=1)
     remote = costly = whole_clip = True
     answers_statements = True
-    backed_by = (("clip", "match"), ("aesthetic", "quality"))
 
     def state(self, settings: Settings) -> tuple[bool, str]:
         server = settings.llm_server
@@ -82,7 +85,7 @@ class Critic(Voter):
         address = client.base_url if client else batch.settings.llm_server
         address = address or os.environ.get("ANTHROPIC_BASE_URL", "")
         frames = [(picture.digest, picture.index) for picture in case.pictures]
-        given = [(label, picture.digest) for label, picture in protocol.references(case)]
+        given = [(label, p.digest) for label, p in protocol.references(case, batch.settings)]
         return digest(
             self.name, fingerprint, str(address), frames, case.prompt, case.statements, *given
         )
@@ -102,8 +105,8 @@ class Critic(Voter):
                 if answer := batch.recall(key):  # Another worker has just paid for it.
                     return answer
                 answer = exchange.ask(protocol.build(case, settings), case.statements)
-                batch.cache.put(key, answer, paid=True)
-                return answer
+                kept = batch.cache.put(key, answer, paid=True)
+                return answer if kept else answer | {"notices": [NOT_CACHED]}
 
         return background(ask).result
 
@@ -171,6 +174,7 @@ def opinion(answer: dict[str, Any], fingerprint: str) -> Opinion:
         "model": redact(answer["model"]),  # An older cache holds it as the server sent it.
         "rubric": RUBRIC_VERSION,
         "fingerprint": fingerprint,
+        **({"notices": answer["notices"]} if "notices" in answer else {}),
     }
     fix = [f"fix: {answer['fix']}"] if answer["fix"] and not good else []
     return Opinion(

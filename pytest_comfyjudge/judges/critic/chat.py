@@ -9,12 +9,11 @@ import openai
 
 from ...core.errors import JudgeError
 from ...settings.table import Settings
-from .protocol import CUT_TO_FIT, Inquiry, Response, incomplete, tokens
+from .protocol import CUT_TO_FIT, Request, Response, incomplete, tokens
 from .reply import Reply
 from .secrets import KEY_VARIABLE
 
 sdk = openai
-KEY_HINT = KEY_VARIABLE
 ADDRESS_HINT = "the path of the server's address, which is usually /v1"
 OLLAMA_CONTEXT, OLLAMA_PICTURE_TOKENS = 4096, 768
 _FULL = {2**power - spare for power in range(11, 19) for spare in (0, 1)}
@@ -33,7 +32,11 @@ def connect(server: str | None) -> openai.OpenAI:
     return openai.OpenAI(base_url=server, api_key=key, default_headers=headers)
 
 
-def send(client: Any, request: Inquiry, settings: Settings, without: Collection[str]) -> Response:
+def key_hint(client: Any) -> str:
+    return KEY_VARIABLE
+
+
+def send(client: Any, request: Request, settings: Settings, without: Collection[str]) -> Response:
     # This is the SDK's public way to a schema in the strict dialect.
     strict = openai.pydantic_function_tool(Reply)["function"]["parameters"]
     shape = {"name": "review", "schema": strict, "strict": True}
@@ -77,7 +80,7 @@ def complaint(error: Any) -> tuple[object, bool]:
     return said, error.code == "insufficient_quota"
 
 
-def _may_lack_pictures(request: Inquiry, counted: int, ollama: bool) -> bool:
+def _may_lack_pictures(request: Request, counted: int, ollama: bool) -> bool:
     """Ollama silently leaves out the first parts until the rest fit, also behind a proxy."""
     texts = [part for part in request.parts if isinstance(part, str)]
     words = len(request.system + "".join(texts)) / 3

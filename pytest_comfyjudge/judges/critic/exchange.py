@@ -1,6 +1,7 @@
 """One image's requests: a deadline, bounded retries, and what each fault means for the run."""
 
 import contextlib
+import logging
 import random
 import re
 import threading
@@ -16,9 +17,10 @@ from ...core.files import digest
 from ...core.text import one_line
 from ..contract import Batch
 from . import reply
-from .protocol import CUT_TO_FIT, Api, Inquiry, Response
+from .protocol import CUT_TO_FIT, Api, Request, Response
 from .secrets import Secrets
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 ATTEMPTS = 3
 FIRST_PAUSE = 0.5
@@ -27,7 +29,7 @@ PATIENCE = 10
 
 _jitter = random.SystemRandom()  # The global generator may be seeded for the user's pipeline.
 _REMEDIES = {
-    401: "the key was refused; check {api.KEY_HINT}",
+    401: "the key was refused; check {key}",
     402: "the account cannot pay; check its billing",
     403: "the key may not do this; check its permissions",
     404: "model {model!r} was not found; check the model setting, and {api.ADDRESS_HINT}",
@@ -65,7 +67,7 @@ class Exchange:
         self._service = digest(str(client.base_url), self._settings.model, self._secrets.values)
         self._deadline = self._waited = 0.0
 
-    def ask(self, request: Inquiry, statements: Sequence[str]) -> dict[str, Any]:
+    def ask(self, request: Request, statements: Sequence[str]) -> dict[str, Any]:
         """A complete, valid reply, or JudgeError."""
         self._deadline = time.monotonic() + self._settings.llm_timeout
         try:
@@ -80,13 +82,13 @@ class Exchange:
         self._budget.settle(self._service, None, False)
         return answer
 
-    def _check_that_it_saw(self, request: Inquiry, counted: int) -> None:
+    def _check_that_it_saw(self, request: Request, counted: int) -> None:
         """Pictures cost each model differently, but one that was read costs something."""
         self._deadline = time.monotonic() + self._settings.llm_timeout
         if self._persist(request.without_its_first_picture()).tokens[0] >= counted:
             raise JudgeError(CUT_TO_FIT)
 
-    def _persist(self, request: Inquiry) -> Response:
+    def _persist(self, request: Request) -> Response:
         attempt = 0
         while True:
             self._await_turn()
@@ -102,6 +104,7 @@ class Exchange:
                 pause *= _jitter.uniform(1, 1.25)
                 if time.monotonic() + pause >= self._deadline:
                     raise _Fault(f"{fault}; a retry would come after llm_timeout") from None
+                log.info("%s; trying again in %.1f s", self._safe(fault, 400), pause)
                 _sleep(pause, self._over)
             else:
                 self._budget.add("input_tokens", response.tokens[0])
@@ -120,11 +123,12 @@ class Exchange:
                     f"HTTP 429: the rate limit holds this image back for over {PATIENCE} times "
                     f"llm_timeout={self._settings.llm_timeout:g} s"
                 )
+            log.info("waiting %.1f s for the rate limit", held)
             began = time.monotonic()
             _sleep(held + _jitter.uniform(0, min(held / 4, 2)), self._over)
             self._deadline += time.monotonic() - began
 
-    def _send(self, request: Inquiry) -> Response:
+    def _send(self, request: Request) -> Response:
         # An SDK's timeout is per read and its retries obey any Retry-After, so neither can hold
         # a deadline. The request runs in a thread that is abandoned when the time is up.
         left = max(self._deadline - time.monotonic(), 0.001)
@@ -133,6 +137,7 @@ class Exchange:
         client = self._client.with_options(
             max_retries=0, timeout=left, default_headers={"Connection": "close"}
         )
+        log.info("asking %s at %s", self._settings.model, self._safe(client.base_url, 200))
         sent = background(lambda: self._api.send(client, request, self._settings, without))
         if not wait([sent], timeout=left).done:
             raise self._too_late()
@@ -158,7 +163,9 @@ class Exchange:
                 refused[self._service].add(part)
                 return _AskAgain()
         if status in _REMEDIES:
-            remedy = _REMEDIES[status].format(api=self._api, model=self._settings.model)
+            remedy = _REMEDIES[status].format(
+                api=self._api, key=self._api.key_hint(self._client), model=self._settings.model
+            )
             return _Fault(f"{message}: {remedy}", final=True)
         if out_of_money:
             return _Fault(f"{message}: the spend limit is reached", final=True)

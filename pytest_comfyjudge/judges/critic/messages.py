@@ -9,11 +9,10 @@ import anthropic
 from ...core.errors import JudgeError, NoKey
 from ...core.text import redact
 from ...settings.table import Settings
-from .protocol import Inquiry, Response, incomplete, tokens
+from .protocol import Request, Response, incomplete, tokens
 from .reply import Reply
 
 sdk = anthropic
-KEY_HINT = "ANTHROPIC_API_KEY"
 ADDRESS_HINT = "that any ANTHROPIC_BASE_URL does not end in /v1"
 USUAL_MAX_TOKENS = 8192
 """Newer models always think, and their thinking counts against this."""
@@ -33,7 +32,15 @@ def connect(server: str | None) -> anthropic.Anthropic:
     return client
 
 
-def send(client: Any, request: Inquiry, settings: Settings, without: Collection[str]) -> Response:
+def key_hint(client: Any) -> str:
+    if getattr(client, "api_key", None):
+        return "ANTHROPIC_API_KEY"
+    if getattr(client, "auth_token", None):
+        return "ANTHROPIC_AUTH_TOKEN; a subscription's OAuth token is not an API credential"
+    return "the client's credentials, or the Anthropic profile in use"
+
+
+def send(client: Any, request: Request, settings: Settings, without: Collection[str]) -> Response:
     shape = {"type": "json_schema", "schema": anthropic.transform_schema(Reply)}
     message = client.messages.create(
         model=settings.model,

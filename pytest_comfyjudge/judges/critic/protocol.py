@@ -28,17 +28,22 @@ CUT_TO_FIT = (
 )
 MOST_REFERENCES = 4
 """A subject's folder may hold dozens, and each is paid for with every image."""
+_ROLES: dict[str | None, str] = {
+    "upscale": "Reference (the small input that was upscaled)",
+    "structure": "Reference (a control map: the result follows its layout, not its look)",
+    "first_frame": "Reference (the picture that the clip starts from)",
+}
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class Request:
     system: str
     parts: Sequence[str | bytes]
     """Texts and JPEG files."""
     most_tokens: int | None = None
     """The longest reply."""
 
-    def without_its_first_picture(self) -> "Inquiry":
+    def without_its_first_picture(self) -> "Request":
         """Sent only to have its tokens counted."""
         first = next(n for n, part in enumerate(self.parts) if isinstance(part, bytes))
         return replace(self, parts=[*self.parts[:first], *self.parts[first + 1 :]], most_tokens=16)
@@ -60,7 +65,6 @@ class Response:
 class Api(Protocol):
     """A module of this package. Importing one imports its SDK, which takes seconds."""
 
-    KEY_HINT: str
     ADDRESS_HINT: str
 
     def __hash__(self) -> int: ...
@@ -69,11 +73,14 @@ class Api(Protocol):
     def sdk(self) -> Any:
         """The two SDKs give their errors the same names."""
 
+    def key_hint(self, client: Any) -> str:
+        """Where the client's credentials came from, for a message that they were refused."""
+
     def connect(self, server: str | None) -> Any:
         """A client, or JudgeError. Sends nothing."""
 
     def send(
-        self, client: Any, request: Inquiry, settings: Settings, without: Collection[str]
+        self, client: Any, request: Request, settings: Settings, without: Collection[str]
     ) -> Response:
         """`without` names what the service refuses: `schema`, `temperature` or `max_tokens`.
 
@@ -103,24 +110,24 @@ def fingerprint(case: Case, settings: Settings) -> str:
     return digest(settings.model, _system(case), settings.llm_image_size, QUALITY)[:16]
 
 
-def references(case: Case) -> list[tuple[str, Picture]]:
+def references(case: Case, settings: Settings) -> list[tuple[str, Picture]]:
     """The pictures that come before the one to judge, each with its label."""
     if not case.references:
         return []
-    return [*_labelled("Reference", case.references), *_labelled("Mask", case.masks)]
+    return [*_labelled(_ROLES.get(settings.keep, "Reference"), case.references), *_labelled("Mask", case.masks)]
 
 
 def price(case: Case, settings: Settings) -> float:
     """An estimate in dollars, at the default model's prices."""
     tokens = TEXT_TOKENS
-    for picture in (*case.pictures, *(picture for _, picture in references(case))):
+    for picture in (*case.pictures, *(picture for _, picture in references(case, settings))):
         scale = min(1.0, settings.llm_image_size / max(picture.size))
         tokens += math.prod(math.ceil(side * scale / PATCH) for side in picture.size)
     return (tokens * DOLLARS_IN + REPLY_TOKENS * DOLLARS_OUT) / 1e6
 
 
-def build(case: Case, settings: Settings) -> Inquiry:
-    given = references(case)
+def build(case: Case, settings: Settings) -> Request:
+    given = references(case, settings)
     most_bytes = min(IMAGE_BYTES, REQUEST_BYTES // (len(given) + len(case.pictures)))
 
     def jpeg(picture: Picture) -> bytes:
@@ -142,7 +149,7 @@ def build(case: Case, settings: Settings) -> Inquiry:
         numbered = "\n".join(f"{n}. {each}" for n, each in enumerate(case.statements, 1))
         texts.append(_fenced("statements", numbered))
     parts.append("\n\n".join(texts).encode(errors="replace").decode())
-    return Inquiry(_system(case), parts, settings.llm_max_tokens)
+    return Request(_system(case), parts, settings.llm_max_tokens)
 
 
 def _labelled(kind: str, pictures: Sequence[Picture]) -> list[tuple[str, Picture]]:

@@ -183,7 +183,7 @@ def test_a_child_with_few_variables_keeps_the_critic_out_too(suite, api, monkeyp
         def test_it():
             program = (
                 "from pytest_comfyjudge import Panel; panel = Panel();"
-                "assert 'llm' not in panel.roster.asked(panel.settings)"
+                "assert 'llm' not in panel.judging(panel.settings).selection.asked"
             )
             kept = {name: value for name, value in os.environ.items() if "PANEL" not in name}
             subprocess.run([sys.executable, "-c", program], env=kept, check=True)

@@ -110,7 +110,7 @@ def test_a_stopped_critic_is_tried_again_after_a_pause(api, monkeypatch):
     for n in range(4):
         assert "llm has a veto, and gave no vote" in panel(picture(n), "x").error
     assert len(api.requests) == 9
-    now[0] += ledger.FIRST_REST + 1
+    now[0] += ledger.FIRST_PAUSE + 1
     assert panel(picture(), "x")
 
 

@@ -77,8 +77,8 @@ def test_nobody_waits_for_a_request_that_the_cap_forbids(api, clock):
 
 
 def test_one_limit_holds_back_every_process_and_panel_and_counts_once(clock, tmp_path):
-    run, child = (Allowance(SharedLedger(tmp_path / "run.json"), {"run": None}) for _ in range(2))
-    panel = Allowance(child.ledger, {"run": None, "panel": 1})
+    run, child = (Allowance(SharedLedger(tmp_path / "run.json"), {"run": None}, False) for _ in range(2))
+    panel = Allowance(child.ledger, {"run": None, "panel": 1}, False)
     for _ in range(30):
         panel.hold("service", "HTTP 429", 60)
     clock.sleep(20)
@@ -96,5 +96,5 @@ def test_a_stopped_critic_is_tried_again_after_a_pause_and_its_veto_is_not_lost(
     for n in range(5):
         assert "llm has a veto, and gave no vote" in panel(picture(n), "x").error
     assert len(api.requests) == 9
-    clock.sleep(ledger.FIRST_REST)
+    clock.sleep(ledger.FIRST_PAUSE)
     assert panel(picture(), "x").votes["llm"] == "good"
