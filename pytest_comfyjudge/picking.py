@@ -154,9 +154,7 @@ class _Contest:
         weights = shares(sample[0].voters, sample[0].stand_ins, self._weights)
         asked = self._previews[sample[0].index].voters
         quick = 1 if leading_scores(sample[0]) else sum(weights.get(judge, 0) for judge in asked)
-        added = np.sort(
-            [_merit(r) - quick * _merit(self._previews[r.index]) for r in sample if r]
-        )
+        added = np.sort([_merit(r) - quick * _merit(self._previews[r.index]) for r in sample if r])
         bars = {
             group: _merit(picks[-1])
             for group, picks in groups.items()

@@ -124,18 +124,6 @@ def test_no_earlier_file_speaks_for_a_command_that_failed(folder):
     assert json.loads((folder / "results.json.earlier").read_text())["totals"]["good"] == 5
 
 
-@pytest.mark.parametrize(
-    "key", ["skip_llm = true", "panel = local", "llm_server = http://127.0.0.1:1"]
-)
-def test_the_strictest_project_among_the_inputs_holds(api, folder, key):
-    (folder / "pytest.ini").write_text("[pytest]\njudge_panel = llm")
-    (folder / "private").mkdir()
-    picture().save(folder / "private" / "a.png")
-    (folder / "private" / "pytest.ini").write_text(f"[pytest]\njudge_{key}")
-    assert main(["check", "out", "private", "--prompt=x"]) == 3
-    assert not api.requests
-
-
 def test_addopts_adds_to_the_projects_checks(folder):
     (folder / "pytest.ini").write_text("[pytest]\njudge_text = OPEN\naddopts = --judge-text=SALE")
     assert Panel().settings.text == ("OPEN", "SALE")

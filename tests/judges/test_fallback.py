@@ -58,7 +58,9 @@ def test_quality_settles_the_tie_of_a_file_with_no_prompt(tmp_path):
 
 
 def test_a_failure_shows_the_vote_that_a_fallback_judge_overruled():
-    with pytest.raises(BadImage, match=r"(?s)^image is bad, it looks burnt.*vote +good +2 votes to 1"):
+    with pytest.raises(
+        BadImage, match=r"(?s)^image is bad, it looks burnt.*vote +good +2 votes to 1"
+    ):
         panel("good", "good", FAULTY, "good").assert_good_image(picture(), "x")
 
 

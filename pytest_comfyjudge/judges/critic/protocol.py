@@ -114,7 +114,10 @@ def references(case: Case, settings: Settings) -> list[tuple[str, Picture]]:
     """The pictures that come before the one to judge, each with its label."""
     if not case.references:
         return []
-    return [*_labelled(_ROLES.get(settings.keep, "Reference"), case.references), *_labelled("Mask", case.masks)]
+    return [
+        *_labelled(_ROLES.get(settings.keep, "Reference"), case.references),
+        *_labelled("Mask", case.masks),
+    ]
 
 
 def price(case: Case, settings: Settings) -> float:

@@ -77,7 +77,9 @@ def test_nobody_waits_for_a_request_that_the_cap_forbids(api, clock):
 
 
 def test_one_limit_holds_back_every_process_and_panel_and_counts_once(clock, tmp_path):
-    run, child = (Allowance(SharedLedger(tmp_path / "run.json"), {"run": None}, False) for _ in range(2))
+    run, child = (
+        Allowance(SharedLedger(tmp_path / "run.json"), {"run": None}, False) for _ in range(2)
+    )
     panel = Allowance(child.ledger, {"run": None, "panel": 1}, False)
     for _ in range(30):
         panel.hold("service", "HTTP 429", 60)
