@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 
 import requests
 
-from pytest_comfyjudge.comfyui.conversion import to_api
-from pytest_comfyjudge.metadata.comfyui.editor import EDITOR_ONLY
-from pytest_comfyjudge.metadata.reading import Unreadable
+from pytest_comfyjudge.comfyui_graph.conversion import to_api
+from pytest_comfyjudge.comfyui_graph.editor import EDITOR_ONLY
+from pytest_comfyjudge.comfyui_graph.errors import Unreadable
 
 EXPORT = """async (workflow) => {
     await app.loadGraphData(workflow, true, false, null, {

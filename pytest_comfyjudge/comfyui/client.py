@@ -8,12 +8,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..comfyui_graph.errors import InvalidWorkflowError
+from ..comfyui_graph.node_types import Json, NodeTypes
+from ..comfyui_graph.tuning import Tuner
+from ..comfyui_graph.workflow import Workflow
 from ..core import vote
 from ..core.errors import InputError, SettingError, WorkflowError
 from ..core.files import write_new
 from ..core.text import count, one_line
 from ..core.verdict import Verdict
-from ..improvement import Changed, Improvement
+from ..improvement import Changed, Improvement, NothingLeftToTry
 from ..panel import Panel
 from ..pipeline.jobs import Job, plan
 from ..run import Run
@@ -21,13 +25,11 @@ from ..settings.servers import Address, Header
 from ..settings.table import COMFYUI, DEFAULTS, OPTIONS, Settings
 from .downloads import Downloads, Outputs, plain_name
 from .hosting import hosted
-from .node_types import Json, NodeTypes
+from .loading import GraphOrPath, load_workflow, workflow_name
 from .queueing import QueuedJob
 from .seeds import Seed, SeedResults
 from .transport import Transport
-from .tuning import Tuner
 from .uploads import upload_files
-from .workflow import GraphOrPath, InvalidWorkflowError, Workflow, workflow_name
 
 Inputs = Mapping[str, object] | None
 Folder = str | PathLike[str] | None
@@ -80,7 +82,7 @@ class ComfyUI:
                 return transport.object_info()
 
         with _Naming(name):
-            return Workflow(workflow, self._folder(), NodeTypes(object_info))
+            return load_workflow(workflow, self._folder(), NodeTypes(object_info))
 
     def run(
         self,
@@ -194,8 +196,8 @@ class ComfyUI:
         def generate(last: Verdict | None) -> Changed:
             try:
                 with _Naming(workflow.name):
-                    if last is not None:
-                        tuner.follow(last)
+                    if last is not None and not tuner.follow(last):
+                        raise NothingLeftToTry
                     outputs = self._render(workflow, serving)
             except WorkflowError as error:
                 errors.append(error)
@@ -219,7 +221,7 @@ class ComfyUI:
 
     def _render(self, workflow: Workflow, settings: Settings) -> Outputs:
         with self._connected(workflow.name, settings) as transport:
-            upload_files(transport, workflow)
+            upload_files(transport, workflow, self._folder())
             job = QueuedJob(transport, workflow)
             history = job.run(settings.server_timeout, settings.queue_timeout)
             return Downloads(transport, job.workflow, history, job.seconds).outputs()

@@ -12,17 +12,17 @@ from typing import Any, NamedTuple, overload
 
 from PIL import Image
 
+from ..comfyui_graph.node_types import Json
+from ..comfyui_graph.texts import has_no_text, prompt_behind
+from ..comfyui_graph.workflow import Workflow
 from ..core.errors import WorkflowError
 from ..core.files import digest, write_atomically, write_new
 from ..core.text import count
 from ..inputs.errors import Unusable
 from ..inputs.limits import is_media_name
 from ..inputs.source import Rendered
-from .node_types import Json
 from .sequences import NUMBERED, as_clip, frames_of
-from .texts import has_no_text, prompt_behind
 from .transport import TRANSFER_SECONDS, TooLarge, Transport
-from .workflow import Workflow
 
 MAX_FILES = 2_000
 MAX_BYTES = 2_000_000_000

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
+from ..comfyui_graph.workflow import Workflow
 from ..core.errors import WorkflowError
 from .transport import REPLY_SECONDS, NoAnswer, NotConnected, Transport
-from .workflow import Workflow
 
 OUTAGE_SECONDS = 15.0
 """How long a server may be silent while a job is on it."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..comfyui_graph.workflow import Workflow
 from ..core.errors import BadImage, CouldNotJudge, WorkflowError
 from ..core.opinion import Advice
 from ..core.verdict import Verdict
 from ..reports.failure import failure
 from ..results.records import Record
 from ..settings.table import Settings
-from .workflow import Workflow
 
 MOST_EXPLAINED = 3
 

@@ -11,21 +11,22 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
+from ..comfyui_graph.workflow import Workflow
 from ..core.errors import WorkflowError
 from ..inputs import arrays
 from ..inputs.errors import Unusable, cause
 from ..inputs.source import Rendered
 from ..inputs.streams import contents, open_path
 from .downloads import Outputs
+from .loading import locate
 from .transport import TRANSFER_SECONDS, Transport
-from .workflow import Workflow, locate
 
 MAX_UPLOAD_BYTES = 100 * 2**20
 """ComfyUI's own default."""
 SUBFOLDER = "comfyjudge"
 
 
-def upload_files(transport: Transport, workflow: Workflow) -> None:
+def upload_files(transport: Transport, workflow: Workflow, folder: Path | None) -> None:
     """Replace each value that is a file or a picture with the name that the server gave it."""
     for key, name, value in workflow.inputs():
         if getattr(value, "shape", None) == ():
@@ -34,7 +35,7 @@ def upload_files(transport: Transport, workflow: Workflow) -> None:
             json.dumps(value)
             continue
         try:
-            data, suffix = _file(value, workflow.folder)
+            data, suffix = _file(value, folder)
             if len(data) > MAX_UPLOAD_BYTES:
                 raise Unusable(f"it is past the limit of {MAX_UPLOAD_BYTES // 2**20} MB")
         except Unusable as trouble:

@@ -8,17 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..comfyui_graph.errors import Undecided, Unreadable
+from ..comfyui_graph.graph import Graph, is_api_graph
+from ..comfyui_graph.passes import noise_seeds
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
 from ..inputs.errors import file_label, shorten
 from ..inputs.metadata import Metadata
 from ..inputs.source import Source
 from ..inputs.splitting import split
 from ..prompts.syntax import check_prompt
-from .comfyui.graph import Graph, is_api_graph
-from .comfyui.passes import noise_seeds
-from .comfyui.savers import read_graph, read_workflow
+from .comfyui import read_graph, read_workflow
 from .parameters import sidecar
-from .reading import EmbeddedPrompt, Fields, Undecided, Unreadable
+from .reading import EmbeddedPrompt, Fields
 from .tools import READERS
 
 __all__ = ["EmbeddedPrompt", "embedded_prompt", "find_prompt", "read_prompt", "with_seed"]

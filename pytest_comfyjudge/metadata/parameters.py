@@ -10,10 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ..comfyui_graph.errors import Unreadable
 from ..core.errors import InputError
 from ..inputs.errors import cause, file_label
 from ..inputs.limits import MAX_PROMPT_CHARACTERS
-from .reading import CONTAINERS, EmbeddedPrompt, Fields, Unreadable, found
+from .reading import CONTAINERS, EmbeddedPrompt, Fields, found
 
 # Room for a prompt, a negative prompt and settings, at four bytes a character.
 MAX_LENGTH = 10 * MAX_PROMPT_CHARACTERS

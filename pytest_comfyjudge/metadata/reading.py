@@ -38,16 +38,6 @@ class EmbeddedPrompt:
         return "\n".join(text.strip() for text in self.positive)
 
 
-class Unreadable(Exception):
-    """Why the file does not tell its prompt."""
-
-
-class Undecided(Unreadable):
-    def __init__(self, reason: str, candidates: Iterable[str]) -> None:
-        super().__init__(reason)
-        self.candidates = tuple(dict.fromkeys(text for text in candidates if text.strip()))
-
-
 def found(
     positive: Iterable[object], negative: Iterable[object], source: str
 ) -> EmbeddedPrompt | None:

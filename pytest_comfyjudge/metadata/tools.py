@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from ..comfyui_graph.errors import Unreadable
 from .parameters import a1111, draw_things, parse_parameters
 from .reading import (
     CONTAINERS,
     EmbeddedPrompt,
     Fields,
     Json,
-    Unreadable,
     at,
     found,
     resembles_graph,

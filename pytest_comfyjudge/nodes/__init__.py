@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 from comfy import model_management
 from comfy_execution.graph import ExecutionBlocker
 
+from ..comfyui_graph.errors import Unreadable
+from ..comfyui_graph.graph import Graph
+from ..comfyui_graph.passes import Passes
+from ..comfyui_graph.values import Values
 from ..core.errors import CouldNotJudge, InputError
 from ..core.text import count, one_line
 from ..core.verdict import standing
-from ..metadata.comfyui.graph import Graph
-from ..metadata.comfyui.passes import Passes
-from ..metadata.comfyui.values import Values
-from ..metadata.reading import Unreadable
 from ..models.handle import release_gpu_memory
 from ..panel import Panel
 from ..pipeline.jobs import plan

@@ -8,7 +8,7 @@ from PIL import Image, PngImagePlugin
 
 from pytest_comfyjudge import Panel, WorkflowError
 from pytest_comfyjudge.cli import main
-from pytest_comfyjudge.comfyui.workflow import Workflow
+from pytest_comfyjudge.comfyui.loading import load_workflow
 from pytest_comfyjudge.inputs.splitting import split
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.fake_api import raw
@@ -72,7 +72,7 @@ def test_a_webp_runs_too(client, tmp_path):
 
 def test_real_videos_hold_their_graphs(data):
     clips = [f for f in (data / "comfyui-server").rglob("*.*") if f.suffix in (".mp4", ".webm")]
-    assert [len(Workflow(clip).nodes) > 1 for clip in clips] == [True, True]
+    assert [len(load_workflow(clip).nodes) > 1 for clip in clips] == [True, True]
 
 
 def test_the_editors_json_runs_from_a_file_a_picture_or_a_dict(client, server, tmp_path):

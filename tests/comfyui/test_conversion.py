@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from pytest_comfyjudge.comfyui.conversion import to_api
-from pytest_comfyjudge.metadata.reading import Unreadable
+from pytest_comfyjudge.comfyui_graph.conversion import to_api
+from pytest_comfyjudge.comfyui_graph.errors import Unreadable
 
 MUTED, BYPASSED = {"mode": 2}, {"mode": 4}
 INT, TEXT = ["INT", {"default": 5}], ["STRING", {}]

@@ -9,7 +9,7 @@ from PIL import Image, PngImagePlugin
 
 from pytest_comfyjudge import Advice, Opinion, Panel, WorkflowError
 from pytest_comfyjudge.cli import main
-from pytest_comfyjudge.comfyui.tuning import stressed
+from pytest_comfyjudge.comfyui_graph.tuning import stressed
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.fake_api import raw
 from tests.support.fake_comfyui import described, node, png, text_to_image

@@ -3,7 +3,7 @@ import pytest
 
 from pytest_comfyjudge import SettingError
 from pytest_comfyjudge.comfyui.seeds import SeedResults
-from pytest_comfyjudge.comfyui.workflow import Workflow
+from pytest_comfyjudge.comfyui_graph.workflow import Workflow
 from pytest_comfyjudge.settings.table import DEFAULTS
 from tests.support.fake_comfyui import text_to_image
 

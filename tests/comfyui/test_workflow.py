@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from pytest_comfyjudge import PromptNotFound, WorkflowError, read_prompt
-from pytest_comfyjudge.comfyui import workflow as module
-from pytest_comfyjudge.comfyui.texts import prompt_behind
-from pytest_comfyjudge.comfyui.workflow import Workflow
+from pytest_comfyjudge.comfyui import loading as module
+from pytest_comfyjudge.comfyui_graph.texts import prompt_behind
+from pytest_comfyjudge.comfyui_graph.workflow import Workflow
 from pytest_comfyjudge.inputs.splitting import split
 from tests.support.fake_comfyui import node, text_to_image
 
@@ -42,7 +42,7 @@ def test_a_file_as_editors_and_shells_save_it(tmp_path, encoding, wrapped):
     graph = text_to_image("un zorro pequeño 狐")
     text = json.dumps({"prompt": graph} if wrapped else graph, indent=2, ensure_ascii=False)
     (tmp_path / "w.json").write_text(text, encoding=encoding, newline="\r\n")
-    assert Workflow("w.json", tmp_path).nodes == graph
+    assert module.load_workflow("w.json", tmp_path).nodes == graph
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_an_unusable_file_is_named_with_its_cause(tmp_path, monkeypatch, content
     if content is not None:
         (tmp_path / "w.json").write_text(content)
     with pytest.raises(WorkflowError, match=f"^w.json: .*{cause}"):
-        Workflow(tmp_path / "w.json")
+        module.load_workflow(tmp_path / "w.json")
 
 
 def test_inputs_are_named_by_title_id_or_class():

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from pytest_comfyjudge.comfyui_graph import strings
 from pytest_comfyjudge.core.errors import PromptNotFound
 from pytest_comfyjudge.inputs.metadata import Metadata
-from pytest_comfyjudge.metadata.comfyui import strings
 from pytest_comfyjudge.metadata.embedded import find_prompt, read_prompt
 from tests.support.files import encode, graph, node, read_graph, sampler
 

@@ -1,60 +1,46 @@
-"""A workflow from any file that holds one: reading it, naming its nodes, changing its inputs."""
+"""A graph that is about to run: naming its nodes, and changing its inputs, prompt and seed."""
 
 import copy
 import difflib
-import json
-import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from numbers import Integral
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any, Self
 
-from ..core.errors import InputError, WorkflowError
+from ..core.errors import InputError
 from ..core.text import one_line
-from ..inputs.errors import cause, file_label
-from ..inputs.limits import is_media_name
-from ..inputs.source import PathSource
-from ..metadata.comfyui.editor import is_workflow
-from ..metadata.comfyui.graph import Graph, input_name, is_api_graph
-from ..metadata.comfyui.passes import SEEDS, noise_seeds
-from ..metadata.comfyui.values import Values
-from ..metadata.reading import CONTAINERS, Fields, Unreadable
 from ..prompts.syntax import check_prompt
 from ..settings.servers import MAX_SEED
 from .conversion import to_api
+from .editor import is_workflow
+from .errors import InvalidWorkflowError, Unreadable, invalid_workflow
+from .graph import Graph, input_name, is_api_graph
 from .node_types import NodeTypes
+from .passes import SEEDS, noise_seeds
 from .texts import NoText, prompt_changes
+from .values import Values
 
-MAX_FILE_BYTES = 32_000_000
 MAX_NODES = 10_000
-
-GraphOrPath = Mapping[Any, Any] | str | os.PathLike[str]
-
-_WANTED = "give a file from ComfyUI's Save or Export (API), or a picture or video that it made"
-
-
-class InvalidWorkflowError(WorkflowError, InputError):
-    """The graph, or a change to it, was refused before anything was queued."""
+WANTED = "give a file from ComfyUI's Save or Export (API), or a picture or video that it made"
 
 
 class Workflow:
     """A copy of the caller's graph, in the form that a server runs."""
 
-    def __init__(
-        self, graph: GraphOrPath, folder: Path | None = None, types: NodeTypes | None = None
-    ) -> None:
-        """`folder` is where a relative path is tried first. `types` are its server's."""
-        self.folder, self.types = folder, types or NodeTypes(dict)
-        self.path = locate(graph, folder) if isinstance(graph, str | os.PathLike) else None
-        self.name = workflow_name(graph)
-        self.stem = self.path.stem.removesuffix(".workflow") if self.path else "graph"
-        self.nodes = self._checked(self._read(self.path) if self.path else graph)
+    def __init__(self, data: object, name: str = "graph", types: NodeTypes | None = None) -> None:
+        """`data` is the JSON of Save or Export (API), and `types` are those of its server."""
+        self.name, self.types = name, types or NodeTypes(dict)
+        self.nodes = self._checked(data)
         self.prompt: str | None = None
         """The one that was given."""
         self.takes_prompt = False
         """Whether that went into the graph."""
         self._set_by_name: set[tuple[str, str]] = set()
+
+    @property
+    def stem(self) -> str:
+        """Its name without the suffixes, to name its files after."""
+        return PurePath(self.name).stem.removesuffix(".workflow")
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -191,8 +177,7 @@ class Workflow:
         return fresh
 
     def refusal(self, reason: str) -> InvalidWorkflowError:
-        lines = (one_line(line, 1000) for line in f"{self.name}: {reason}".split("\n  "))
-        return InvalidWorkflowError("\n  ".join(lines))
+        return invalid_workflow(self.name, reason)
 
     def seed_inputs(self) -> list[tuple[str, str]]:
         return [(key, name) for key, name, _ in self.inputs() if name.rpartition(".")[2] in SEEDS]
@@ -215,72 +200,26 @@ class Workflow:
         )
         raise self.refusal(f"there is no input {address!r}; nearest: {', '.join(map(repr, near))}")
 
-    def _read(self, path: Path) -> object:
-        if is_media_name(path.name):
-            return self._embedded(path)
-        try:
-            with path.open("rb") as file:
-                content = file.read(MAX_FILE_BYTES + 1)
-        except (OSError, ValueError) as error:
-            raise self.refusal(f"{path} cannot be read ({cause(error)})") from None
-        if len(content) > MAX_FILE_BYTES:
-            raise self.refusal(f"the file is past the limit of {MAX_FILE_BYTES // 10**6} MB")
-        try:
-            return json.loads(content)
-        except (ValueError, RecursionError) as error:
-            with suppress(InputError):  # A picture under another name.
-                return self._embedded(path)
-            raise self.refusal(f"this is not JSON ({cause(error)}); {_WANTED}") from None
-
-    def _embedded(self, path: Path) -> object:
-        """The graph that ran, or else the editor's, whose seed may have moved on since."""
-        try:
-            metadata = PathSource(path).metadata()
-        except InputError as error:
-            raise InvalidWorkflowError(*error.args) from None
-        fields = Fields(metadata.texts if metadata else {})
-        stored = list(fields.objects("prompt", *CONTAINERS, "workflow"))
-        saved = next(filter(is_workflow, stored), None)
-        if not (ran := next(filter(is_api_graph, stored), None)):
-            if not saved:
-                raise self.refusal("it holds no ComfyUI graph; its metadata may have been stripped")
-            return saved
-        # Older versions leave the titles out of the graph that they run.
-        for node in saved["nodes"] if saved else ():
-            with suppress(LookupError, TypeError, AttributeError):
-                ran[str(node["id"])].setdefault("_meta", {"title": node["title"]})
-        return ran
-
     def _checked(self, data: object) -> dict[str, dict[str, Any]]:
         data = dict(data) if isinstance(data, Mapping) else data
         if isinstance(data, dict) and is_workflow(data):
             try:
                 data = to_api(data, self.types.all())
-            except Unreadable as trouble:
-                raise self.refusal(str(trouble)) from None
+            except Unreadable as error:
+                raise self.refusal(str(error)) from None
             if not data:
                 raise self.refusal("it has no node that runs")
         if isinstance(data, dict) and is_api_graph(data.get("prompt")):
             data = data["prompt"]  # The whole body of a request.
         if not isinstance(data, dict) or not is_api_graph(data):
-            raise self.refusal(f"this is not a graph of ComfyUI's; {_WANTED}")
+            raise self.refusal(f"this is not a graph of ComfyUI's; {WANTED}")
         if len(data) > MAX_NODES:
             raise self.refusal(f"it is past the limit of {MAX_NODES:,} nodes")
         nodes = {}
         for key, node in data.items():
             if not isinstance(node, dict) or not isinstance(node.get("inputs", {}), dict):
-                raise self.refusal(f"its entry {key!r:.60} is not a node; {_WANTED}")
+                raise self.refusal(f"its entry {key!r:.60} is not a node; {WANTED}")
             nodes[str(key)] = node | {"inputs": dict(node.get("inputs", {}))}
             # An earlier run's note. The server would believe it, and serve a stale result.
             nodes[str(key)].pop("is_changed", None)
         return nodes
-
-
-def workflow_name(graph: GraphOrPath) -> str:
-    return file_label(Path(graph).name) if isinstance(graph, str | os.PathLike) else "graph"
-
-
-def locate(path: str | os.PathLike[str], folder: Path | None) -> Path:
-    """A relative path is tried in `folder`, and then in the current one."""
-    given = Path(os.path.expanduser(path))  # noqa: PTH111
-    return folder / given if folder and os.path.exists(folder / given) else given  # noqa: PTH110

@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..core.text import one_line
-from ..metadata.comfyui.editor import Json, Placed, Wiring, damage_reported
-from ..metadata.comfyui.graph import Link
-from ..metadata.comfyui.values import Lost
-from ..metadata.reading import Unreadable
+from .editor import Json, Placed, Wiring, damage_reported
+from .errors import Unreadable
+from .graph import Link
+from .values import Lost
 
 _SHOWN = 12
 _WHOLE_NODE = ""

@@ -4,13 +4,13 @@ import re
 from contextlib import suppress
 
 from ..core.errors import InputError
-from ..metadata.comfyui.conditioning import reads_a_picture
-from ..metadata.comfyui.enhancers import Asked
-from ..metadata.comfyui.graph import Graph, Link, Node
-from ..metadata.comfyui.passes import Passes, picture_links
-from ..metadata.comfyui.savers import output_nodes
-from ..metadata.comfyui.values import Values
-from ..metadata.reading import Unreadable
+from .conditioning import reads_a_picture
+from .enhancers import Asked
+from .errors import Unreadable
+from .graph import Graph, Link, Node
+from .outputs import output_nodes
+from .passes import Passes, picture_links
+from .values import Values
 
 _BY_NAME = 'set the text by name, as in inputs={"Title.text": ...}'
 _WORDS = re.compile(r"(?!.*neg).*(prompt|caption|description|instruction)s?(_?\d+)?")

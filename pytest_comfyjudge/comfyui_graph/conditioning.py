@@ -4,8 +4,8 @@ import re
 from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
-from ..reading import Undecided, Unreadable
 from .enhancers import is_instruction, is_writer
+from .errors import Undecided, Unreadable
 from .graph import Graph, Link, Node, Walk
 from .values import Lost, Unknown, Values, is_template, made_at_run_time
 

@@ -8,11 +8,10 @@ import re
 from collections.abc import Callable, Generator
 from pathlib import Path
 
-from ...inputs.metadata import Metadata
-from ..reading import CONTAINERS, EmbeddedPrompt, Fields, Json, Undecided, Unreadable
+from ..inputs.metadata import Metadata
 from .conditioning import PICTURE
-from .editor import from_workflow, is_workflow
-from .graph import Graph, Link, Node, Walk, is_api_graph
+from .errors import Undecided, Unreadable
+from .graph import Graph, Link, Node, Walk
 from .passes import Passes, Prompt, picture_links
 from .values import Values
 
@@ -59,32 +58,7 @@ _KEEPS_SIZE = {
 }
 
 
-def read_graph(fields: Fields, metadata: Metadata, location: Path | None) -> EmbeddedPrompt | None:
-    if (data := _graph_that_ran(fields)) is None:
-        return None
-    return EmbeddedPrompt(*_saved_prompt(Graph.from_api(data), metadata, location), "ComfyUI graph")
-
-
-def read_workflow(
-    fields: Fields, metadata: Metadata, location: Path | None
-) -> EmbeddedPrompt | None:
-    # The editor's form can differ from what ran, so it never overrules the graph that did.
-    if _graph_that_ran(fields):
-        return None
-    for data in fields.objects("workflow"):
-        if is_workflow(data) or is_api_graph(data):
-            graph = from_workflow(data) if is_workflow(data) else Graph.from_api(data)
-            return EmbeddedPrompt(*_saved_prompt(graph, metadata, location), "ComfyUI workflow")
-    if "workflow" in metadata.texts:
-        raise Unreadable("its ComfyUI workflow is damaged")
-    return None
-
-
-def _graph_that_ran(fields: Fields) -> Json | None:
-    return next(filter(is_api_graph, fields.objects("prompt", *CONTAINERS)), None)
-
-
-def _saved_prompt(graph: Graph, metadata: Metadata, location: Path | None) -> Prompt:
+def saved_prompt(graph: Graph, metadata: Metadata, location: Path | None) -> Prompt:
     values = Values(graph)
     passes = Passes(graph, values, metadata.animated)
     prompts: dict[tuple[str, ...], Prompt] = {}

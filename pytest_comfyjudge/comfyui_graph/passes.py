@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..reading import Undecided, Unreadable
 from .conditioning import NEITHER, PICTURE, Conditioning, Texts, carries_conditioning, merge
+from .errors import Undecided, Unreadable
 from .graph import Graph, Link, Node, Walk
 from .values import Values
 

@@ -7,15 +7,14 @@ from functools import reduce
 from typing import Any, cast
 
 from ..core.verdict import Verdict
-from ..improvement import NothingLeftToTry
-from ..metadata.comfyui.enhancers import Asked
-from ..metadata.comfyui.graph import Link, Node
-from ..metadata.comfyui.passes import SEEDS
-from ..metadata.comfyui.savers import output_nodes
-from ..metadata.comfyui.values import Values
-from ..metadata.reading import Unreadable
 from ..settings.servers import MAX_SEED
+from .enhancers import Asked
+from .errors import Unreadable
+from .graph import Link, Node
+from .outputs import output_nodes
+from .passes import SEEDS
 from .texts import Input, has_no_text, positive_inputs
+from .values import Values
 from .workflow import Workflow
 
 MORE_STEPS = ("unfinished", "noise", "noisy", "collapsed")
@@ -60,8 +59,8 @@ class Tuner:
         changed = [place for place, first in self._first.items() if now[place] != first]
         return {self._workflow.address(*place): now[place] for place in changed}
 
-    def follow(self, verdict: Verdict) -> None:
-        """Raises NothingLeftToTry rather than repeat a try."""
+    def follow(self, verdict: Verdict) -> bool:
+        """Change the workflow as the verdict advises. False if that would only repeat a try."""
         advice = [each for item in verdict.items or [verdict] for each in item.advice]
         known = (*MORE_STEPS, *LESS_GUIDANCE, *MORE_GUIDANCE)
         faults = [each.problem for each in advice if each.problem in known]
@@ -78,9 +77,10 @@ class Tuner:
             self._apply(self._weights(each.subject for each in advice if each.problem == "missing"))
             self._apply(self._next_seeds())
         if self.changes in self._tried:
-            raise NothingLeftToTry
+            return False
         self._faults.update(faults)
         self._tried.append(self.changes)
+        return True
 
     def _remedies(self, faults: Sequence[str]) -> Changes:
         changes = self._more_steps(MOST_STEPS) if set(faults) & set(MORE_STEPS) else {}

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-from ..metadata.comfyui.graph import Graph, Link, Node, input_name
-from ..metadata.comfyui.savers import is_saver
+from .graph import Graph, Link, Node, input_name
+from .outputs import is_saver
 
 Json = Mapping[str, Any]
 

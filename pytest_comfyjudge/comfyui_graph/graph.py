@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from ...inputs.errors import shorten
-from ..reading import Unreadable
+from ..inputs.errors import shorten
+from .errors import Unreadable
 
 K = TypeVar("K")
 V = TypeVar("V")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..reading import Unreadable
+from .errors import Unreadable
 from .graph import Graph, Link, Node, Walk, input_name
 from .values import Lost, is_template
 

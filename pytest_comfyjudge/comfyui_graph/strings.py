@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ...inputs.errors import no_warnings
-from ...inputs.limits import MAX_PROMPT_CHARACTERS
-from ..reading import Unreadable
+from ..inputs.errors import no_warnings
+from ..inputs.limits import MAX_PROMPT_CHARACTERS
+from .errors import Unreadable
 
 if TYPE_CHECKING:
     import regex

@@ -7,7 +7,6 @@ import re
 from collections.abc import Generator
 from typing import NamedTuple
 
-from ..reading import Undecided, Unreadable
 from .enhancers import (
     REQUEST_NAME,
     Asked,
@@ -17,6 +16,7 @@ from .enhancers import (
     request_start,
     sees_a_picture,
 )
+from .errors import Undecided, Unreadable
 from .graph import Graph, Link, Node, Walk
 from .strings import TESTS, Strings, check_length, is_edit
 

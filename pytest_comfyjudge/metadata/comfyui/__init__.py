@@ -1,1 +1,0 @@
-"""Reading the prompt out of a ComfyUI graph, by its links."""
