@@ -1,4 +1,4 @@
-"""The project that 1d974d3 ran to write `files/`, and 9ba62df to write `files/9ba62df/`."""
+"""The project that 1d974d3 ran to write `files/`, and later releases to write their folders."""
 
 import json
 from pathlib import Path
@@ -9,6 +9,8 @@ from safetensors.numpy import save_file
 
 FILES = Path(__file__).with_name("files")
 SECOND = FILES / "9ba62df"
+THIRD = FILES / "3ee5a18"
+SIGLIP = [f"--siglip-model={SECOND / 'siglip'}", "--precision=fp32", "--no-cache"]
 MODEL = {
     "embed_dim": 768,
     "quick_gelu": True,
@@ -85,6 +87,16 @@ def write_sides(folder):
             pixels = np.dstack([x * 5, y * (2 + n), x * 0 + blue + 40 * n]).astype("uint8")
             Image.fromarray(pixels).save(folder / side / f"{n}.png")
             (folder / side / f"{n}.txt").write_text(f"colours {n}")
+
+
+def write_tastes(folder):
+    """`liked` is bluer than `disliked`."""
+    y, x = np.mgrid[:48, :48]
+    for side, blue in (("liked", 150), ("disliked", 0)):
+        (folder / side).mkdir()
+        for n in range(10):
+            pixels = np.dstack([x * (1 + n % 5), y * (2 + n // 5), x * 0 + blue + 9 * n])
+            Image.fromarray(pixels.astype("uint8")).save(folder / side / f"{n}.png")
 
 
 def command_options(clip):

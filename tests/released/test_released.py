@@ -1,4 +1,4 @@
-"""What releases 1d974d3 and 9ba62df stored opens whole, and means what it meant."""
+"""What releases 1d974d3, 9ba62df and 3ee5a18 stored opens whole, and means what it meant."""
 
 import csv
 import json
@@ -12,7 +12,7 @@ from pytest_comfyjudge.calibration import read_scores
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.results.migrations import old_mark_keys, upgraded_record
 from tests.released import project
-from tests.released.project import FILES, SECOND
+from tests.released.project import FILES, SECOND, THIRD
 from tests.reports import marked_suite
 from tests.support.panels import picture
 from tests.support.report_records import by_blue, scoring
@@ -181,3 +181,23 @@ def test_stored_results_compare_as_their_pictures_did(command):
     assert (
         missing(stored(Path("now.json"))["judges"], stored(SECOND / "compare.json")["judges"]) == []
     )
+
+
+def test_a_taste_gives_its_old_scores(command):
+    main(["check", "old", "--panel=taste", f"--taste={THIRD / 'taste.npz'}", *project.SIGLIP, "--json=now.json"])
+    now, then = stored(Path("now.json"))["results"], stored(THIRD / "taste.json")["results"]
+    assert missing(*([row["details"]["taste"] for row in rows] for rows in (now, then))) == []
+
+
+def test_approved_pictures_keep_their_alpha(suite, monkeypatch):
+    suite.pytester.makepyfile(test_looks=project.LOOKS)
+    shutil.copytree(THIRD / "approved", suite.path / "approved")
+    suite.run().assert_outcomes(passed=2)
+    monkeypatch.setenv("WORSE", "opaque")
+    suite.run().stdout.fnmatch_lines(["*approved picture: its transparency is lost"])
+
+
+def test_a_leaderboard_still_writes_all_that_it_wrote(command):
+    shutil.copytree("old", "again")
+    command("compare", "old", "new", "again")
+    assert missing(stored(Path("now.json")), stored(THIRD / "board.json")) == []

@@ -1,4 +1,4 @@
-"""How `files/9ba62df` was written: PYTHONPATH=CHECKOUT python tests/released/rewrite.py FOLDER
+"""How `files/9ba62df` was written: PYTHONPATH=CHECKOUT python THIS_FILE FOLDER
 
 The package, `accuracy` and `tests` are then those of the checkout.
 """
