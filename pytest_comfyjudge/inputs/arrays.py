@@ -37,11 +37,6 @@ def pictures(array: Any) -> tuple[list[Any], bool]:
         raise Unusable("it is empty")
     if len(shape) == 2:
         return [array], False
-    if len(shape) == 5:
-        raise Unusable(
-            "five axes make a video latent or a batch of videos; pass each video's decoded frames"
-            " as Video(frames)"
-        )
     if len(shape) not in (3, 4):
         raise Unusable("this is not the shape of an image; expected HW, HWC, CHW, BHWC or BCHW")
     channels_first = _channels_first(shape)

@@ -41,7 +41,7 @@ class Frame:
     transparent: bool = False
     """Whether every pixel was fully transparent."""
     filtered: bool = False
-    """Whether the pipeline's safety checker replaced it with black."""
+    """Whether the pipeline's safety checker flagged it."""
     time: float | None = None
     """Seconds from a video's first frame. None for a still or an animation."""
     duration: float | None = None

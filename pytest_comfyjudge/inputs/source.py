@@ -39,6 +39,8 @@ class Rendered:
     """How it was made, such as the workflow and the seed. The values are JSON's."""
     prompt_optional: bool = False
     """Its workflow has no text, so the judges that need none give its verdict."""
+    negative: str | None = None
+    """The negative prompt that made it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,10 @@ class Source(ABC):
         self.label = kind if name is None else file_label(name)
         self.prompt: str | None = None
         """The prompt that made it, where whoever handed it over knows that."""
+        self.negative: str | None = None
+        """Its negative prompt, likewise."""
+        self.filtered = False
+        """The pipeline's safety checker flagged it."""
         self.prompt_optional = False
         """It was made without a text, so the judges that need none give its verdict."""
         self.origin: Mapping[str, Any] = {}
@@ -86,7 +92,8 @@ class Source(ABC):
     def frames(self) -> Iterator[Frame]:
         """Decodes one frame at a time."""
         with self._as_input_error():
-            yield from self._frames()
+            for frame in self._frames():
+                yield replace(frame, filtered=True) if self.filtered else frame
 
     def checksum(self) -> str | None:
         """Of the file's bytes. None for pixels that are already decoded."""
@@ -246,7 +253,7 @@ class BytesSource(_Encoded):
 class RenderedSource(_Encoded):
     def __init__(self, file: Rendered) -> None:
         super().__init__(file, "file", file.name)
-        self.prompt, self.origin = file.prompt, file.origin
+        self.prompt, self.negative, self.origin = file.prompt, file.negative, file.origin
         self.prompt_optional = file.prompt_optional
         self._data = file.data
 
@@ -289,7 +296,7 @@ class VideoSource(Source):
         self._fps = video.fps
         self._parts = parts
         self.prompt, self.origin = parts[0].prompt, parts[0].origin
-        self.prompt_optional = parts[0].prompt_optional
+        self.prompt_optional, self.negative = parts[0].prompt_optional, parts[0].negative
 
     def _pin(self) -> None:
         for part in self._parts:

@@ -56,20 +56,46 @@ def _flatten(value: Any, parents: tuple[object, ...]) -> list[Source]:
             sources += found
         if not sources:
             raise Unusable("the batch is empty")
-    except Unusable as trouble:
-        return [Refused(value, _describe(value), str(trouble))]
+        for source, flagged in zip(sources, _safety_flags(value), strict=False):
+            source.filtered = bool(flagged)
+    except Unusable as error:
+        return [Refused(value, _describe(value), str(error))]
     return sources
 
 
 def _video(video: Video, parents: tuple[object, ...]) -> Source:
-    frames: Any = video.frames
     # A video pipeline returns a batch of videos, even when it made only one.
-    if arrays.is_array(frames) and len(frames.shape) == 5 and frames.shape[0] == 1:
-        frames = frames[0]
-    parts = _flatten(frames, (*parents, video))
+    clips = _clips(video.frames)
+    if len(clips) > 1 and arrays.is_array(video.frames):
+        raise Unusable(f"it holds {len(clips)} videos; pass the batch without Video")
+    parts = _flatten([clip.frames for clip in clips], (*parents, video))
     if len(parts) == 1 and isinstance(parts[0], Refused):
         raise Unusable(parts[0].reason)
     return VideoSource(video, parts)
+
+
+def _clips(frames: Any) -> list[Video]:
+    """The videos in what diffusers calls `frames`: a batch of videos, or one video's frames."""
+    first = frames[0] if isinstance(frames, list) and frames else None
+    batched = _axes(frames) == 5 or _axes(first) == 4 or isinstance(first, list)
+    return [Video(each) for each in (frames if batched else [frames])]
+
+
+def _axes(value: Any) -> int:
+    return len(value.shape) if arrays.is_array(value) else 0
+
+
+def _safety_flags(result: Any) -> Iterable[object]:
+    """For each image of a diffusers result, whether the safety checker replaced it."""
+    if isinstance(result, tuple):
+        return next(filter(_are_flags, result), ())
+    fields = result if isinstance(result, Mapping) else getattr(result, "__dict__", {})
+    flags = fields.get("nsfw_content_detected", fields.get("nsfw_detected"))
+    return flags if isinstance(flags, Iterable) else ()
+
+
+def _are_flags(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(f, bool) for f in value)
 
 
 def _as_pictures(value: Any) -> list[Source]:
@@ -85,7 +111,7 @@ def _as_pictures(value: Any) -> list[Source]:
     if isinstance(value, ImageSequence.Iterator):
         # It yields one image over and over, moved to the next frame each time.
         return [pillow_source(value.im)]
-    if arrays.is_array(value) and not _holds_objects(value):
+    if arrays.is_array(value) and not _holds_objects(value) and _axes(value) != 5:
         pictures, channels_first = arrays.pictures(value)
         return [ArraySource(picture, channels_first) for picture in pictures]
     if callable(getattr(value, "read", None)):
@@ -98,6 +124,8 @@ def _items(value: Any) -> Iterable[object]:
         raise Unusable("there is no image; did the pipeline return its result?")
     if hasattr(value, "images"):
         return [value.images]
+    if hasattr(value, "frames") or _axes(value) == 5:
+        return _clips(getattr(value, "frames", value))
     if isinstance(value, Mapping):
         return [_from_mapping(value)]
     if isinstance(getattr(value, "result", None), tuple):
@@ -122,6 +150,8 @@ def _starts_with_a_number(item: object) -> bool:
 def _from_mapping(value: Mapping[Any, object]) -> object:
     if "samples" in value:
         raise Unusable(arrays.LATENT)
+    if "frames" in value and "images" not in value:
+        return _clips(value["frames"])
     # An output node returns {"ui": ..., "result": (...)}.
     for key in ("images", "result"):
         if key in value:
@@ -132,7 +162,7 @@ def _from_mapping(value: Mapping[Any, object]) -> object:
 
 def _image_outputs(outputs: tuple[Any, ...]) -> Iterator[object]:
     """A node's IMAGE outputs, without the masks, latents, numbers and text beside them."""
-    batches = {tuple(o.shape[:3]) for o in outputs if arrays.is_array(o) and len(o.shape) == 4}
+    batches = {tuple(o.shape[:3]) for o in outputs if _axes(o) == 4}
     # LoadImage gives a 64x64 mask to a picture without alpha.
     masks = {*batches, *(shape[1:] for shape in batches), (1, 64, 64), (64, 64)}
     from_pipeline = bool(batches) or (len(outputs) == 2 and isinstance(outputs[0], list))
@@ -143,12 +173,9 @@ def _image_outputs(outputs: tuple[Any, ...]) -> Iterator[object]:
             beside = bool(batches) and tuple(output.shape) in masks
         elif isinstance(output, str):
             beside = not is_media_name(output)
-        elif isinstance(output, list):
-            # The flags of diffusers' safety checker.
-            beside = bool(output) and all(isinstance(flag, bool) for flag in output)
         else:
             latent = isinstance(output, dict) and "samples" in output
-            beside = latent or output is None or isinstance(output, Number)
+            beside = latent or isinstance(output, Number | None) or _are_flags(output)
         if not beside:
             yield output
 
