@@ -75,7 +75,8 @@ def _channels_first(shape: tuple[int, ...]) -> bool:
     if shape[1] in _LATENT_CHANNELS:
         raise Unusable(f"with {shape[1]} channels {LATENT}")
     raise Unusable(
-        "this is not the shape of an image: neither BHWC nor BCHW has 1, 3 or 4 channels"
+        "this is not the shape of an image: neither BHWC nor BCHW has 1, 3 or 4 channels. A video"
+        " latent needs decoding, and a video's frames must come before its channels"
     )
 
 

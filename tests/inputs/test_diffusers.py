@@ -5,7 +5,7 @@ import pytest
 import torch
 import transformers
 
-from pytest_comfyjudge import Video, judge
+from pytest_comfyjudge import Panel, Video
 from pytest_comfyjudge.inputs.splitting import split
 from tests.support.files import refusal
 
@@ -77,7 +77,7 @@ def test_a_video_latent_is_refused(text_to_video):
 
 @pytest.mark.parametrize("options", [{}, {"output_type": "np"}, {"return_dict": False}])
 def test_the_safety_checker_is_blamed_for_its_black_image(text_to_image, options):
-    verdicts = judge.each(text_to_image(**CALL, **options), panel="screen")
+    verdicts = Panel(panel="screen").each(text_to_image(**CALL, **options))
     assert len(verdicts) == 2
     for verdict in verdicts:
         assert not verdict
@@ -88,6 +88,6 @@ def test_the_safety_checker_is_blamed_for_its_black_image(text_to_image, options
 def test_only_a_flagged_image_is_blamed_on_it(text_to_image):
     result = text_to_image(**CALL, output_type="np")
     result.nsfw_content_detected = [False, True]
-    verdicts = judge.each(result, panel="screen")
+    verdicts = Panel(panel="screen").each(result)
     assert not np.any(result.images)
     assert [verdict.advice[0].problem for verdict in verdicts] == ["black", "filtered"]

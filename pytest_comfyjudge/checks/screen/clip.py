@@ -1,0 +1,96 @@
+"""The part of the screen that follows a clip from frame to frame, and words what it found."""
+
+from collections.abc import Collection
+from itertools import pairwise
+
+from ...core.findings import Finding
+from ...inputs.pixels import Frame
+from .motion import REACH, Flicker, Stillness, Surges
+from .views import Views
+
+
+class Clip:
+    """Is shown every frame in order, and keeps only tiny copies of them.
+
+    Where `allow` permits an empty frame, as for a fade to black, a lone one in mid-clip is still
+    flicker.
+    """
+
+    def __init__(self, frame_count: int, allow: Collection[str]) -> None:
+        self._frame_count, self._allow = frame_count, allow
+        self._times: list[float | None] = []
+        self._durations: list[float | None] = []
+        self._no_flicker: set[int] = set()
+        self._flashes: dict[int, str] = {}
+        self._flicker, self._surges, self._stillness = Flicker(), Surges(), Stillness()
+
+    def look(self, frame: Frame, views: Views, empty: Finding | None) -> None:
+        """Take the next frame. `empty` is its finding, if it holds no picture."""
+        index = len(self._times)
+        self._times.append(frame.time)
+        self._durations.append(frame.duration)
+        enclosed = 0 < index < self._frame_count - 1
+        if empty and (empty.name not in self._allow or not enclosed):
+            self._no_flicker.add(index)
+        self._stillness.look(views, index, bool(empty))
+        self._surges.look(views)
+        if flash := self._flicker.look(views):
+            self._flashes[index - REACH] = flash
+
+    def findings(self) -> list[Finding]:
+        """What only the run of frames shows."""
+        return [each for each in (self._flickering(), self._frozen()) if each]
+
+    def message(self, phrase: str, frames: Collection[int]) -> str:
+        """A phrase such as "is blank", said of the first of these frames, and how many follow."""
+        more = f"; {len(frames)} frames are affected, up to {self._place(max(frames))}"
+        return f"{self._place(min(frames))} {phrase}" + more * (len(frames) > 1)
+
+    def _flickering(self) -> Finding | None:
+        last = len(self._times) - 1
+        lone = self._flashes | {last - after: flash for after, flash in self._flicker.pending()}
+        flashes: dict[int, str] = {}
+        for index, flash in lone.items():
+            # A sound frame is just as much out of line between flashes, or beside empty frames.
+            beside = (index - 1, index) if index else (0, 1)
+            if index - 1 not in flashes and self._no_flicker.isdisjoint(beside):
+                flashes[index] = flash
+        for run, flash in self._surges.flashes():
+            around = range(run.start - 1, run.stop + 1)
+            if self._no_flicker.isdisjoint(around) and flashes.keys().isdisjoint(around):
+                flashes |= dict.fromkeys(run, flash)
+        if not flashes:
+            flashes = dict.fromkeys(self._surges.pulses() or (), "pulses brighter and darker")
+        if not flashes:
+            return None
+        first = min(flashes)
+        return Finding("flicker", self.message(f"flickers: it {flashes[first]}", flashes), first)
+
+    def _frozen(self) -> Finding | None:
+        lengths = self._lengths()
+        if not (frames := self._stillness.frozen(lengths)):
+            return None
+        if len(frames) == len(lengths):
+            kind = "animation" if self._times[0] is None else "video"
+            message = f"the {kind} is frozen: its {len(frames)} frames show the same picture"
+            return Finding("frozen", message)
+        held = sum(lengths[frames.start : frames.stop])
+        stay = f"{held} frames" if held == len(frames) else f"as long as {held} frames"
+        end = f", up to {self._place(frames[-1])}" * (len(frames) > 1)
+        message = f"{self._place(frames[0])} is frozen: it stays for {stay}{end}"
+        return Finding("frozen", message, frames[0])
+
+    def _lengths(self) -> list[int]:
+        """For how many ordinary frames' time each is shown, as an encoder may merge repeats."""
+        seconds = self._durations
+        if times := [time for time in self._times if time is not None]:
+            gaps = [later - time for time, later in pairwise(times)]
+            seconds = [*gaps, None] if len(times) == len(seconds) else seconds
+        stated = sorted(each for each in seconds if each and each > 0)
+        usual = stated[(len(stated) - 1) // 3] if stated else 1
+        return [max(1, round((each or usual) / usual)) for each in seconds]
+
+    def _place(self, index: int) -> str:
+        place = f"frame {index + 1} of {self._frame_count}"
+        place += " (the last)" * (index + 1 == self._frame_count)
+        return place if (time := self._times[index]) is None else f"{place} at {time:.2f} s"
