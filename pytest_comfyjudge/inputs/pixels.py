@@ -40,6 +40,8 @@ class Frame:
     """The share of values that were NaN or Inf."""
     transparent: bool = False
     """Whether every pixel was fully transparent."""
+    has_alpha: bool = False
+    """Whether the input had an alpha channel or a transparent colour, even if it is all opaque."""
     filtered: bool = False
     """Whether the pipeline's safety checker flagged it."""
     time: float | None = None
@@ -76,7 +78,7 @@ def to_frame(image: Image.Image, *, take: bool = False, nonfinite: float = 0.0) 
         colour = Image.new("RGB", image.size, None)
         colour.im = image.im if take else image.im.copy()
     colour.info = {}
-    return Frame(colour, nonfinite, transparent, duration=duration, rgba=rgba)
+    return Frame(colour, nonfinite, transparent, alpha is not None, duration=duration, rgba=rgba)
 
 
 def _deep_grey(image: Image.Image) -> tuple[Image.Image, Image.Image | None, float]:

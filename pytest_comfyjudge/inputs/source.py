@@ -123,7 +123,12 @@ class Source(ABC):
         return None
 
     def location(self) -> Path | None:
+        """The file that it came from, even if its pixels have been edited since."""
         return self.path
+
+    def locations(self) -> list[Path]:
+        """Every file that it came from. A Video may be made of many."""
+        return [path] if (path := self.location()) else []
 
     @contextmanager
     def _as_input_error(self) -> Iterator[None]:
@@ -324,6 +329,12 @@ class VideoSource(Source):
     def _metadata(self) -> Metadata | None:
         with _in_frame(self._parts[0], 0):
             return self._parts[0]._metadata()
+
+    def location(self) -> Path | None:
+        return next(iter(self.locations()), None)
+
+    def locations(self) -> list[Path]:
+        return [path for part in self._parts for path in part.locations()]
 
 
 @contextmanager

@@ -13,7 +13,7 @@ diffusers = pytest.importorskip("diffusers")
 
 TEXT = torch.zeros(2, 4, 8)
 CALL = {"prompt_embeds": TEXT, "guidance_scale": 1, "num_inference_steps": 1}
-CALL |= {"height": 32, "width": 32}
+CALL |= {"height": 32, "width": 48}
 
 
 @pytest.fixture(scope="module")

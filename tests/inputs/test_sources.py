@@ -85,9 +85,29 @@ def test_a_video_of_saved_frames_has_their_prompt():
         (None, "Video: there is no image"),
         ([FRAMES[0], "gone.png"], "Video: frame 2 (gone.png): no such file"),
         ([FRAMES[0], FRAMES[1] * 1.0], "frame 2 (float64 array of shape (24, 40, 3)): the floats"),
-        (np.stack([FRAMES, FRAMES]), "pass each video's decoded frames as Video(frames)"),
+        (np.stack([FRAMES, FRAMES]), "2 videos; pass the batch without Video"),
         (np.broadcast_to(FRAMES[0], (10_001, 24, 40, 3)), "the limit is 10,000 frames"),
     ],
 )
 def test_an_unusable_video_names_the_cause(frames, words):
     assert words in refusal(Video(frames))
+
+
+def test_a_source_knows_the_files_that_it_came_from(tmp_path):
+    paths = [tmp_path / "a.png", tmp_path / "b.png"]
+    for path in paths:
+        path.write_bytes(encoded(picture()))
+    with (
+        Image.open(paths[0]) as opened,
+        Image.open(paths[0]) as loaded,
+        paths[0].open("rb") as file,
+    ):
+        loaded.load()
+        assert [each.location() for each in split([opened, loaded, file])] == paths[:1] * 3
+    assert split(Video([picture(), *paths]))[0].locations() == paths
+
+
+def test_an_opaque_alpha_channel_is_noted():
+    opaque = np.dstack([picture(), np.full((24, 40), 255, np.uint8)])
+    sources = split([opaque, encoded(opaque), picture()])
+    assert [next(each.frames()).has_alpha for each in sources] == [True, True, False]
