@@ -22,7 +22,7 @@ ELSEWHERE = {
     "compare.md": "cli/test_pages.py",
     "html-report.md": "cli/test_pages.py",
     "loop.md": "comfyui/test_improve.py",
-    "reference.md": "judges/reference/test_page.py",
+    "reference.md": "checks/reference/test_page.py",
     "inputs.md": "test_manual_servers.py",
     "workflows.md": "comfyui/test_plugin.py",
 }
@@ -74,6 +74,11 @@ def test_python(project, code):
         with_a_test(project)
         # Skipped, the critic never asks for the Bedrock client, which would reach out to AWS.
         project.runpytest_inprocess("--judge-skip-llm").assert_outcomes(passed=1)
+    elif "# This one fails." in code:
+        earlier = blocks(ROOT / "docs" / "tutorial.md", "python")[0]
+        project.makepyfile(test_it=f"{earlier}\n\n{code}")
+        result = project.runpytest_inprocess("-k", "umbrella", "--judge-panel=clip")
+        result.stdout.fnmatch_lines(["*BadImage: *"])
     elif tests := code.count("def test_"):
         project.makepyfile(test_it=code)
         project.runpytest_inprocess("-W", "error").assert_outcomes(passed=tests)

@@ -47,14 +47,14 @@ class Picture:
 @dataclass
 class Case:
     name: str
-    path: Path | None = None
-    """Its file, if it has one."""
+    paths: Sequence[Path] = ()
+    """The files that it was read from."""
     prompt: str | None = None
     prompt_source: str | None = None
     negative: str | None = None
     """What the user says must not be there."""
     file_negative: str | None = None
-    """The negative prompt in the file's metadata, where the prompt came from there too."""
+    """The negative prompt of the workflow that ran, or of the file that gave the prompt."""
     no_prompt: InputError | None = None
     """Why the file gave no prompt."""
     pictures: list[Picture] = field(default_factory=list)

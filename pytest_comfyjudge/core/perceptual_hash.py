@@ -1,4 +1,4 @@
-"""A picture in a few bytes, for telling its near copies from different pictures.
+"""A perceptual hash, for telling a picture's near copies from different pictures.
 
 A near copy was saved again, resized, exposed a little differently or trimmed at its edges. A
 picture that differs in one place, as by a headline or a shape, is another picture.

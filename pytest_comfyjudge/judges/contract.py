@@ -1,4 +1,4 @@
-"""What a judge is. Built-in judges and users' own describe themselves alike.
+"""The contract of every voter and check: it is given a `Sample`, and returns an `Opinion`.
 
 A judge's file is imported in every pytest run, to check its settings. So it imports numpy,
 Pillow, a model or an SDK only inside its functions.
@@ -48,12 +48,12 @@ class Scale:
     """The value that counts as 10 in a verdict's score."""
     digits: int = 2
     threshold: Option[float] | None = None
-    """The setting for the lowest good value. With none, the judge makes up its own mind."""
+    """The setting for the lowest good value. Without one, the judge decides its own vote."""
     tolerance: float | None = None
     """How far it may fall below a baseline, unless the user says otherwise."""
 
     def figure(self, value: float, limit: float | None = None) -> str:
-        """With more digits if rounding would carry it across `limit`."""
+        """Format a value, with more digits if rounding would carry it across `limit`."""
         digits = self.digits
         while (
             limit is not None and digits < 8 and (round(value, digits) >= limit) != (value >= limit)
@@ -90,7 +90,7 @@ class Budget(Protocol):
     """A run's spending, as a judge sees it. `service` stands for one address, model and key."""
 
     def admit(self, service: str, paid: bool) -> str | float | None:
-        """Count one request. Or else say why it may not be sent, or how many seconds to wait."""
+        """Count a request and return None, or return why not to send it, or seconds to wait."""
 
     def hold(self, service: str, fault: str, seconds: float) -> None:
         """Note a rate limit, which holds back every request to the service."""
@@ -120,12 +120,13 @@ class Batch:
     _shared: dict[object, object] = field(default_factory=dict)
 
     def shared(self, make: Callable[[Settings], T]) -> T:
-        """The one `make(settings)` of this batch, such as embeddings that two judges read."""
+        """Call `make(settings)` once for this batch, as for embeddings that two judges read."""
         if make not in self._shared:
             self._shared[make] = make(self.settings)
         return cast(T, self._shared[make])
 
     def recall(self, key: str) -> Any:
+        """Read the cache, and count a hit in the run's summary."""
         stored = self.cache.get(key)
         if stored is not None:
             log.debug("cache hit: %s", key)
@@ -134,7 +135,7 @@ class Batch:
 
 
 class BaseJudge:
-    """It keeps no state. Whatever `prepare` or `evaluate` raises is a failed vote."""
+    """A voter or a check. It keeps no state. Whatever `prepare` or `evaluate` raises is a failed vote."""
 
     name: str
     scale = Scale()
@@ -186,12 +187,12 @@ class BaseJudge:
         return None
 
     def notes(self, case: Case, settings: Settings) -> Mapping[str, str]:
-        """Caveats on its vote: each a few words for the row, and a sentence for the reasons."""
+        """Caveats on its vote. A key is shown in the table, and its value in the reasons."""
         return {}
 
 
 class Voter(BaseJudge):
-    """It has an opinion, and can be outvoted."""
+    """A judge that gives an opinion, and can be outvoted."""
 
     answers_statements = False
     """As the batch's `answerer`, it lists under `checks` in its details, for each statement:
@@ -204,14 +205,14 @@ class Voter(BaseJudge):
         return False
 
     def least(self, settings: Settings) -> float | None:
-        """The lowest good score. None if it makes up its own mind."""
+        """The lowest good score. None for a judge that decides its own vote."""
         if self.scale.threshold:
             return settings[self.scale.threshold]
         return settings.thresholds.get(self.name, self.threshold)
 
 
 class Check(BaseJudge):
-    """It states a fact that the user asked for. If that is false, the image is bad.
+    """A judge that states a fact. If the fact is false, the image is bad.
 
     The first reason of a bad opinion is the verdict's summary, so it must tell the story.
     Its settings are `Option` attributes of its class.

@@ -32,8 +32,9 @@ def screened_batches(
         job = jobs[index]
         case = Case(
             job.name,
-            path=job.source.location() or job.source.path,
+            paths=job.source.locations(),
             negative=settings.negative,
+            file_negative=job.source.negative,
             all_frames=lambda: (frame.rgba or frame.image for frame in job.source.frames()),
             statements=settings.expect,
             origin={**job.source.origin, **job.origin},
@@ -82,7 +83,7 @@ def _find_prompt(case: Case, job: Job) -> None:
         case.no_prompt = copy.copy(error)  # Without its traceback, which leads back to the pixels.
     else:
         case.prompt, case.prompt_source = check_prompt(embedded.text), embedded.source
-        case.file_negative = "\n".join(embedded.negative) or None
+        case.file_negative = "\n".join(embedded.negative) or case.file_negative
 
 
 def _ahead(make: Callable[[int], Case], total: int) -> Iterator[Case]:
