@@ -35,7 +35,7 @@ class Frame:
     """One picture, with the facts that turning it into plain pixels would erase."""
 
     image: Image.Image
-    """8-bit sRGB, upright, composited on white, without metadata. Never the caller's object."""
+    """8-bit sRGB, upright, on a plain background, without metadata. Never the caller's object."""
     nonfinite: float = 0.0
     """The share of values that were NaN or Inf."""
     transparent: bool = False
@@ -65,9 +65,8 @@ def to_frame(image: Image.Image, *, take: bool = False, nonfinite: float = 0.0) 
     if alpha is not None and (extremes := alpha.getextrema()) != (255, 255):
         transparent = extremes == (0, 0)
         rgba = Image.merge("RGBA", (*colour.split(), alpha))
-        white = Image.new("RGB", colour.size, "white")
-        white.paste(colour, mask=alpha)
-        colour = white
+        ground = Image.new("RGB", colour.size, _background(colour, alpha))
+        colour = Image.composite(colour, ground, alpha)
     shown = image.info.get("duration")
     duration = shown / 1000 if isinstance(shown, int | float) and shown > 0 else None
     turn = _UPRIGHT.get(exif_tags(image.info.get("exif"), [_ORIENTATION]).get(_ORIENTATION))
@@ -79,6 +78,12 @@ def to_frame(image: Image.Image, *, take: bool = False, nonfinite: float = 0.0) 
         colour.im = image.im if take else image.im.copy()
     colour.info = {}
     return Frame(colour, nonfinite, transparent, alpha is not None, duration=duration, rgba=rgba)
+
+
+def _background(colour: Image.Image, alpha: Image.Image) -> str:
+    """White, unless what is visible is nearly all white itself and would vanish on it."""
+    levels = colour.convert("L").histogram(alpha.point(lambda level: 255 * (level >= 32)))
+    return "#303030" if sum(levels[225:]) > 0.9 * sum(levels) else "white"
 
 
 def _deep_grey(image: Image.Image) -> tuple[Image.Image, Image.Image | None, float]:

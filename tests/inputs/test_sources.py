@@ -111,3 +111,10 @@ def test_an_opaque_alpha_channel_is_noted():
     opaque = np.dstack([picture(), np.full((24, 40), 255, np.uint8)])
     sources = split([opaque, encoded(opaque), picture()])
     assert [next(each.frames()).has_alpha for each in sources] == [True, True, False]
+
+
+@pytest.mark.parametrize(("level", "background"), [(255, 48), (200, 255)])
+def test_a_white_shape_is_shown_on_a_dark_background(level, background):
+    shape = np.zeros((24, 40, 4), np.uint8)
+    shape[8:16, 8:16] = level, level, level, 255
+    assert np.unique(pixels(shape)).tolist() == sorted([level, background])
