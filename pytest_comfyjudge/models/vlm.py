@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from ..core.errors import JudgeError
@@ -29,6 +30,7 @@ class Answers(NamedTuple):
 
 
 class Vlm(PretrainedHandle["VlmEngine"]):
+    engine_class = "vlm_engine:VlmEngine"
     setting = "match_model"
     repos = (
         Repo(
@@ -54,14 +56,27 @@ class Vlm(PretrainedHandle["VlmEngine"]):
         return False
 
     def ask(self, image: Image.Image, questions: Sequence[str], exact: bool = True) -> Answers:
+        """The model's own answers about an RGB image, in the fastest number type unless `exact`."""
         if side := self._spec()["side"]:
             # The whole image squeezed square, as SmolVLM's processor does when it does not split.
             image = image.resize((side, side), Image.Resampling.LANCZOS)
         elif max(image.size) > LONGEST_SIDE:
             image = ImageOps.contain(image, (LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
-        encodable = [question.encode(errors="replace").decode() for question in questions]
-        odds, exact = self.engine.ask(np.asarray(image), encodable, exact)
+        with self.loaded() as engine:
+            odds, exact = engine.ask(np.asarray(image), _encodable(questions), exact)
         return Answers(odds.tolist(), exact)
+
+    def states(
+        self, image: Image.Image, questions: Sequence[str], side: int, layers: int, exact: bool
+    ) -> tuple[NDArray[np.float32], bool]:
+        """SmolVLM's hidden state where it is about to answer, as [questions, width].
+
+        It sees the image at `side` pixels square, and stops after `layers` layers. The second
+        result says whether it was computed in fp32.
+        """
+        pixels = np.asarray(image.resize((side, side), Image.Resampling.LANCZOS))
+        with self.loaded() as engine:
+            return engine.states(pixels, _encodable(questions), layers, exact)
 
     def _spec(self) -> dict[str, Any]:
         config = self.read_json("config.json")
@@ -74,3 +89,7 @@ class Vlm(PretrainedHandle["VlmEngine"]):
             return super()._facts()
         paths = (path for pattern in PROCESSOR_FILES for path in self.fetch().glob(pattern))
         return [super()._facts(), {path.name: content_hash(path) for path in paths}]
+
+
+def _encodable(questions: Sequence[str]) -> list[str]:
+    return [question.encode(errors="replace").decode() for question in questions]

@@ -1,6 +1,7 @@
-"""The odds of yes: from SmolVLM in one pass for all questions, or from any model by its chat."""
+"""Runs SmolVLM on all questions in one pass, or any other model through its chat template."""
 
 import functools
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModelForImageTextToText, AutoProcessor, AutoTokenizer
 
+from ..core.errors import JudgeError
 from . import hardware
 from .pretrained_engine import PretrainedEngine, keep_stored_matrices, products_in
 
@@ -26,7 +28,9 @@ ANSWERS = ((" Yes", " yes"), (" No", " no"))
 # A larger model would sooner begin with a sentence.
 BRIEFLY = "Please answer yes or no."
 CHAT_BATCH = 4
-# A megabyte each. They spare the vision tower when an image is asked about again.
+# A model that gives yes and no less probability than this is about to say something else.
+LEAST_ANSWER_SHARE = 0.05
+# They spare the vision tower when an image is asked about again. Each takes about a megabyte.
 REMEMBERED_IMAGES = 16
 
 
@@ -46,6 +50,14 @@ class VlmEngine(PretrainedEngine):
         """Log-odds, and whether they are as exact as they can be."""
         exact = exact or isinstance(self._reader, _Chat)
         return self.at_precision(functools.partial(self._reader.odds, pixels), questions, exact)
+
+    def states(
+        self, pixels: NDArray[np.uint8], questions: list[str], layers: int, exact: bool
+    ) -> tuple[NDArray[np.float32], bool]:
+        """The last token's state after `layers` layers, and whether it was computed in fp32."""
+        assert isinstance(self._reader, _OnePass)
+        work = functools.partial(self._reader.states, pixels, layers=layers)
+        return self.at_precision(work, questions, exact)
 
 
 class _Chat:
@@ -71,7 +83,15 @@ class _Chat:
         image = Image.fromarray(pixels)
         starts = range(0, len(questions), CHAT_BATCH)
         logits = torch.cat([self._logits(image, questions[at : at + CHAT_BATCH]) for at in starts])
-        return logits[:, self._yes].logsumexp(dim=1) - logits[:, self._no].logsumexp(dim=1)
+        yes, no = (logits.log_softmax(1)[:, ids].logsumexp(1) for ids in (self._yes, self._no))
+        if (share := float((yes.exp() + no.exp()).mean())) < LEAST_ANSWER_SHARE:
+            first = self._processor.tokenizer.decode(logits[0].argmax())
+            raise JudgeError(
+                f"{self._engine.name} puts only {share:.1%} of its probability on yes and no, and "
+                f"begins its answer with {first!r}; set match_model to a model that answers at "
+                "once, without reasoning first"
+            )
+        return yes - no
 
     def _logits(self, image: Image.Image, questions: list[str]) -> Tensor:
         texts, first = list(map(self._text, questions)), self._processor.tokenizer.bos_token
@@ -134,29 +154,32 @@ class _OnePass:
         self._seen = functools.lru_cache(REMEMBERED_IMAGES)(self._see)
 
     def odds(self, pixels: NDArray[np.uint8], questions: list[str], dtype: torch.dtype) -> Tensor:
-        return self._answer(self._seen(pixels.tobytes(), dtype), questions, dtype)
+        states = self.states(pixels, questions, dtype, len(self._model.text_model.layers))
+        yes, no = (self._answer_rows @ states.T).logsumexp(dim=1)
+        odds: Tensor = yes - no
+        return odds
 
-    def _see(self, pixels: bytes, dtype: torch.dtype) -> Tensor:
-        """The image as [tokens, width] of the language model's input."""
+    def _see(self, pixels: bytes, side: int, dtype: torch.dtype) -> Tensor:
+        """The image as [tokens, width] of the language model's input.
+
+        A smaller image than the model was trained on has fewer patches. Their positions are
+        interpolated down, and their outputs up again, so the language model sees its usual grid.
+        """
         engine, tower = self._engine, self._model.vision_model
-        side = engine.spec["side"]
         array = np.frombuffer(pixels, np.uint8).reshape(1, side, side, 3)
-        rough = engine.device.type == "cpu" and dtype != torch.float32
+        places = tower.embeddings.position_embedding.weight
         with products_in(dtype, engine.device):
-            patches = tower.embeddings.patch_embedding(engine.normalised(array, HALF, HALF))
-            # The image fills the grid, so each patch has its own place. transformers 4.57 works
-            # the places out, and is off by one.
-            hidden = tower.embeddings.position_embedding.weight + patches[0].flatten(1).T
-            for layer in tower.encoder.layers:
-                hidden = hidden + _attended(layer.self_attn, layer.layer_norm1(hidden), rough)
-                wide = layer.mlp.fc1(layer.layer_norm2(hidden))
-                # On a CPU the plain GELU is four times as fast, and bf16 cannot tell the two apart.
-                wide = functional.gelu(wide) if rough else layer.mlp.activation_fn(wide)
-                hidden = hidden + layer.mlp.fc2(wide)
-            tokens: Tensor = self._model.connector(tower.post_layernorm(hidden)[None])[0]
+            grid = tower.embeddings.patch_embedding(engine.normalised(array, HALF, HALF))
+            patches = grid[0].flatten(1).T
+            hidden = tower.encoder(inputs_embeds=(_resized(places, len(patches)) + patches)[None])
+            output = _resized(tower.post_layernorm(hidden[0][0]), len(places))
+            tokens: Tensor = self._model.connector(output[None])[0]
         return tokens.float().cpu()
 
-    def _answer(self, image: Tensor, questions: list[str], dtype: torch.dtype) -> Tensor:
+    def states(
+        self, pixels: NDArray[np.uint8], questions: list[str], dtype: torch.dtype, layers: int
+    ) -> Tensor:
+        image = self._seen(pixels.tobytes(), len(pixels), dtype)
         device = self._engine.device
         start = self._before + [0] * len(image) + self._ids(AFTER_IMAGE)
         end = self._ids(AFTER_QUESTION)
@@ -167,16 +190,15 @@ class _OnePass:
         inputs = language.get_input_embeddings()(torch.tensor(ids, device=device))
         inputs[len(self._before) :][: len(image)] = image
         mask = torch.zeros(visible.shape).masked_fill(~visible, -torch.inf)
+        language.config.num_hidden_layers = layers  # The weights above these are never read.
         with products_in(dtype, device):
-            hidden = language(
+            hidden: Tensor = language(
                 inputs_embeds=inputs[None],
                 attention_mask=mask[None, None].to(device),
                 position_ids=(visible.sum(dim=1) - 1)[None].to(device),
                 use_cache=False,
             ).last_hidden_state[0, ends]
-        yes, no = (self._answer_rows @ hidden.float().cpu().T).logsumexp(dim=1)
-        odds: Tensor = yes - no
-        return odds
+        return hidden.float().cpu()
 
     def _ids(self, text: str, *, plain: bool = False) -> list[int]:
         """In `plain` text, what is spelled like a special token is ordinary characters."""
@@ -184,20 +206,16 @@ class _OnePass:
         return list(encoded.input_ids)
 
 
-def _attended(attention: Any, hidden: Tensor, by_head: bool) -> Tensor:
-    queries, keys, values = (
-        each(hidden).unflatten(1, (attention.num_heads, -1)).transpose(0, 1).contiguous()
-        for each in (attention.q_proj, attention.k_proj, attention.v_proj)
+def _resized(tokens: Tensor, count: int) -> Tensor:
+    """A square grid of [tokens, width], interpolated to one of `count` tokens."""
+    if count == len(tokens):
+        return tokens
+    grid = tokens.float().T.unflatten(1, (math.isqrt(len(tokens)), -1))[None]
+    shrunk = count < len(tokens)
+    resized: Tensor = functional.interpolate(
+        grid.cpu(), math.isqrt(count), mode="bilinear", antialias=shrunk
     )
-    if by_head:  # In bf16 on a CPU this takes under half the time of torch's fused kernel.
-        scaled = zip(queries * attention.scale, keys, values, strict=True)
-        heads = [(query @ key.T).softmax(dim=1) @ value for query, key, value in scaled]
-    else:
-        heads = [
-            *functional.scaled_dot_product_attention(queries[None], keys[None], values[None])[0]
-        ]
-    mixed: Tensor = attention.out_proj(torch.cat(heads, dim=1))
-    return mixed
+    return resized[0].flatten(1).T.contiguous().to(tokens.device)
 
 
 def merged(sequences: Sequence[Sequence[int]]) -> tuple[list[int], Tensor, list[int]]:

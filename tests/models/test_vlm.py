@@ -12,7 +12,7 @@ import transformers
 
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import hardware, vlm
+from pytest_comfyjudge.models import hardware, vlm, vlm_engine
 from pytest_comfyjudge.models.vlm import Vlm
 from pytest_comfyjudge.models.vlm_engine import VlmEngine, _OnePass, merged
 from tests.support.kept import kept
@@ -139,13 +139,31 @@ def test_one_copy_of_the_weights_serves_the_fast_type_and_fp32(
 def test_an_overflow_of_the_fast_type_is_asked_again_in_fp32(tiny_vlm, monkeypatch):
     wanted, see = odds(tiny_vlm, picture(), QUESTIONS), _OnePass._see
 
-    def overflowing(self, pixels, dtype):
-        return see(self, pixels, dtype) * (1 if dtype == torch.float32 else torch.inf)
+    def overflowing(self, pixels, side, dtype):
+        return see(self, pixels, side, dtype) * (1 if dtype == torch.float32 else torch.inf)
 
     monkeypatch.setattr(hardware, "fast_dtype", lambda device: torch.float16)
     monkeypatch.setattr(_OnePass, "_see", overflowing)
     found = Vlm(tiny_vlm, "cpu", None).ask(picture(), QUESTIONS, exact=False)
     assert found == (pytest.approx(wanted, abs=1e-5), True)
+
+
+def test_states_stop_at_a_layer_and_take_fewer_pixels(tiny_vlm):
+    model, patches = Vlm(tiny_vlm, "cpu", None), []
+    before = model.ask(picture(), QUESTIONS).odds
+    whole, exact = model.states(picture(), QUESTIONS, 32, 2, True)
+    assert (whole.shape, exact) == ((len(QUESTIONS), 32), True)
+    with model.loaded() as engine:
+        parts = engine._reader._model
+    top = parts.text_model.layers[1].register_forward_hook(lambda *_: pytest.fail("it went on"))
+    parts.vision_model.post_layernorm.register_forward_hook(
+        lambda _, given, __: patches.append(len(given[0]))
+    )
+    early, _ = model.states(picture(), QUESTIONS, 24, 1, True)
+    top.remove()
+    assert (patches, early.shape) == ([9], whole.shape)
+    assert np.abs(early - whole).max() > 0.1
+    assert model.ask(picture(), QUESTIONS).odds == before
 
 
 def test_a_shared_beginning_is_computed_once():
@@ -192,6 +210,22 @@ def tiny_llava(tmp_path_factory):
     return kept(write_llava, tmp_path_factory.mktemp("tiny-llava", numbered=False))
 
 
+@pytest.fixture
+def any_answer(monkeypatch):
+    """A model with random weights has no reason to say yes or no."""
+    monkeypatch.setattr(vlm_engine, "LEAST_ANSWER_SHARE", 0)
+
+
+def test_a_model_that_says_neither_yes_nor_no_is_refused(tiny_llava, tmp_path):
+    folder = shutil.copytree(tiny_llava, tmp_path / "thinker")
+    template = folder / "chat_template.jinja"
+    template.write_text(template.read_text().replace("Assistant", "Assistant<think>"))
+    verdict = Panel(panel="match", match_model=folder, device="cpu")(picture(), "a red fox")
+    assert verdict.votes["match"] == "failed"
+    assert "of its probability on yes and no" in verdict.error
+
+
+@pytest.mark.usefixtures("any_answer")
 def test_another_family_equals_stock_through_its_own_template(tiny_llava):
     model = transformers.AutoModelForImageTextToText.from_pretrained(tiny_llava)
     processor = transformers.AutoProcessor.from_pretrained(tiny_llava)
@@ -204,6 +238,7 @@ def test_another_family_equals_stock_through_its_own_template(tiny_llava):
     assert odds(tiny_llava, image, ["a<image>b"]) == odds(tiny_llava, image, ["a b"])
 
 
+@pytest.mark.usefixtures("any_answer")
 def test_another_family_judges_and_its_template_is_in_the_fingerprint(tiny_llava, tmp_path):
     def detail(folder):
         verdict = Panel(panel="match", match_model=folder, device="cpu")(picture(), "a red fox")
