@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from .opinion import Advice
 
-EMPTY = ("nan", "blank", "flat", "transparent", "noise")
+EMPTY = ("filtered", "nan", "blank", "flat", "transparent", "noise")
 """The findings that can leave no picture at all."""
 FINDINGS = (
     *EMPTY,
     *("collapsed", "dead", "seams", "noisy", "burnt", "blur", "grid"),
-    *("flicker", "frozen"),
+    *("flicker", "frozen", "overlay", "cut"),
 )
 """The gravest first."""
 ALLOWABLE = FINDINGS
@@ -29,6 +29,9 @@ _SUGGESTIONS = {
     "grid": "use the model's own VAE and a size that it was trained for, or weaken the LoRA",
     "flicker": "decode the clip in one piece or with more temporal overlap, or try another seed",
     "frozen": "describe the motion in the prompt, loosen the conditioning, or change the seed",
+    "filtered": "reword the prompt or try another seed, as nsfw_content_detected was set for it",
+    "overlay": "make fewer frames, decode the clip in one piece, or try another seed",
+    "cut": "ask for one continuous shot, make fewer frames, or try another seed",
 }
 _PROBLEMS = {"nan": "black", "flat": "blank", "blur": "unfinished"}
 

@@ -24,7 +24,6 @@ from ..core.errors import InputError, JudgeError
 from ..core.files import digest
 from ..core.findings import Finding
 from ..core.perceptual_hash import perceptual_hash
-from ..core.vote import Rules
 from ..inputs.pixels import Frame
 from ..inputs.source import Source
 from ..settings.table import Settings
@@ -67,7 +66,7 @@ def screened(
     found = _read(source, frame_count, settings, wished)
     if source.checksum() == checksum:  # Or a file rewritten meanwhile would speak for the old one.
         pictures = [
-            (p.index, p.size, p.digest, p.perceptual_hash, p.time, p.alpha_digest)
+            (p.index, p.size, p.digest, p.perceptual_hash, p.time, p.has_alpha, p.alpha_digest)
             for p in found.pictures
         ]
         store.put(key, {"findings": [*map(asdict, found.findings)], "pictures": pictures})
@@ -83,12 +82,11 @@ def sampled(frame_count: int, wanted: int) -> list[int]:
 def _read(source: Source, frame_count: int, settings: Settings, wished: set[str]) -> Screened:
     wanted = sampled(frame_count, settings.frames)
     screen = Screen(frame_count, settings.allow, wished)
-    rules = Rules(allow=settings.allow, forbid=settings.forbid)
     kept: dict[int, Frame] = {}
     seen: set[str] = set()
     index = -1
     for index, frame in enumerate(source.frames()):
-        new = {finding.name for finding in screen.look(frame) if rules.blocks(finding)} - seen
+        new = {finding.name for finding in screen.look(frame) if settings.blocks(finding)} - seen
         seen |= new
         if index in wanted or new:
             kept[index] = frame
@@ -97,7 +95,7 @@ def _read(source: Source, frame_count: int, settings: Settings, wished: set[str]
     findings = screen.findings()
 
     # The reports show the frame that broke. Flicker and a freeze are known only once it has gone.
-    broken = next((finding.frame for finding in findings if rules.blocks(finding)), None)
+    broken = next((finding.frame for finding in findings if settings.blocks(finding)), None)
     shown = wanted if broken is None else [broken]
     frames = {i: kept[i] for i in shown} if kept.keys() >= {*shown} else _frames_at(source, shown)
     return Screened(findings, [_picture(index, frame) for index, frame in frames.items()])
@@ -114,6 +112,7 @@ def _picture(index: int, frame: Frame) -> Picture:
         frame.time,
         (lambda: rgba) if rgba else None,
         alpha_digest(frame),
+        has_alpha=frame.has_alpha,
     )
 
 
@@ -148,8 +147,9 @@ def _recalled(entry: Any, source: Source) -> Screened:
             time,
             partial(rgba, index) if alpha else None,
             alpha,
+            has_alpha=has_alpha,
         )
-        for index, (width, height), pixels, look, time, alpha in entry["pictures"]
+        for index, (width, height), pixels, look, time, has_alpha, alpha in entry["pictures"]
     ]
     return Screened([Finding(**each) for each in entry["findings"]], pictures)
 

@@ -78,6 +78,16 @@ _LOOKS = {
     ("flicker", Wish.NAMED): """strob\\w+|lightning|thunder\\w*|flicker\\w*|paparazzi
         |camera flash(es)?|(flash|blink)ing (\\w+ )?lights?|fireworks?|explosions?|gunfire""",
     ("frozen", Wish.NAMED): """freeze frame|nothing moves|slide show""",
+    ("cut", Wish.NAMED): """(hard|jump|smash|match|quick|fast|rapid|scene|camera) cuts?
+        |cut(s|ting)? (back |away )?(to|between)|cut:|montage|trailer|slide show|story board
+        |multi (shot|scene|angle)s?|(shot|scene) (\\d|two)|(next|second|final|new) (shot|scene)
+        |(two|three|four|several|multiple|different|series of) (\\w+ )?(shots|scenes)
+        |(scene|shot|view|camera) (then )?(change|switche|shift|transition)s|transitions? to
+        |before and after|corte a|schnitt (zu|auf)|切换|切到|转场|分镜|カット""",
+    ("overlay", Wish.NAMED): """overlay\\w*|logo\\w*|(title|end) card|captions?|subtitles?|credits
+        |(text|title|words?|letters) (\\w+ )?(appears?|fades? in|pops? up)|speech bubble|white out
+        |fad(es?|ing) (out )?(in)?to white|lights? up|(turn|switch)(s|es|ed|ing)? (\\w+ ){0,2}on
+        |explo(sions?|des?)|fireworks?|lens flare|blinding|字幕""",
 }
 # Scripts with no spaces have no word boundary to look for.
 _LETTER = "[a-z0-9\u0430-\u044f]"
