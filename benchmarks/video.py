@@ -5,6 +5,7 @@ given.
 """
 
 import argparse
+import hashlib
 import io
 import statistics
 import tempfile
@@ -25,6 +26,7 @@ from .tally import Tally
 
 SIZE, FRAMES = (1280, 720), 81
 EXCERPT = 14
+MOTION = ("flicker", "frozen", "overlay", "cut")
 
 
 def footage(paths: list[Path]) -> list[Image.Image]:
@@ -104,7 +106,7 @@ def repeat(data: bytes, times: int, path: Path) -> None:
 def report_rates(paths: list[Path], *, spoilt: bool) -> None:
     """Each clip as it is, and if `spoilt` an excerpt of it with each fault or ordinary edit."""
     tally, rng, other = Tally(), np.random.default_rng(0), None
-    for source in split(paths):
+    for source in split(sorted(paths, key=lambda path: _hash(path.name))):
         if source.frame_count() < EXCERPT:
             continue
         timed, name = list(source.frames()), source.path.name
@@ -112,7 +114,7 @@ def report_rates(paths: list[Path], *, spoilt: bool) -> None:
         for finding in findings:
             print(f"  {name}: {finding.message}")
         tally.add("as it is: blocked", any(finding.hard for finding in findings), name)
-        for wanted in ("dead", "flicker", "frozen"):
+        for wanted in ("dead", *MOTION):
             blocks = any(finding.name == wanted and finding.hard for finding in findings)
             tally.add(f"as it is: {wanted}", blocks, name)
         if not spoilt:
@@ -126,25 +128,39 @@ def report_rates(paths: list[Path], *, spoilt: bool) -> None:
         tally.add("first four frames brighter: flicker", found.get("flicker") == 0, name)
         found = motion(excerpt + excerpt[-1:] * EXCERPT)
         tally.add("second half repeated: frozen", "frozen" in found, name)
+        covered = [clips.with_overlay(each) for each in excerpt[middle:]]
+        found = motion(excerpt[:middle] + covered)
+        tally.add("second half under a bright patch: overlay", "overlay" in found, name)
         dip = [max(0, 0.9 - abs(index - middle) / 5) for index in range(EXCERPT)]
         edits = {"fade out and in": clips.faded(excerpt, dip), "3x speed": frames[::3][:EXCERPT]}
         if other:
-            edits["scene cut"] = excerpt[:middle] + [each.resize(frames[0].size) for each in other]
+            found = motion(excerpt[:middle] + [each.resize(frames[0].size) for each in other])
+            tally.add("cut to the previous clip: cut", "cut" in found, name)
         for edit, edited in edits.items():
-            tally.add(f"{edit}: flicker or frozen", bool(motion(edited)), name)
+            tally.add(f"{edit}: any finding on motion", bool(motion(edited)), name)
         other = excerpt[middle:]
     tally.print()
 
 
+def _hash(name: str) -> bytes:
+    return hashlib.sha256(name.encode()).digest()
+
+
+def held_out(path: Path) -> bool:
+    """Whether its template is in the half on which the limits of cut and overlay were not chosen."""
+    return _hash(path.stem.rsplit("-", 1)[0])[0] % 2 == 0
+
+
 def motion(frames: list[Image.Image]) -> dict[str, int | None]:
     findings = renders.screened(*frames)
-    return {each.name: each.frame for each in findings if each.name in ("flicker", "frozen")}
+    return {each.name: each.frame for each in findings if each.name in MOTION}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="speed, memory, alarms or rates; default: all")
     parser.add_argument("--clips", nargs="+", type=Path, default=[], metavar="FOLDER")
+    parser.add_argument("--held-out", action="store_true", help=held_out.__doc__)
     options = parser.parse_args()
     parts, paths = set(options.parts or ("speed", "memory", "rates")), real_files(options.clips)
     if unknown := parts - {"speed", "memory", "alarms", "rates"}:
@@ -160,7 +176,7 @@ def main() -> None:
     if "memory" in parts:
         report_memory(data)
     if parts & {"alarms", "rates"}:
-        report_rates(paths, spoilt="rates" in parts)
+        report_rates([*filter(held_out, paths)] if options.held_out else paths, spoilt="rates" in parts)
 
 
 if __name__ == "__main__":

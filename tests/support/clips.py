@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from tests.support import renders
 
@@ -34,6 +34,13 @@ FLASHES = {
 
 def with_flash(frames, index, flash="grey"):
     return [*frames[:index], FLASHES[flash](frames[index]), *frames[index + 1 :]]
+
+
+def with_overlay(image, opacity=0.9, box=(0.25, 0.25, 0.75, 0.75), colour="ivory"):
+    """The image under an ellipse, whose box is given in shares of its width and height."""
+    top = image.copy()
+    ImageDraw.Draw(top).ellipse(np.multiply(box, image.size * 2).tolist(), colour)
+    return Image.blend(image, top, opacity)
 
 
 def faded(frames, shares, colour="black"):

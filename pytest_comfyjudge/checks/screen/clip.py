@@ -1,12 +1,15 @@
 """The part of the screen that follows a clip from frame to frame, and words what it found."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import pairwise
+
+import numpy as np
 
 from ...core.findings import Finding
 from ...inputs.pixels import Frame
+from .clip_changes import find_cut, find_overlay, miniature
 from .motion import REACH, Flicker, Stillness, Surges
-from .views import Views
+from .views import Levels, Views
 
 
 class Clip:
@@ -22,6 +25,7 @@ class Clip:
         self._durations: list[float | None] = []
         self._no_flicker: set[int] = set()
         self._flashes: dict[int, str] = {}
+        self._miniatures: list[Levels] = []
         self._flicker, self._surges, self._stillness = Flicker(), Surges(), Stillness()
 
     def look(self, frame: Frame, views: Views, empty: Finding | None) -> None:
@@ -34,12 +38,13 @@ class Clip:
             self._no_flicker.add(index)
         self._stillness.look(views, index, bool(empty))
         self._surges.look(views)
+        self._miniatures.append(miniature(views))
         if flash := self._flicker.look(views):
             self._flashes[index - REACH] = flash
 
     def findings(self) -> list[Finding]:
         """What only the run of frames shows."""
-        return [each for each in (self._flickering(), self._frozen()) if each]
+        return [each for each in (self._flickering(), self._frozen(), *self._changes()) if each]
 
     def message(self, phrase: str, frames: Collection[int]) -> str:
         """A phrase such as "is blank", said of the first of these frames, and how many follow."""
@@ -79,6 +84,16 @@ class Clip:
         end = f", up to {self._place(frames[-1])}" * (len(frames) > 1)
         message = f"{self._place(frames[0])} is frozen: it stays for {stay}{end}"
         return Finding("frozen", message, frames[0])
+
+    def _changes(self) -> Iterator[Finding]:
+        frames = np.array(self._miniatures)
+        if overlay := find_overlay(frames):
+            start, share = overlay
+            covers = f"is under a bright overlay, which covers {share:.0%} of it up to the end"
+            yield Finding("overlay", f"{self._place(start)} {covers}", start)
+            frames = frames[:start]
+        if cut := find_cut(frames):
+            yield Finding("cut", f"{self._place(cut)} cuts to another subject", cut)
 
     def _lengths(self) -> list[int]:
         """For how many ordinary frames' time each is shown, as an encoder may merge repeats."""

@@ -1,4 +1,4 @@
-"""What only a run of frames can show: flicker and freezes."""
+"""What only a run of frames can show: flicker, freezes, cuts and overlays."""
 
 import io
 
@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from pytest_comfyjudge.core.findings import Finding
 from pytest_comfyjudge.inputs.pixels import Frame
 from pytest_comfyjudge.inputs.splitting import split
-from tests.support.clips import FLASHES, faded, pan, video, washed, with_flash
+from tests.support.clips import FLASHES, faded, pan, video, washed, with_flash, with_overlay
 from tests.support.renders import screened, to_image, with_blur, with_seams
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -114,6 +114,76 @@ ORDINARY = {
 @pytest.mark.parametrize("kind", ORDINARY)
 def test_cuts_fades_and_motion_are_neither(kind):
     assert found(ORDINARY[kind]) == []
+
+
+def subject(colour, seed, count=12):
+    """A pan over a scene with a palette of its own."""
+    return faded(pan(count, seed=seed), [0.4] * count, colour)
+
+
+RED, BLUE = subject("red", 0), subject("blue", 1)
+
+
+def test_a_cut_to_another_subject_is_named():
+    message = "frame 13 of 24 at 1.50 s cuts to another subject"
+    assert screened(*timed(RED + BLUE)) == [Finding("cut", message, 12)]
+    assert found([*RED, Image.blend(RED[-1], BLUE[0], 0.5), *BLUE]) == [("cut", 12)]
+    assert found(RED + BLUE[:3]) == [("cut", 12)]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "asked"),
+    [
+        ("a fox runs, then cut to an owl", True),
+        ("Shot 1: a fox. Shot 2: an owl", True),
+        ("a montage of animals", True),
+        ("a fox in one take, no jump cuts", False),
+        ("a chef cuts an onion", False),
+    ],
+)
+def test_a_cut_is_fine_where_the_prompt_asks_for_one(prompt, asked):
+    assert found(RED + BLUE, prompt=prompt) == ([] if asked else [("cut", 12)])
+
+
+def test_a_pan_a_dissolve_or_a_change_of_light_is_no_cut():
+    strip = np.hstack([RED[0], BLUE[0], RED[-1]])
+    assert found([Image.fromarray(strip[:, x : x + 96]) for x in range(0, 192, 24)]) == []
+    mixed = [Image.blend(RED[-1], BLUE[0], n / 9) for n in range(1, 9)]
+    assert found(RED + mixed + BLUE) == []
+    assert found(subject("red", 0, 24)[:12] + subject("blue", 0, 24)[12:]) == []
+
+
+def covered(frames, opacities, **options):
+    return [with_overlay(*each, **options) for each in zip(frames, opacities, strict=True)]
+
+
+DIM = faded(pan(30, 1), [0.4] * 30)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"box": (0.6, 0, 1, 0.4), "colour": "yellow"}, {"box": (-1, -1, 2, 2)}],
+    ids=["a patch", "a logo", "a veil"],
+)
+def test_a_clip_that_ends_under_an_overlay(options):
+    frames = covered(DIM, [0] * 18 + [0.4] + [0.75] * 11, **options)
+    assert found(frames) == [("overlay", 18)]
+    assert found(frames, prompt="a city, and then a logo appears") == []
+
+
+def test_a_fade_to_white_or_a_bright_thing_that_moves_in_is_no_overlay():
+    assert found(faded(DIM, [0] * 15 + [n / 18 for n in range(15)], "white")) == []
+    lefts = [max(1 - n / 24, 0.25) for n in range(30)]
+    moving = [with_overlay(f, 1, (x, 0.2, x + 0.5, 0.8)) for f, x in zip(DIM, lefts, strict=True)]
+    assert found(moving) == []
+    assert found(covered(DIM, [1] * 30)) == []
+
+
+def test_a_real_clip_that_ends_under_an_overlay(data):
+    pytest.importorskip("av")
+    [finding] = screened(*split(data / "unnamed" / "end_overlay.mp4")[0].frames())
+    assert finding.message.startswith("frame 24 of 33")
+    assert (finding.name, finding.hard) == ("overlay", True)
 
 
 def test_a_clip_that_never_moves_is_frozen():
