@@ -176,7 +176,9 @@ def main() -> None:
     if "memory" in parts:
         report_memory(data)
     if parts & {"alarms", "rates"}:
-        report_rates([*filter(held_out, paths)] if options.held_out else paths, spoilt="rates" in parts)
+        report_rates(
+            [*filter(held_out, paths)] if options.held_out else paths, spoilt="rates" in parts
+        )
 
 
 if __name__ == "__main__":

@@ -41,6 +41,8 @@ class Rendered:
     """Its workflow has no text, so the judges that need none give its verdict."""
     negative: str | None = None
     """The negative prompt that made it."""
+    made_from: tuple[Path, ...] = ()
+    """The workflow's file and the files uploaded for it, whose projects may forbid sending it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -260,7 +262,10 @@ class RenderedSource(_Encoded):
         super().__init__(file, "file", file.name)
         self.prompt, self.negative, self.origin = file.prompt, file.negative, file.origin
         self.prompt_optional = file.prompt_optional
-        self._data = file.data
+        self._data, self._made_from = file.data, file.made_from
+
+    def locations(self) -> list[Path]:
+        return list(self._made_from)
 
     def _open(self) -> IO[bytes]:
         return io.BytesIO(self._data)
@@ -331,7 +336,7 @@ class VideoSource(Source):
             return self._parts[0]._metadata()
 
     def location(self) -> Path | None:
-        return next(iter(self.locations()), None)
+        return next(filter(None, (part.location() for part in self._parts)), None)
 
     def locations(self) -> list[Path]:
         return [path for part in self._parts for path in part.locations()]

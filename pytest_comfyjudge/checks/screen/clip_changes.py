@@ -23,7 +23,7 @@ SAME_COLOURS = 0.6
 LEAST_CONTRAST = 8.0
 
 # In how many steps an overlay may appear.
-OVERLAY_STEPS = (12, 8, 5, 3, 2, 1)
+OVERLAY_STEPS = (1, 2, 3, 5, 8, 12)
 # An overlay takes a pixel this share of the way to white, and at least to this level.
 OPACITY = 0.4
 BRIGHT = 150
@@ -62,32 +62,38 @@ def find_overlay(frames: Levels) -> tuple[int, float] | None:
     """
     light = frames.max(-1)
     dimmest_from = np.minimum.accumulate(light[::-1])[::-1]
-    for steps in OVERLAY_STEPS:
-        for start in range(2, len(frames) - steps - 1):
-            before = light[max(start - 4, 0) : start].max(0).astype(np.float32)
-            rise = dimmest_from[start + steps - 1] - before
-            covered = (rise > np.maximum(OPACITY * (255 - before), 40)) & (before + rise > BRIGHT)
-            if covered.mean() < LEAST_AREA:
-                continue
-            onset = light[start - 1 : start + steps + 1].astype(np.float32)
-            progress = (onset[:, covered] - onset[0, covered]) / np.ptp(onset[:, covered], axis=0)
-            low, middle, high = np.percentile(progress, [20, 50, 80], axis=1)
-            settled = abs(light[-1][covered] - onset[-2][covered]).mean() < 12
-            if (high - low).max() < 0.3 and settled and _lies_on_top(onset[0], onset[-2], covered, steps):
-                return start - 1 + int(np.argmax(middle > 0.15)), float(covered.mean())
+    for start, steps in product(range(2, len(frames)), OVERLAY_STEPS):
+        if start + steps + 1 >= len(frames):
+            continue
+        before = light[max(start - 4, 0) : start].max(0).astype(np.float32)
+        rise = dimmest_from[start + steps - 1] - before
+        covered = (rise > np.maximum(OPACITY * (255 - before), 40)) & (before + rise > BRIGHT)
+        if covered.mean() < LEAST_AREA:
+            continue
+        onset = light[start - 1 : start + steps].astype(np.float32)
+        progress = (onset[:, covered] - onset[0, covered]) / np.ptp(onset[:, covered], axis=0)
+        low, middle, high = np.percentile(progress, [20, 50, 80], axis=1)
+        together = (high - low).max() < 0.3
+        settled = abs(light[-1] - onset[-1])[covered].mean() < 12
+        if together and settled and _lies_on_top(onset, light[-1], covered):
+            return start - 1 + int(np.argmax(middle > 0.15)), float(covered.mean())
     return None
 
 
-def _lies_on_top(before: Pixels, after: Pixels, covered: Mask, steps: int) -> bool:
-    """Whether the scene goes on around a patch, or under a veil that came too fast for a fade.
-
-    A light that is switched on raises the contrast, and a veil lowers it.
-    """
-    if covered.mean() < 0.7 and np.median(abs(after - before)[~covered]) < 15:
-        # Where something moves, about as much turns dark as turns bright.
-        return bool((before - after > 40).sum() < 0.4 * covered.sum())
-    paler = after.std() < 0.65 * before.std()
-    return bool(steps <= 3 and paler and _shape_likeness(before, after) > SAME_SHAPES)
+def _lies_on_top(onset: Pixels, last: Levels, covered: Mask) -> bool:
+    """Whether the scene goes on around a patch, or under a veil that came too fast for a fade."""
+    before, after = onset[0], onset[-1]
+    # A light that is switched on keeps the contrast of what it lights, and an overlay hides it.
+    (variance, covariance), _ = np.cov(before[covered], after[covered])
+    if covariance > (1 - OPACITY) * variance + 25:
+        return False
+    if covered.mean() > 0.5 and _shape_likeness(before, after) > SAME_SHAPES:
+        return len(onset) <= 4
+    if covered.mean() > 0.7:
+        return False
+    motion, change = (np.median(abs(each - after)[~covered]) for each in (last, before))
+    # Where something moves, about as much turns dark as turns bright.
+    return bool(change < 4 + 1.5 * motion and (before - after > 40).sum() < 0.4 * covered.sum())
 
 
 def _change(a: Levels, b: Levels) -> float:

@@ -113,7 +113,7 @@ ORDINARY = {
 
 @pytest.mark.parametrize("kind", ORDINARY)
 def test_cuts_fades_and_motion_are_neither(kind):
-    assert found(ORDINARY[kind]) == []
+    assert found(ORDINARY[kind], prompt="a montage" if "cut" in kind else None) == []
 
 
 def subject(colour, seed, count=12):
