@@ -8,6 +8,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from ..core.errors import InputError, SettingError, WouldOverwrite
 from ..pipeline.roster import Roster
-from ..reports.outputs import TITLES, disown_earlier_files
+from ..reports import outputs
 from ..run import Parent
 from ..settings.option import flag
 from ..settings.project import project_settings
@@ -51,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A prompt may be in any script.
     try:
-        return _perform(parser().parse_args(argv))
+        return _perform(_parse(argv))
     except (SettingError, InputError) as error:
         complain(str(error))
         return Exit.USAGE
@@ -66,19 +67,45 @@ def main(argv: Sequence[str] | None = None) -> int:
         return Exit.INTERRUPTED
 
 
-def _perform(arguments: argparse.Namespace) -> int:
-    paths = _paths(arguments)
-    settings = DEFAULTS.updated({n: vars(arguments).get(n) for n in TITLES}, _as_flag)
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     try:
-        settings = _settings(arguments, paths)
+        return parser().parse_args(argv)
+    except SystemExit as ending:
+        if ending.code:  # The line is wrong, but it may still say which reports were wanted.
+            lenient = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+            for name in outputs.FORMATS:
+                lenient.add_argument(_as_flag(name), nargs="?")
+            named, rest = lenient.parse_known_args(argv)
+            inputs = [Path(word.rpartition("=")[2]) for word in rest]
+            why = "the command line could not be read"
+            outputs.disown_earlier_files(_reports(named), why, inputs, create=False)
+        raise
+
+
+def _reports(arguments: argparse.Namespace) -> Settings:
+    """Settings with only the reports that the flags ask for, whatever else is wrong."""
+    settings = DEFAULTS
+    for name in outputs.FORMATS:
+        with suppress(SettingError):
+            settings = settings.updated({name: vars(arguments).get(name)})
+    return settings
+
+
+def _perform(arguments: argparse.Namespace) -> int:
+    paths, settings = _paths(arguments), _reports(arguments)
+    try:
+        # A variable may name a report that this command does not write.
+        settings = outputs.only(_settings(arguments, paths), vars(arguments))
+        outputs.begin(settings, paths)
         # These judge nothing, so a demand for a judge that only pytest has does not hinder them.
         idle = arguments.command in ("prompt", "fetch", "doctor", "install-nodes")
         Roster().validate(settings.without(Settings.require, Settings.veto) if idle else settings)
         code: int = arguments.action(arguments, settings)
-    except (WouldOverwrite, BrokenPipeError):
+    except BrokenPipeError:
         raise
     except BaseException as error:
-        disown_earlier_files(settings, str(error) or "the command was interrupted", paths)
+        why, refused = str(error) or "it was interrupted", isinstance(error, WouldOverwrite)
+        outputs.disown_earlier_files(settings, why, paths, create=not refused)
         raise
     sys.stdout.flush()
     return code
@@ -102,4 +129,5 @@ def _paths(arguments: argparse.Namespace) -> list[Path]:
     """Whatever on the command line, besides the settings, names something that exists."""
     given = [value for name, value in vars(arguments).items() if name not in OPTIONS]
     words = [each for value in given for each in (value if isinstance(value, list) else [value])]
+    words += [file for _, file in vars(arguments).get("upload", ())]
     return [Path(w) for w in words if isinstance(w, str | Path) and os.path.exists(w)]  # noqa: PTH110

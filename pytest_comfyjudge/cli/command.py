@@ -69,7 +69,6 @@ class Command(Run):
             jobs = find_jobs(arguments.paths, arguments.prompt)
         if arguments.prompts is None:
             return jobs
-        refuse_overwrites(self._settings, [arguments.prompts])
         (jobs,), strays = with_sheet([jobs], arguments.prompts)
         for title, names in strays.items():
             self.warn(title, names)
@@ -94,8 +93,16 @@ class Command(Run):
     def tally(self) -> Tally:
         return Tally(self.records, self.ledger.usage, self._settings, "--", self.remarks)
 
-    def report(self, tally: Tally, *, bad: bool) -> Exit:
-        """Write the files, then the text, so that a closed pipe costs no file."""
+    def report(self, tally: Tally, *, bad: bool, missed: bool = False) -> Exit:
+        """Write the files, then the text, so that a closed pipe costs no file.
+
+        `bad` gives exit code 1 unless `fail_under` decides, and `missed` does so even then.
+        """
+        failed = (missed or (bad and not tally.gate)) and not self._settings.report_only
+        code = Exit.BAD if failed or tally.gate_failed else Exit.GOOD
+        if tally.totals["could_not_judge"]:
+            code = Exit.COULD_NOT_JUDGE
+        tally.passed = code == Exit.GOOD
         written = write_outputs(tally)
         if not tally.ranked:
             # Where failed judges left no verdict, the summary gives their cause, once.
@@ -104,10 +111,4 @@ class Command(Run):
             for record in explained[: None if self.verbose else MOST_EXPLAINED]:
                 say(describe(record) + "\n", self._settings)
         show(summary(tally, width(), self.verbose), self._settings)
-        if not written:
-            return Exit.USAGE
-        if tally.totals["could_not_judge"]:
-            return Exit.COULD_NOT_JUDGE
-        if tally.gate:
-            return Exit.BAD if tally.gate_failed else Exit.GOOD
-        return Exit.BAD if bad and not self._settings.report_only else Exit.GOOD
+        return code if written else Exit.USAGE

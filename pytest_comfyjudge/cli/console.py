@@ -10,6 +10,7 @@ from functools import cache
 from typing import TextIO
 
 from ..core.text import inert, one_line
+from ..reports.outputs import requested
 from ..results.tally import Line
 from ..settings.kinds import STDOUT
 from ..settings.option import flag
@@ -68,7 +69,7 @@ def width() -> int:
 
 def stream(settings: Settings) -> TextIO:
     """Where text for people goes. Standard output may be taken by `--json -`."""
-    return sys.stderr if STDOUT in (settings.json, settings.csv, settings.html) else sys.stdout
+    return sys.stderr if STDOUT in requested(settings).values() else sys.stdout
 
 
 def say(text: str, settings: Settings) -> None:

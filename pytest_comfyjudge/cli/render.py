@@ -1,6 +1,7 @@
 """`comfyjudge run` and `comfyjudge improve`."""
 
 import json
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
@@ -10,7 +11,6 @@ from typing import TYPE_CHECKING
 from ..core.errors import InputError, SettingError, WorkflowError
 from ..core.text import inert, one_line
 from ..results.tally import Line
-from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
 from .command import Command
 from .console import JUDGING, REPORTING, SERVING, Commands, Exit
@@ -39,7 +39,7 @@ def _declare_edits(command: ArgumentParser, saving: str) -> None:
     for name, value, what in (("--set", "VALUE", "set"), ("--upload", "FILE", "upload a file for")):
         told = f"{what} an input, named as Title.input or id.input; may be repeated"
         add(name, action="append", default=[], type=_pair, metavar=f"INPUT={value}", help=told)
-    add("--save-to", type=Path, metavar="DIR", help=saving)
+    add("--save-to", type=lambda text: Path(os.path.expanduser(text)), metavar="DIR", help=saving)  # noqa: PTH111
     add("-v", "--verbose", action="store_true", help="list every image")
 
 
@@ -72,10 +72,9 @@ def run(arguments: Namespace, settings: Settings) -> Exit:
         if results.asked:
             command.remarks.append(Line(results.summary, "good" if results else "bad"))
         judged.append(results)
-    code = command.report(command.tally(), bad=not all(judged))
     # A gate that is met must not stand in for a pass rate that is not.
-    missed = not settings.report_only and any(each.asked and not each for each in judged)
-    return Exit.BAD if code == Exit.GOOD and missed else code
+    missed = any(each.asked and not each for each in judged)
+    return command.report(command.tally(), bad=not all(judged), missed=missed)
 
 
 def improve(arguments: Namespace, settings: Settings) -> Exit:
@@ -138,7 +137,6 @@ def _check(arguments: Namespace, settings: Settings) -> None:
             "there is no server; pass --server=HOST:PORT or --comfyui-dir=DIR,"
             " or set COMFYJUDGE_SERVER"
         )
-    refuse_overwrites(settings, [*arguments.workflows, *(Path(f) for _, f in arguments.upload)])
     names = [path.stem.removesuffix(".workflow").lower() for path in arguments.workflows]
     if arguments.save_to and len(set(names)) < len(names):
         raise SettingError("two workflows have one name, so --save-to would mix up their files")

@@ -1,6 +1,6 @@
 """The pytest plugin. It loads in every pytest run, so the judges are imported only when used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING
 
 import pytest
@@ -25,6 +25,19 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     options.declare(parser)
     for module in (approvals, checkout, node_pack, workflows):
         pluginmanager.register(module)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    """An unknown flag or a broken conftest.py ends pytest before it configures any plugin."""
+
+    def disown_if_never_configured() -> None:
+        dry = options.is_dry_run(early_config.known_args_namespace)
+        if RECORDER not in early_config.stash and not dry:
+            options.disown_earlier_reports(early_config, "pytest stopped with a usage error")
+
+    early_config.add_cleanup(disown_if_never_configured)
+    return (yield)
 
 
 def pytest_configure(config: pytest.Config) -> None:

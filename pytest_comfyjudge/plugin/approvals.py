@@ -17,18 +17,22 @@ from ..core.errors import SettingError
 from ..core.files import write_atomically
 from ..core.text import count, inert, nearby, one_line
 from ..results.approved import FOLDER, Approved, file_part, folder_of, stem_of
+from ..results.tally import Line
 from ..settings.option import flag
 from ..settings.table import Settings
 from .inventory import Inventory, file_of
 from .recorder import RECORDER, Owner, Recorder
 
 _ON_REPORT = "comfyjudge_approved"
+FAILURES = pytest.StashKey[list[Line]]()
+"""What the approved pictures fail the run for. The collector reports it."""
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
     if recorder := config.stash.get(RECORDER, None):
-        config.pluginmanager.register(Approvals(config, recorder), "comfyjudge-approvals")
+        recorder.approvals = Approvals(config, recorder)
+        config.pluginmanager.register(recorder.approvals, "comfyjudge-approvals")
         if not hasattr(config, "workerinput"):
             config.pluginmanager.register(ApprovedFiles(config), "comfyjudge-approved-files")
 
@@ -120,7 +124,8 @@ class ApprovedFiles:
             if not review["good"]:
                 self._unlike.add(self._inventory.test_of(report))
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    @pytest.hookimpl(tryfirst=True)  # Registered after the collector, so it runs before it.
+    def pytest_sessionfinish(self) -> None:
         self._stale = sorted(self._unused()) if self._used else []
         lost = [*filter(self._is_lost, self._stale)]
         if lost and not (self._settings.approve or self._settings.report_only):
@@ -129,12 +134,11 @@ class ApprovedFiles:
                 f"{nearby(lost[0])}{f' and {len(lost) - 1:,} more' * bool(lost[1:])}. "
                 "If that is meant, delete what is stale"
             )
-        if self._failures and session.exitstatus == 0:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        self._config.stash[FAILURES] = [Line(text, "bad") for text in self._failures]
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._used and (lines := [*self._lines()]):
-            terminalreporter.write_sep("=", "approved pictures", red=bool(self._failures))
+            terminalreporter.write_sep("=", "approved pictures")
             for line in lines:
                 terminalreporter.write_line(inert(one_line(line)))
 
@@ -151,7 +155,6 @@ class ApprovedFiles:
             self._stored.setdefault(path, line)
 
     def _lines(self) -> Iterator[str]:
-        yield from self._failures
         if self._settings.approve:
             kept = sum(path.exists() for path in self._used - self._stored.keys())
             yield f"Approved {count(len(self._stored), 'picture')}; {kept:,} left unchanged"

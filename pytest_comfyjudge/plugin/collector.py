@@ -2,16 +2,20 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Generator
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, cast
 
 import pytest
 
+from ..core.text import one_line, redact
+from ..reports import outputs
 from ..results.records import Record
 from ..results.tally import Line, Tally
 from . import processes
-from .options import Context, unread_settings
+from .approvals import FAILURES
+from .options import Context, is_dry_run, unread_settings
 from .recorder import REPORT_ATTRIBUTE
 from .tracking import Tracking
 
@@ -21,17 +25,12 @@ _COLOURS: dict[str, dict[str, bool]] = {
     "warning": {"yellow": True},
     "bad": {"red": True, "bold": True},
 }
-_DRY_RUNS = (
-    "collectonly",
-    "setuponly",
-    "setupplan",
-    "showfixtures",
-    "show_fixtures_per_test",
-    "cacheshow",
-)
+MOST_NAMED = 5
 
 
 class Collector:
+    """The plugin that ends the run. There is one, on the controller."""
+
     def __init__(self, config: pytest.Config, context: Context, tracking: Tracking | None) -> None:
         self._config, self._context, self._tracking = config, context, tracking
         self._rows = Rows()
@@ -58,37 +57,58 @@ class Collector:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        settings, usage = self._context.settings, self._context.ledger.usage
-        tally = Tally(self._rows.all(), usage, settings)
-        asked = tally.gate or settings.json or settings.csv or settings.html or self._tracking
-        dry = any(self._config.getoption(name, False) for name in _DRY_RUNS)
-        if dry or exitstatus == pytest.ExitCode.USAGE_ERROR:
+        config, settings, usage = self._config, self._context.settings, self._context.ledger.usage
+        if is_dry_run(config.option):
             return
+        if exitstatus == pytest.ExitCode.USAGE_ERROR:
+            outputs.disown_earlier_files(
+                settings, "pytest stopped with a usage error", create=False
+            )
+            return
+        tally = Tally(self._rows.all(), usage, settings, folder=config.rootpath)
+        asked = tally.gate or outputs.requested(settings) or self._tracking
         if not (tally.records or usage.llm_calls or asked):
             return
-        from ..reports.outputs import write_outputs
-
-        if unread := unread_settings(self._config):
+        if unread := unread_settings(config):
             tally.remarks.append(Line(unread, "warning"))
         if self._tracking:
-            tally.remarks += self._tracking.finish(
-                tally.records, exitstatus == pytest.ExitCode.INTERRUPTED
-            )
-        tracked = all(line.tone != "bad" for line in tally.remarks)
-        self._describe_suite(tally)
-        written = write_outputs(tally)
-        if (tally.gate_failed or not tracked or not written) and session.exitstatus == 0:
+            interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
+            tally.remarks += self._tracking.finish(tally.records, interrupted)
+        tally.remarks += config.stash.get(FAILURES, [])
+        failures = tally.problems  # Those that follow are in pytest's own results already.
+        tally.remarks += self._other_failures(tally, session)
+        tally.passed = session.exitstatus == 0 and not failures
+        if not outputs.write_outputs(tally):
+            failures.append("a report could not be written")
+        if failures and session.exitstatus == 0:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        self._add_to_junit(tally, failures)
         self._tally = tally
 
-    def _describe_suite(self, tally: Tally) -> None:
-        """`record_testsuite_property` is lost under xdist, so this goes to the XML writer."""
-        from ..reports import junit
+    def _other_failures(self, tally: Tally, session: pytest.Session) -> Iterator[Line]:
+        """What makes the run red though no verdict does, such as a plain `assert` in a test."""
+        tests = self._rows.failed_otherwise()
+        tally.failed_tests = len(tests)
+        for test, why in sorted(tests.items())[:MOST_NAMED]:
+            yield Line(f"Not an image's verdict: {test} failed with {why}", "bad")
+        if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            yield Line(f"INCOMPLETE: pytest ended with exit code {session.exitstatus:d}", "bad")
+        elif session.shouldfail:
+            yield Line(f"INCOMPLETE: {session.shouldfail}", "bad")
 
-        for plugin in self._config.pluginmanager.get_plugins():
-            if hasattr(type(plugin), "add_global_property"):
-                for name, value in junit.suite_properties(tally):
-                    cast(Any, plugin).add_global_property(name, value)
+    def _add_to_junit(self, tally: Tally, failures: list[str]) -> None:
+        """Directly to the XML writer, as `record_testsuite_property` is lost under xdist."""
+        plugins = self._config.pluginmanager.get_plugins()
+        for writer in (cast(Any, p) for p in plugins if hasattr(type(p), "add_global_property")):
+            from ..reports import junit
+
+            for name, value in junit.suite_properties(tally):
+                writer.add_global_property(name, value)
+            if failures:  # A CI server shows a red run as green unless some case has failed.
+                text, test = "\n".join(map(one_line, failures)), "comfyjudge::gate"
+                report = partial(pytest.TestReport, test, ("comfyjudge", None, test), {})
+                writer.pytest_runtest_logreport(report("failed", text, "call"))
+                writer.pytest_runtest_logreport(report("passed", None, "teardown"))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
@@ -117,9 +137,16 @@ class Rows:
     def __init__(self) -> None:
         self._attempts: dict[tuple[str, object], _Attempt] = {}
         self._shared: dict[tuple[object, ...], list[Record]] = {}
+        self._failures: dict[str, str] = {}
+        """For each test that failed, the first line of its error."""
 
     def take(self, report: pytest.TestReport) -> None:
+        """Note one phase's outcome, and move its records here."""
         worker = getattr(report, "worker_id", None)
+        if report.failed:
+            crash = getattr(report.longrepr, "reprcrash", None)
+            message = (crash.message if crash else report.longreprtext).partition("\n")[0]
+            self._failures.setdefault(report.nodeid, one_line(redact(message), 200))
         if report.when == "???" and report.outcome == "rerun":  # type: ignore[comparison-overlap]
             # The worker crashed, and another will start the test afresh.
             self._attempts = {k: v for k, v in self._attempts.items() if k[0] != report.nodeid}
@@ -146,7 +173,22 @@ class Rows:
             # Reports stay in memory until the run ends, and these would hold every thumbnail twice.
             setattr(report, REPORT_ATTRIBUTE, None)
 
+    def failed_otherwise(self) -> dict[str, str]:
+        """The failed tests that no failing image accounts for, each with its error."""
+        ours = ("pytest_comfyjudge.BadImage", "pytest_comfyjudge.CouldNotJudge")
+        explained = {
+            test
+            for (test, _), attempt in self._attempts.items()
+            if any(record.failing and record.counted for record in attempt.carried)
+        }
+        return {
+            test: why
+            for test, why in self._failures.items()
+            if test not in explained and not why.startswith(ours)
+        }
+
     def carried_by(self, report: pytest.TestReport) -> list[Record]:
+        """The records that were made while this report's test ran."""
         attempt = self._attempts.get((report.nodeid, getattr(report, "worker_id", None)))
         return attempt.carried if attempt else []
 
@@ -156,5 +198,8 @@ class Rows:
             (key[:2], *((r.slot, r.pixels, r.outcome) for r in records)): records
             for key, records in self._shared.items()
         }
-        groups = [*distinct.values(), *(attempt.own for attempt in self._attempts.values())]
+        groups, failed = [*distinct.values()], self.failed_otherwise()
+        for (test, _), attempt in self._attempts.items():
+            note = (f"its test failed: {failed[test]}",) if test in failed else ()
+            groups.append([replace(r, notes=(*r.notes, *note)) if note else r for r in attempt.own])
         return sorted((r for group in groups for r in group), key=lambda r: r.test or "")

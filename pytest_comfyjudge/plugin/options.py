@@ -17,13 +17,17 @@ from ..core.opinion import Judge
 from ..judges.contract import Voter
 from ..pipeline.ledger import Ledger, SharedLedger
 from ..pipeline.roster import Roster
+from ..reports import outputs
 from ..results import baseline
 from ..settings.option import flag, ini_key, variable
-from ..settings.overwrites import refuse_overwrites
 from ..settings.project import config_files
 from ..settings.table import DEFAULTS, FIRST, OPTIONS, Settings
 
 _PYTESTS_OUTPUTS = {"--junitxml": "xmlpath", "--log-file": "log_file"}
+_DRY_RUNS = (
+    *("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"),
+    *("cacheshow", "help", "markers", "version"),
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,12 +84,33 @@ def read(config: pytest.Config) -> Context:
         )
         settings = layers.resolve()
         check_judges(config, settings)
-        _check_outputs(config, settings)
+        _begin_reports(config, settings)
         ledger = SharedLedger(_temporary_folder() / f"comfyjudge-{uuid.uuid4().hex}.json")
         config.add_cleanup(ledger.remove)
         return Context(layers, _read_baseline(settings), ledger, str(ledger.path))
     except (SettingError, InputError) as error:
         raise pytest.UsageError(f"comfyjudge: {error}") from None
+
+
+def is_dry_run(arguments: object) -> bool:
+    """Whether pytest's parsed arguments ask only for information, so that no test will run."""
+    return any(getattr(arguments, name, False) for name in _DRY_RUNS)
+
+
+def disown_earlier_reports(config: pytest.Config, why: str) -> None:
+    """For a run that could not start. Any other setting may be wrong, so each is read alone."""
+    folder, given = config.invocation_params.dir, config.known_args_namespace
+    ini_folder = config.inipath.parent if config.inipath else folder
+    for name in outputs.FORMATS:
+        with contextlib.suppress(SettingError):
+            layers = Layers(
+                {name: _ini_value(config, name)},
+                str(ini_folder),
+                {key: value for key, value in environment().items() if key == variable(name)},
+                {name: getattr(given, ini_key(name), None)},
+                str(folder),
+            )
+            outputs.disown_earlier_files(layers.resolve(), why, create=False)
 
 
 def environment() -> dict[str, str]:
@@ -139,12 +164,12 @@ def _temporary_folder() -> Path:
         return Path.cwd()
 
 
-def _check_outputs(config: pytest.Config, settings: Settings) -> None:
+def _begin_reports(config: pytest.Config, settings: Settings) -> None:
     given = {name: config.getoption(dest, None) for name, dest in _PYTESTS_OUTPUTS.items()}
     folder = config.invocation_params.dir
     others = {name: folder / os.path.expanduser(path) for name, path in given.items() if path}  # noqa: PTH111
-    if settings.baseline or settings.json or settings.csv or settings.html:
-        refuse_overwrites(settings, [config.inipath] if config.inipath else [], others)
+    if (settings.baseline or outputs.requested(settings)) and not is_dry_run(config.option):
+        outputs.begin(settings, [config.inipath] if config.inipath else [], others)
 
 
 def _ini_value(config: pytest.Config, name: str) -> object:
@@ -157,7 +182,7 @@ def _ini_value(config: pytest.Config, name: str) -> object:
     try:
         return config.getini(key)
     except (TypeError, pytest.UsageError):
-        raise SettingError(f"{name} ({key}) has the wrong type in {config.inipath}") from None
+        return config._inicfg[key].value  # Such as a list of numbers, which its kind may take.
 
 
 def _read_baseline(settings: Settings) -> baseline.Entries:

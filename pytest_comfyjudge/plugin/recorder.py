@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pytest
 
@@ -33,7 +33,6 @@ from .inventory import FixtureNames
 if TYPE_CHECKING:
     from ..inputs.source import Source
     from ..results.approved import Approved
-    from .approvals import Approvals
 
 REPORT_ATTRIBUTE = "comfyjudge"
 """Where a test's report carries its records to `collector.Rows`, and so to the table."""
@@ -59,8 +58,17 @@ class Owner:
     saved: int = 0
 
 
+class ApprovedPictures(Protocol):
+    """Where `assert_looks_like` finds its pictures, and reports what became of them."""
+
+    def approved(self, name: str | None, settings: Settings) -> "Approved": ...
+    def reviewed(self, approved: "Approved", good: bool) -> None: ...
+
+
 class Recorder(Run):
     """The pytest session, as the run that panels belong to."""
+
+    approvals: ApprovedPictures
 
     def __init__(self, config: pytest.Config, context: options.Context) -> None:
         super().__init__(WHOLE_RUN, context.ledger)
@@ -113,14 +121,10 @@ class Recorder(Run):
         return None
 
     def approved(self, name: str | None, settings: Settings) -> "Approved":
-        return self._approvals.approved(name, settings)
+        return self.approvals.approved(name, settings)
 
     def reviewed(self, approved: "Approved", good: bool) -> None:
-        self._approvals.reviewed(approved, good)
-
-    @property
-    def _approvals(self) -> "Approvals":
-        return cast("Approvals", self.config.pluginmanager.get_plugin("comfyjudge-approvals"))
+        self.approvals.reviewed(approved, good)
 
     def uncaptured(self) -> AbstractContextManager[object]:
         capture = self.config.pluginmanager.get_plugin("capturemanager")

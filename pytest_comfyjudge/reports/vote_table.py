@@ -4,13 +4,15 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from wcwidth import clip, ljust, wrap
+from wcwidth import ljust, wrap
 from wcwidth import width as columns
 
+from ..core.opinion import VAGUE
 from ..core.text import one_line
 from ..results import baseline
 from ..results.records import Record, judges_of
 from ..results.tally import Line
+from .names import full_name, vote_cell
 
 MOST_ROWS = 20
 _GAP = "  "
@@ -21,31 +23,35 @@ _NARROWEST_LABEL = 16
 def table(
     records: Sequence[Record], width: int, most_rows: int | None, ranked: bool = False
 ) -> list[Line]:
-    """`ranked` keeps the records' own order."""
+    """The table's lines. `ranked` keeps the records' own order.
+
+    A name is never cut or wrapped, so that it can be searched for and copied. One that is too long
+    for its column gets a line of its own, above its votes.
+    """
     ordered = records if ranked else sorted(records, key=_place)
     shown = ordered[:most_rows]
     judges = judges_of(records)
     head = [*judges, "verdict", "score"]
-    cells = [[*(_vote(r, judge) for judge in judges), r.status, _score(r)] for r in shown]
+    cells = [[*(vote_cell(r, judge) for judge in judges), r.status, _score(r)] for r in shown]
     widths = [max(map(len, column)) for column in zip(head, *cells, strict=True)]
     title = "test, image" if any(record.test for record in records) else "image"
     room = max(width - sum(widths) - len(_GAP) * len(widths), _NARROWEST_LABEL)
-    crowded = any(_label(record, "", room) != (_label(record, "", 10_000)) for record in shown)
-    folder = _common_folder(shown) if crowded else ""
-    labels = [_label(record, folder, room) for record in shown]
-    room = max(columns(text) for text in [title, *(label for label, _ in labels)])
+    labels = [*map(full_name, shown)]
+    crowded = any(columns(label) > room for label in labels)
+    prefix = _common_prefix(labels, crowded)
+    labels = [label.removeprefix(prefix) for label in labels]
+    room = max(size for size in map(columns, [title, *labels]) if size <= room)
 
     def row(label: str, values: list[str]) -> str:
         padded = [value.ljust(size) for value, size in zip(values, widths, strict=True)]
         return _GAP.join([ljust(label, room), *padded]).rstrip()
 
-    lines = [Line(part) for part in _wrap(f"In {one_line(folder)}", width)] if folder else []
+    lines = [Line(f"In {prefix.removesuffix('::')}")] if prefix else []
     lines.append(Line(row(title, head)))
-    for record, (label, in_full), values in zip(shown, labels, cells, strict=True):
+    for record, label, values in zip(shown, labels, cells, strict=True):
+        texts = [label, row("", values)] if columns(label) > room else [row(label, values)]
         failed = record.failing and record.counted
-        lines.append(Line(row(label, values), "bad" if failed else "plain"))
-        if in_full:
-            lines += [Line(f"  {part}") for part in _wrap(one_line(in_full, 1000), width - 2)]
+        lines += [Line(text, "bad" if failed else "plain") for text in texts]
         if remark := "; ".join(_remarks(record)):
             lines += [Line(f"  {part}") for part in _wrap(one_line(remark, 400), width - 2)[:3]]
     if hidden := ordered[len(shown) :]:
@@ -58,32 +64,16 @@ def _place(record: Record) -> tuple[bool, bool, bool]:
     return not record.counted, not record.failing, record.ok
 
 
-def _vote(record: Record, judge: str) -> str:
-    vote, figure = record.answers.get(judge, "skipped"), record.figure(judge)
-    silent = vote == "skipped" or record.excuses(judge)
-    return "-" if silent else f"{figure} {vote}" if figure else vote
-
-
 def _score(record: Record) -> str:
     return f"{record.score:.2f}" if record.voters else "-"
 
 
-def _common_folder(records: Sequence[Record]) -> str:
-    """What all the names start with, up to a folder's end."""
-    shared = os.path.commonprefix([record.name for record in records])  # noqa: RUF071
-    return shared[: max(shared.rfind("/"), shared.rfind(os.sep)) + 1]
-
-
-def _label(record: Record, folder: str, room: int) -> tuple[str, str]:
-    """The row's first cell, and in full whatever was cut from it."""
-    image = one_line(record.name.removeprefix(folder))
-    path, _, test = one_line(record.test or "").partition("::")
-    test = test or path
-    if columns(both := f"{test} {image}".strip()) <= room:
-        return both, ""
-    if test and columns(test) <= room:
-        return test, "" if image == "image" else image
-    return _shorten(test or image, room), both
+def _common_prefix(names: Sequence[str], crowded: bool) -> str:
+    """The test file that all names start with or, if space is short, the folder."""
+    shared = os.path.commonprefix(names)  # noqa: RUF071
+    if "::" in shared:
+        return shared[: shared.index("::") + 2]
+    return shared[: max(shared.rfind("/"), shared.rfind(os.sep)) + 1] if crowded else ""
 
 
 def _remarks(record: Record) -> Iterator[str]:
@@ -96,7 +86,7 @@ def _remarks(record: Record) -> Iterator[str]:
         yield record.summary if record.failures else record.error
     elif not record and record.decided_by != "vote":
         yield record.summary
-    elif record.advice and any(record.details[judge].get("sure") for judge in record.voters):
+    elif record.advice and record.advice[0].problem not in VAGUE:
         yield record.advice[0].evidence
     if record.drifted:
         yield baseline.story(record)
@@ -105,11 +95,3 @@ def _remarks(record: Record) -> Iterator[str]:
             if vote == "skipped" and judge not in record.unasked:
                 yield f"{judge} skipped: {record.details[judge]['error']}"
     yield from record.notes
-
-
-def _shorten(text: str, width: int) -> str:
-    """Cut from the middle: the ends hold a test's name and its parameters, or a file's name."""
-    if (whole := columns(text)) <= width:
-        return text
-    start = (width - 2) // 2
-    return clip(text, 0, start) + ".." + clip(text, whole - (width - 2 - start), whole)

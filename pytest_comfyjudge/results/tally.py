@@ -3,22 +3,29 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..core.text import count
 from ..pipeline.ledger import Usage
 from ..settings.option import flag
 from ..settings.table import Settings
+from .provenance import Provenance, provenance
 from .records import Record
 
 
 class Line(NamedTuple):
+    """A line of a report. The tone gives its colour."""
+
     text: str
     tone: Literal["plain", "good", "bad", "warning"] = "plain"
 
 
 @dataclass
 class Tally:
+    """All that a report is made from."""
+
     records: list[Record]
     usage: Usage
     settings: Settings
@@ -29,8 +36,25 @@ class Tally:
     """The records are in order, best first."""
     listed: list[Record] | None = None
     """The records that the table shows, if not all."""
+    passed: bool = True
+    """Whether the run's exit code is 0, unless a report cannot be written."""
+    failed_tests: int = 0
+    """How many tests failed although none of their images did."""
+    folder: Path | None = None
+    """The project's, if it is not the current one."""
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """The time, commit, version and label, the same in each of the run's reports."""
+        return provenance(self.settings, self.folder)
+
+    @property
+    def problems(self) -> list[str]:
+        """What fails the run, other than a single image."""
+        return [line.text for line in (*self.remarks, self.gate) if line and line.tone == "bad"]
 
     def flag(self, setting: str) -> str:
+        """A setting's flag as this front end spells it."""
         return flag(setting, self.flag_prefix)
 
     @property
