@@ -15,7 +15,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..core.errors import InputError, SettingError, WouldOverwrite
-from ..pipeline.roster import Roster
+from ..metadata.prompt_sheet import sheet_in
+from ..pipeline.selection import validate
 from ..reports import outputs
 from ..run import Parent
 from ..settings.option import flag
@@ -42,7 +43,7 @@ def parser() -> argparse.ArgumentParser:
 def mcp(arguments: argparse.Namespace, settings: Settings) -> Exit:
     if not find_spec("mcp"):
         raise SettingError("the server needs the mcp package; install this one's extra [mcp]")
-    from .agents import serve
+    from .mcp_server import serve
 
     serve(partial(_settings, arguments))
     return Exit.GOOD
@@ -95,11 +96,11 @@ def _perform(arguments: argparse.Namespace) -> int:
     paths, settings = _paths(arguments), _reports(arguments)
     try:
         # A variable may name a report that this command does not write.
-        settings = outputs.only(_settings(arguments, paths), vars(arguments))
+        settings = outputs.only(_settings(arguments), vars(arguments))
         outputs.begin(settings, paths)
         # These judge nothing, so a demand for a judge that only pytest has does not hinder them.
         idle = arguments.command in ("prompt", "fetch", "doctor", "install-nodes")
-        Roster().validate(settings.without(Settings.require, Settings.veto) if idle else settings)
+        validate(settings.without(Settings.require, Settings.veto) if idle else settings)
         code: int = arguments.action(arguments, settings)
     except BrokenPipeError:
         raise
@@ -115,9 +116,9 @@ def _as_flag(name: str) -> str:
     return flag(name, "--")
 
 
-def _settings(arguments: argparse.Namespace, paths: Sequence[Path]) -> Settings:
+def _settings(arguments: argparse.Namespace) -> Settings:
     """Flags, over the terms of a pytest run that started this, over variables and the project."""
-    project, parent = project_settings(paths), Parent.of_this_process()
+    project, parent = project_settings(), Parent.of_this_process()
     settings = parent.over(project) if parent else project.with_environment(os.environ)
     if arguments.action is learn.learn:  # The project may name the file that this is to write.
         settings = DEFAULTS.updated({o.name: settings[o] for o in learn.SETTINGS})
@@ -126,8 +127,11 @@ def _settings(arguments: argparse.Namespace, paths: Sequence[Path]) -> Settings:
 
 
 def _paths(arguments: argparse.Namespace) -> list[Path]:
-    """Whatever on the command line, besides the settings, names something that exists."""
+    """The command's inputs: the existing paths among its arguments, and their prompt sheets."""
     given = [value for name, value in vars(arguments).items() if name not in OPTIONS]
     words = [each for value in given for each in (value if isinstance(value, list) else [value])]
     words += [file for _, file in vars(arguments).get("upload", ())]
-    return [Path(w) for w in words if isinstance(w, str | Path) and os.path.exists(w)]  # noqa: PTH110
+    paths = [Path(w) for w in words if isinstance(w, str | Path) and os.path.exists(w)]  # noqa: PTH110
+    unprompted = not (vars(arguments).get("prompt") or vars(arguments).get("prompts"))
+    folders = {path if path.is_dir() else path.parent for path in paths if unprompted}
+    return [*paths, *filter(None, map(sheet_in, folders))]

@@ -66,9 +66,7 @@ class Command(Run):
     def jobs(self, arguments: Namespace) -> list[Job]:
         """For `paths`, with the prompts of `declare_prompts`."""
         with listing():
-            jobs = find_jobs(arguments.paths, arguments.prompt)
-        if arguments.prompts is None:
-            return jobs
+            jobs = find_jobs(arguments.paths, arguments.prompt, folder_sheets=not arguments.prompts)
         (jobs,), strays = with_sheet([jobs], arguments.prompts)
         for title, names in strays.items():
             self.warn(title, names)

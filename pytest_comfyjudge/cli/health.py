@@ -7,7 +7,7 @@ from ..core.errors import JudgeError, NoKey, SettingError
 from ..core.text import did_you_mean, one_line, redact
 from ..judges.contract import BaseJudge, Voter
 from ..pipeline.registry import BUILT_IN
-from ..pipeline.roster import Roster
+from ..pipeline.selection import select
 from ..results.tally import Line
 from ..settings.table import Settings
 from .command import Command
@@ -31,17 +31,17 @@ def fetch(arguments: Namespace, settings: Settings) -> Exit:
         return True, "; ".join(str(model.fetch()) for model in judge.models(settings))
 
     wanted = _wanted(arguments, settings).values()
-    ready = [_tell(judge, fetched, settings) for judge in wanted if judge.models(settings)]
+    ready = [_show_state(judge, fetched, settings) for judge in wanted if judge.models(settings)]
     return Exit.GOOD if all(ready) else Exit.COULD_NOT_JUDGE
 
 
 def doctor(arguments: Namespace, settings: Settings) -> Exit:
-    wanted, unasked = _wanted(arguments, settings), Roster().rules(settings).unasked
+    wanted, unasked = _wanted(arguments, settings), select(settings).unasked
     show([_line("screen", "ready", "it needs no model")._replace(tone="good")], settings)
     ready = []
     for name, judge in BUILT_IN.items():
         if name in wanted:
-            ready.append(_tell(judge, type(judge).state, settings))
+            ready.append(_show_state(judge, type(judge).state, settings))
         else:
             why = "not on the panel" if isinstance(judge, Voter) else "not asked for"
             show(
@@ -57,17 +57,17 @@ def _wanted(arguments: Namespace, settings: Settings) -> dict[str, BaseJudge]:
     for name in arguments.also:
         if name not in BUILT_IN:
             raise SettingError(f"there is no judge {name!r}{did_you_mean(name, BUILT_IN)}")
-    names = (*Roster().asked(settings), *Roster().stand_ins(settings), *arguments.also)
+    names = (*select(settings).asked, *select(settings).fallback, *arguments.also)
     return {name: BUILT_IN[name] for name in names}
 
 
-def _tell(judge: BaseJudge, state: State, settings: Settings) -> bool:
+def _show_state(judge: BaseJudge, state: State, settings: Settings) -> bool:
     try:
         ready, text = state(judge, settings)
     except JudgeError as error:
-        if isinstance(error, NoKey) and (stand_ins := Roster().stand_ins(settings)):
-            relief = f"{' and '.join(stand_ins)} stand in for it; ANTHROPIC_API_KEY brings it in"
-            show([_line(judge.name, "no key", relief)], settings)
+        if isinstance(error, NoKey) and (fallback := select(settings).fallback):
+            how = f"{' and '.join(fallback)} are its fallback; ANTHROPIC_API_KEY brings it in"
+            show([_line(judge.name, "no key", how)], settings)
             return judge.name not in (*settings.require, *settings.veto)
         ready, text = False, str(error)
     line = _line(judge.name, "ready" if ready else "not ready", text)

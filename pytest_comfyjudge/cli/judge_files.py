@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..core.errors import InputError, SettingError
 from ..core.text import count, nearby, one_line
-from ..core.verdict import lead, standing
+from ..core.verdict import leading_scores, standing
 from ..metadata.embedded import read_prompt
 from ..picking import Picking, copy_picks, judge_for_picks
 from ..results.records import Record
@@ -64,7 +64,7 @@ def rank(arguments: Namespace, settings: Settings) -> Exit:
     if len(panels) > 1:
         why = f"Scores from different judges are ranked apart: {'; '.join(panels)}"
         remarks.append(Line(why, "warning"))
-    if best.ok and not (panels or lead(best)):
+    if best.ok and not (panels or leading_scores(best)):
         why = "No judge gave a score, so images with one verdict stay in the order given"
         remarks.append(Line(why, "warning"))
     elif best.ok:

@@ -16,7 +16,7 @@ from .command import Command
 from .console import JUDGING, REPORTING, SERVING, Commands, Exit
 
 if TYPE_CHECKING:
-    from ..comfyui.workflow import Workflow
+    from ..comfyui_graph.workflow import Workflow
 
 _WORKFLOW = "a file from Save or Export (API), or a picture or video that ComfyUI made"
 

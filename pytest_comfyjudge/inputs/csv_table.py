@@ -19,6 +19,10 @@ T = TypeVar("T")
 Line = tuple[int, list[str]]
 
 
+class NoHeader(InputError):
+    """The file is text, and has none of the columns that were looked for."""
+
+
 @contextmanager
 def file_text(path: str | os.PathLike[str]) -> Iterator[str]:
     """The file's text. An InputError raised inside the block gets the file's name.
@@ -34,7 +38,7 @@ def file_text(path: str | os.PathLike[str]) -> Iterator[str]:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
 
 
 class Table:
@@ -115,7 +119,7 @@ def _find_header(
         except InputError:
             continue
     if not found:
-        raise InputError(
+        raise (InputError if "\0" in text else NoHeader)(  # UTF-16 may hide a header.
             f"found no header with {expected}; add one, and save the file as CSV UTF-8"
         )
     return min(found, key=lambda candidate: candidate[1][0])

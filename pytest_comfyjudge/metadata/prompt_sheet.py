@@ -8,15 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError
-from ..inputs.csv_table import Table, clean, file_text, quote
+from ..inputs.csv_table import NoHeader, Table, clean, file_text, quote
 from ..inputs.errors import file_label
 from ..prompts.syntax import check_prompt, is_blank
 
 MAX_ROWS = 1_000_000
+FOLDER_SHEETS = ("metadata.csv", "metadata.jsonl")
+"""The names under which a folder describes its own images, as on Hugging Face."""
 
 # Column names in lower case, without spaces or punctuation. An earlier one is preferred.
 _FILE = (
@@ -60,9 +63,32 @@ class PromptSheet:
     def pair(self, images: Iterable[Path]) -> PairedRows:
         """Each image's row. A name that fits several images or prompts is an InputError."""
         try:
-            return _pair(self.rows, list(images), self.path.parent)
+            return _pair(self.rows, self._index, list(images))
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
+
+    @cached_property
+    def _index(self) -> "_RowIndex":
+        return _RowIndex(self.rows, self.path.parent)
+
+
+def sheet_in(folder: Path) -> Path | None:
+    """The folder's own `metadata.csv` or `metadata.jsonl`, if it has one."""
+    return next(filter(os.path.isfile, (folder / name for name in FOLDER_SHEETS)), None)
+
+
+def read_folder_sheet(path: Path) -> PromptSheet | None:
+    """Like `read_sheet`, but None if it has no column of prompts, and read only once."""
+    status = path.stat()
+    return _read_once(path.absolute(), status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(16)
+def _read_once(path: Path, *_: int) -> PromptSheet | None:
+    try:
+        return read_sheet(path)
+    except NoHeader:
+        return None
 
 
 def read_sheet(path: str | os.PathLike[str]) -> PromptSheet:
@@ -121,7 +147,8 @@ def _columns(line: int, names: Cells) -> tuple[str, str]:
     ]
     if not files or not prompts:
         missing = "prompt" if files else "file_name"
-        raise InputError(f"line {line} has no `{missing}`; it needs {_EXPECTED}")
+        error = InputError if prompts else NoHeader
+        raise error(f"line {line} has no `{missing}`; it needs {_EXPECTED}")
     if len(prompts) > 1:
         both = " and ".join(f"`{name}`" for name in prompts)
         raise InputError(f"line {line} has {both}; rename the right one to `prompt`")
@@ -176,8 +203,7 @@ class _Fit(IntEnum):
     """It has only the end of that path."""
 
 
-def _pair(rows: Sequence[PromptRow], images: Sequence[Path], sheet_folder: Path) -> PairedRows:
-    index = _RowIndex(rows, sheet_folder)
+def _pair(rows: Sequence[PromptRow], index: "_RowIndex", images: Sequence[Path]) -> PairedRows:
     paths = {image: _parts(_absolute(image)) for image in images}
     shared = len(os.path.commonprefix([parts[:-1] for parts in paths.values()]))  # noqa: RUF071
     claims: dict[PromptRow, dict[tuple[int, int], list[Path]]] = defaultdict(

@@ -1,8 +1,10 @@
 """What a caller hands over, or names on the command line, as one job for each image."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,8 @@ from ..core.errors import InputError
 from ..core.text import count
 from ..inputs.source import Refused, Source
 from ..inputs.splitting import find_images, split
-from ..metadata.prompt_sheet import read_sheet
+from ..metadata.embedded import embedded_prompt
+from ..metadata.prompt_sheet import PromptSheet, read_folder_sheet, read_sheet, sheet_in
 from ..prompts.syntax import check_prompt
 
 Prompts = str | Sequence[str | None] | None
@@ -19,6 +22,8 @@ Prompts = str | Sequence[str | None] | None
 
 @dataclass(frozen=True)
 class Job:
+    """One image to judge, with what is known about it before it is read."""
+
     source: Source
     name: str
     prompt: object = None
@@ -28,25 +33,35 @@ class Job:
     """With no prompt, the judges that need none still vote."""
     problem: str | None = None
     """Why there is no image. It gets a row all the same, so that no report looks clean."""
+    unlisted_in: str | None = None
+    """The prompt sheet that was consulted for it, if that has no prompt for it."""
 
     @classmethod
     def failed(cls, name: str, problem: str, given: object = None, **origin: Any) -> "Job":
+        """A job for an image that is missing or unusable. `given` is what the caller passed."""
         return cls(Refused(given, name, problem), name, origin=origin, problem=problem)
 
 
 def plan(images: object, prompts: object, name: str | None) -> list[Job]:
-    """`images` may be a job already."""
+    """The jobs of one call in Python. Unusable input gives a failed job, and raises nothing.
+
+    With no `prompts`, a file takes the one that its folder's `metadata.csv` has for it.
+    """
     if isinstance(images, Job):
         return [images]
     try:
-        sources = split(images)
+        jobs = _jobs(images, prompts, name)
+        return jobs if prompts is not None else _with_folder_sheets(jobs, {})
     except InputError as error:
         return [Job.failed(name or "image", str(error), images)]
+
+
+def _jobs(images: object, prompts: object, name: str | None) -> list[Job]:
+    sources = split(images)
     each = list(prompts) if isinstance(prompts, list | tuple) else [prompts]
     if len(each) not in (1, len(sources)):
         given = f"{count(len(each), 'prompt')} for {count(len(sources), 'image')}"
-        why = f"{given}; pass one prompt, or one for each image"
-        return [Job.failed(name or "image", why, images)]
+        raise InputError(f"{given}; pass one prompt, or one for each image")
     jobs = []
     for index, source in enumerate(sources):
         place = f"[{index}]" if len(sources) > 1 else ""
@@ -55,59 +70,134 @@ def plan(images: object, prompts: object, name: str | None) -> list[Job]:
     return jobs
 
 
-def find_jobs(paths: Iterable[str | os.PathLike[str]], prompts: Prompts = None) -> list[Job]:
-    """Each file once. Raises InputError for an unusable prompt or a folder with no image."""
+def find_jobs(
+    paths: Iterable[str | os.PathLike[str]], prompts: Prompts = None, *, folder_sheets: bool = True
+) -> list[Job]:
+    """A job for each file among these files and folders, once.
+
+    With no `prompts`, and unless `folder_sheets` is off, they come from a folder's `metadata.csv`.
+    Each of its rows whose image is missing from a folder in `paths` adds a failed job at the end.
+
+    Raises:
+        InputError: A prompt or a sheet cannot be used, or a folder holds no image.
+    """
     if isinstance(prompts, str):
         check_prompt(prompts)
-    files: dict[Path, tuple[str, bool]] = {}
+    files: dict[Path, tuple[str, Path | None]] = {}
     for given in (os.fspath(path) for path in paths):
         if not given.strip():
             raise InputError("a path is empty; is a variable unset?")
-        folder = os.path.isdir(given)  # noqa: PTH112  Unlike Path, it survives too long a name.
-        found = [str(file) for file in find_images(Path(given))] if folder else [given]
+        # Unlike Path, os.path survives a name that is too long.
+        folder = Path(given) if os.path.isdir(given) else None  # noqa: PTH112
+        found = [str(file) for file in find_images(folder)] if folder else [given]
         if not found:
             raise InputError(f"{given} holds no images")
         files |= {Path(file).absolute(): (file, folder) for file in found}
-    jobs = plan([file for file, _ in files.values()], prompts, None)
-    if problem := jobs[0].problem:
-        raise InputError(problem)
-    return [
-        replace(job, name=file, prompt_optional=in_folder)
-        for job, (file, in_folder) in zip(jobs, files.values(), strict=True)
+    roots = dict(files.values())
+    jobs = [
+        replace(job, name=file, prompt_optional=bool(roots[file]))
+        for job, file in zip(_jobs([*roots], prompts, None), roots, strict=True)
     ]
+    return _with_folder_sheets(jobs, roots) if folder_sheets and prompts is None else jobs
 
 
 def with_sheet(
-    sides: Sequence[Sequence[Job]], path: Path, folders: Sequence[str | None] = ()
+    sides: Sequence[Sequence[Job]], path: Path | None, folders: Sequence[str | None] = ()
 ) -> tuple[list[list[Job]], dict[str, list[str]]]:
-    """The jobs with the prompts of a CSV or JSON Lines file, and by title what found no partner.
+    """Give the jobs of one or more sides their prompts from a CSV or JSON Lines file.
 
-    Where each side has a folder, an image with no row takes the prompt of its namesake in another.
+    Args:
+        sides: Each side's jobs.
+        path: The sheet. None if the jobs have their prompts from their folders' own sheets.
+        folders: Each side's folder. An image with no row then takes the prompt of the image that
+            has its name on another side.
+
+    Returns:
+        The sides, and the result of `unlisted`. A row that has an image on no side adds a failed
+        job to the last side that has any.
     """
-    sheet = read_sheet(path)
-    pairings = [sheet.pair([Path(job.name) for job in jobs]) for jobs in sides]
-    shared = {
-        os.path.relpath(file, folder): row._replace(seed=None)
-        for pairing, folder in zip(pairings, folders, strict=False)
-        for file, row in pairing.rows.items()
+    filled = [list(jobs) for jobs in sides]
+    if path:
+        sheet = read_sheet(path)
+        filled = [_prompted([job for job in jobs if not job.problem], sheet) for jobs in sides]
+    names = [[os.path.relpath(j.name, f) for j in js] for js, f in zip(filled, folders, strict=False)]
+    lenders = {
+        name: job
+        for side, jobs in zip(names, filled, strict=False)
+        for name, job in zip(side, jobs, strict=True)
+        if job.prompt_source != PASSED_IN
     }
-    filled: list[list[Job]] = [[] for _ in sides]
-    bare = []
-    for side, (jobs, pairing) in enumerate(zip(sides, pairings, strict=True)):
-        for job in jobs:
-            row = pairing.rows.get(Path(job.name))
-            if row is None and folders:
-                row = shared.get(os.path.relpath(job.name, folders[side]))
-            if row is None:
-                bare.append(job.name)
-            else:
-                origin = {} if row.seed is None else {"seed": row.seed}
-                job = replace(job, prompt=row.prompt, prompt_source=path.name, origin=origin)
-            filled[side].append(job)
-    unused = set.intersection(*(set(pairing.unpaired_rows) for pairing in pairings))
-    rows = [f"{row.name} (line {row.line})" for row in sorted(unused, key=lambda row: row.line)]
-    strays = {
-        f"{count(len(rows), 'row')} of {path.name} with no image": rows,
-        f"{count(len(bare), 'image')} with no row in {path.name}": bare,
-    }
-    return filled, {title: names for title, names in strays.items() if names}
+    for side, jobs in zip(names, filled, strict=False):
+        for place, job in enumerate(jobs):
+            lender = job.prompt_source == PASSED_IN and lenders.get(side[place])
+            # Nobody asked for another folder's sheet, so it must not displace a file's own prompt.
+            if lender and (path or not _has_own_prompt(job)):
+                told = {"prompt": lender.prompt, "prompt_source": lender.prompt_source}
+                jobs[place] = replace(job, unlisted_in=None, **told)
+    if path and any(filled):
+        next(filter(None, reversed(filled))).extend(_never_rendered(sheet, sides))
+    return filled, unlisted(job for jobs in filled for job in jobs)
+
+
+def unlisted(jobs: Iterable[Job]) -> dict[str, list[str]]:
+    """The names of the images for which a sheet has no prompt, under a title for each sheet."""
+    names = defaultdict(list)
+    for job in jobs:
+        if job.unlisted_in:
+            names[job.unlisted_in].append(job.name)
+    return {f"{count(len(each), 'image')} with no prompt in {s}": each for s, each in names.items()}
+
+
+def _with_folder_sheets(jobs: Sequence[Job], roots: Mapping[str, Path | None]) -> list[Job]:
+    """Use the nearest sheet above each file, up to the folder that `roots` gives for its name."""
+    sheet_of, served = cache(sheet_in), defaultdict(list)
+    for place, job in enumerate(jobs):
+        if (file := job.source.path) and job.source.prompt is None:
+            root = roots.get(job.name) or file.parent
+            folders = (folder for folder in file.parents if folder.is_relative_to(root))
+            if path := next(filter(None, map(sheet_of, folders)), None):
+                served[path].append(place)
+    filled, missing = list(jobs), []
+    for path, places in served.items():
+        own, sheet = [jobs[place] for place in places], read_folder_sheet(path)
+        done = _prompted(own, sheet) if sheet else [replace(j, unlisted_in=path.name) for j in own]
+        for place, job in zip(places, done, strict=True):
+            filled[place] = job
+        if sheet and any(roots.get(job.name) for job in own):
+            missing += _never_rendered(sheet, [own])
+    return filled + missing
+
+
+def _prompted(jobs: Sequence[Job], sheet: PromptSheet) -> list[Job]:
+    rows, name = sheet.pair(map(_file, jobs)).rows, sheet.path.name
+
+    def prompted(job: Job) -> Job:
+        if not (row := rows.get(_file(job))):
+            return replace(job, unlisted_in=name)
+        origin = {} if row.seed is None else {"seed": row.seed}
+        return replace(job, prompt=row.prompt, prompt_source=name, origin=origin, unlisted_in=None)
+
+    return [*map(prompted, jobs)]
+
+
+def _never_rendered(sheet: PromptSheet, sides: Sequence[Sequence[Job]]) -> list[Job]:
+    """A failed job for each row with no image. One whose image was not asked about gets none."""
+    files = [[_file(job) for job in jobs if not job.problem] for jobs in sides]
+    unused = set.intersection(*(set(sheet.pair(side).unpaired_rows) for side in files))
+    folders = {sheet.path.parent, *(file.parent for side in files for file in side)}
+    return [
+        Job.failed(row.name, f"it has no image, though line {row.line} of {sheet.path.name} lists it")
+        for row in sorted(unused)
+        if not any(os.path.isfile(f / row.name.replace("\\", "/")) for f in folders)  # noqa: PTH113
+    ]
+
+
+def _file(job: Job) -> Path:
+    return job.source.path or Path(job.name)
+
+
+def _has_own_prompt(job: Job) -> bool:
+    try:
+        return job.prompt is not None or bool(embedded_prompt(job.source))
+    except InputError:
+        return False

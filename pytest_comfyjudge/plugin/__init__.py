@@ -1,13 +1,13 @@
 """The pytest plugin. It loads in every pytest run, so the judges are imported only when used."""
 
 from collections.abc import Callable, Generator
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import pytest
 
 from ..core import capture
 from ..core.verdict import Verdict
-from ..run import running
 from . import approvals, checkout, hookspecs, node_pack, options, processes, workflows
 from .collector import Collector
 from .recorder import RECORDER, Recorder
@@ -57,8 +57,9 @@ def pytest_configure(config: pytest.Config) -> None:
     recorder = config.stash[RECORDER] = Recorder(config, context)
     register(recorder, "comfyjudge-recorder")
     register(processes.Children(config, context), "comfyjudge-children")
-    running.append(recorder)
-    config.add_cleanup(lambda: running.remove(recorder))
+    session = ExitStack()
+    session.enter_context(recorder.activated())
+    config.add_cleanup(session.close)
     capture.suspenders.append(recorder.uncaptured)
     config.add_cleanup(lambda: capture.suspenders.remove(recorder.uncaptured))
 

@@ -15,14 +15,18 @@ import pytest
 from ..core.errors import InputError, SettingError
 from ..core.opinion import Judge
 from ..judges.contract import Voter
+from ..pipeline.custom import Own, own_judges
 from ..pipeline.ledger import Ledger, SharedLedger
-from ..pipeline.roster import Roster
+from ..pipeline.selection import validate_demands, validate_names
 from ..reports import outputs
 from ..results import baseline
 from ..settings.option import flag, ini_key, variable
 from ..settings.project import config_files
 from ..settings.table import DEFAULTS, FIRST, OPTIONS, Settings
 
+_NAMES = [name for name, option in OPTIONS.items() if option.scope != "python"]
+"""The settings that have a flag, an ini key and a variable."""
+_VARIABLES = frozenset(map(variable, _NAMES))
 _PYTESTS_OUTPUTS = {"--junitxml": "xmlpath", "--log-file": "log_file"}
 _DRY_RUNS = (
     *("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"),
@@ -63,7 +67,7 @@ class Context:
 
 
 def declare(parser: pytest.Parser) -> None:
-    for name in [*FIRST, *(name for name in OPTIONS if name not in FIRST)]:
+    for name in [*FIRST, *(name for name in _NAMES if name not in FIRST)]:
         option = OPTIONS[name]
         topic = "judging generated images" if name in FIRST else option.topic
         group = parser.getgroup(f"comfyjudge {topic}", f"comfyjudge, {topic}")
@@ -76,10 +80,10 @@ def read(config: pytest.Config) -> Context:
     folder = config.invocation_params.dir
     try:
         layers = Layers(
-            ini={name: _ini_value(config, name) for name in OPTIONS},
+            ini={name: _ini_value(config, name) for name in _NAMES},
             ini_folder=str(config.inipath.parent if config.inipath else folder),
             environment=environment(),
-            flags={name: config.getoption(ini_key(name)) for name in OPTIONS},
+            flags={name: config.getoption(ini_key(name)) for name in _NAMES},
             folder=str(folder),
         )
         settings = layers.resolve()
@@ -114,7 +118,8 @@ def disown_earlier_reports(config: pytest.Config, why: str) -> None:
 
 
 def environment() -> dict[str, str]:
-    return {name: os.environ[name] for name in map(variable, OPTIONS) if name in os.environ}
+    """The variables that hold settings."""
+    return {name: os.environ[name] for name in _VARIABLES.intersection(os.environ)}
 
 
 def marked(node: pytest.Item | pytest.Collector | None, settings: Settings) -> Settings:
@@ -132,14 +137,16 @@ def custom_judges(config: pytest.Config) -> list[Judge | Voter]:
 
 
 def check_judges(config: pytest.Config, settings: Settings) -> None:
-    def check(roster: Roster) -> None:
-        roster.validate_names(settings, strict=True)
-        roster.validate_demands(settings)
+    """Raise SettingError if the settings name a judge that there is not, or that is off."""
+
+    def check(own: Own) -> None:
+        validate_names(settings, own, strict=True)
+        validate_demands(settings, own)
 
     try:
-        check(Roster())
+        check(own_judges(()))
     except SettingError:  # Only now are the user's judges built, which may be slow.
-        check(Roster(custom_judges(config)))
+        check(own_judges(custom_judges(config)))
 
 
 def unread_settings(config: pytest.Config) -> str | None:
@@ -147,7 +154,7 @@ def unread_settings(config: pytest.Config) -> str | None:
     with contextlib.suppress(SettingError):
         for path, keys in config_files(config.inipath.parent) if config.inipath else ():
             lost = [
-                ini_key(n) for n in OPTIONS if ini_key(n) in keys and _ini_value(config, n) is None
+                ini_key(n) for n in _NAMES if ini_key(n) in keys and _ini_value(config, n) is None
             ]
             if lost:
                 return (

@@ -10,14 +10,17 @@ import os
 import uuid
 from collections.abc import Callable, Generator
 from dataclasses import asdict
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from ..core.errors import SettingError
 from ..pipeline.ledger import Ledger, LedgerState
-from ..pipeline.roster import Roster
+from ..pipeline.selection import PANEL_NAMES
 from ..run import VARIABLE
+from ..settings.project import config_files
 from ..settings.table import CRITIC, DEFAULTS, OPTIONS, Settings, from_environment
 from .options import Context, Layers, marked
 
@@ -66,8 +69,15 @@ class _ControllersLedger(Ledger):
         return reply["answer"]
 
 
+def _project_of(folder: Path) -> Path | None:
+    try:
+        return next((file for file, _ in config_files(folder)), None)
+    except SettingError:
+        return folder
+
+
 class Children:
-    """Holds the processes that tests start to the run's terms. See `run.Parent`.
+    """Passes the run's limits on the critic to the processes that tests start. See `run.Parent`.
 
     With no cap and no marker, this sets one variable and does nothing else.
     """
@@ -79,7 +89,8 @@ class Children:
         """What a child reads from its own variables, which a test may change for it."""
         with contextlib.suppress(SettingError):  # Nobody has checked a remote worker's variables.
             self._inherited = from_environment()
-        self._terms = self._terms_of(context.settings)
+        self._terms = self._unmarked_terms = self._terms_of(context.settings)
+        self._in_another_project = cache(lambda folder: _project_of(folder) != config.inipath)
         self._announce(in_the_ledger=context.settings.max_llm_calls is not None)
         config.add_cleanup(self._close)
 
@@ -93,7 +104,11 @@ class Children:
         self._follow(item)  # A fixture may have added a marker.
 
     def _follow(self, item: pytest.Item) -> None:
-        terms = self._terms_of(marked(item, self._context.settings))
+        settings = marked(item, self._context.settings)
+        unmarked = settings is self._context.settings
+        terms = self._unmarked_terms if unmarked else self._terms_of(settings)
+        if self._in_another_project(item.path.parent):  # That project may forbid uploads.
+            terms = terms | {"test_files": [str(item.path)]}
         if terms != self._terms:
             self._terms = terms
             self._announce(in_the_ledger=True)
@@ -104,7 +119,7 @@ class Children:
         Those that came from variables lie `under` the child's own, which may lack or change them.
         """
         # A child that is no fork has none of the user's own judges.
-        panel = [name for name in settings.panel if name in Roster().panel_names]
+        panel = [name for name in settings.panel if name in PANEL_NAMES]
         values = {o: settings[o] for o in OPTIONS.values() if o.topic == CRITIC}
         terms: dict[str, Any] = {"under": {}}
         for option, value in (values | {Settings.panel: panel or None}).items():
@@ -113,6 +128,7 @@ class Children:
             elif settings[option] != option.default:
                 terms["under"][option.name] = value
         no_critic = settings.skip_llm or bool(settings.panel and not panel)
+        terms["run_has_a_cap"] = self._context.settings.max_llm_calls is not None
         return terms | {"skip_llm": no_critic or None, "max_llm_calls": settings.max_llm_calls}
 
     def _announce(self, *, in_the_ledger: bool) -> None:

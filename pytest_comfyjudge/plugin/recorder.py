@@ -8,7 +8,7 @@ import tempfile
 import threading
 from collections import Counter
 from collections.abc import Generator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import islice
@@ -78,6 +78,7 @@ class Recorder(Run):
         self._deferred: list[Exception] = []
         """Baseline failures of images that nobody asserted on. They fail the test as it ends."""
         self._owners = [Owner("<collection>", None, shared=True)]
+        self._importing: Path | None = None
         self._pending: list[dict[str, Any]] = []
         self._fixture_names = FixtureNames()
         self._first_environment = options.environment()
@@ -88,7 +89,7 @@ class Recorder(Run):
 
     @property
     def host(self) -> Parent | None:
-        """A fork's copy of this run must go back to the real one for its terms and its money."""
+        """In a forked process this object is a copy, so the limits come from the parent."""
         return None if os.getpid() == self._process else Parent.of_this_process()
 
     @property
@@ -114,11 +115,27 @@ class Recorder(Run):
     def client(self) -> Any:
         return self._client()
 
+    def project(self) -> Path | None:
+        return self.config.inipath
+
+    def test_files(self) -> Sequence[Path]:
+        path = self._owners[0].node.path if self._owners[0].node else self._importing
+        return [path] if path else []
+
+    def has_a_cap(self, settings: Settings) -> bool:
+        return self.context.settings.max_llm_calls is not None
+
     def cache_dir(self) -> Path | None:
-        with suppress(OSError):
-            if store := getattr(self.config, "cache", None):
-                return Path(store.mkdir("comfyjudge"))
-        return None
+        return self._cache_dir
+
+    @cached_property
+    def _cache_dir(self) -> Path | None:
+        if not (store := getattr(self.config, "cache", None)):
+            return None
+        try:
+            return Path(store.mkdir("comfyjudge"))
+        except OSError:  # The cache then fails to write, and says so.
+            return Path(store._cachedir, "d", "comfyjudge")
 
     def approved(self, name: str | None, settings: Settings) -> "Approved":
         return self.approvals.approved(name, settings)
@@ -195,11 +212,14 @@ class Recorder(Run):
     @cached_property
     def _failures_dir(self) -> Path:
         folder = self.cache_dir()
-        return folder / "failures" if folder else Path(tempfile.mkdtemp(prefix="comfyjudge-"))
+        if folder and os.access(folder, os.W_OK):
+            return folder / "failures"
+        return Path(tempfile.mkdtemp(prefix="comfyjudge-"))
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Module):
             self._owners = [Owner(f"{collector.nodeid}::<import>", None, shared=True)]
+            self._importing = collector.path
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         item.stash[_TEST_ID] = item.nodeid  # xdist's loadgroup changes the id later.

@@ -108,13 +108,13 @@ def _fallback(records: Sequence[Record]) -> Iterator[Line]:
     why = "The critic has no key" if keyless else "The critic gave no vote"
     if all(record.unasked for record in fell_back):
         why = "The critic is off"
-    if stood_in := [r for r in fell_back if set(r.stand_ins) & set(r.voters)]:
-        some = f" on {count(len(stood_in), 'image')}" * any(
+    if voted := [r for r in fell_back if set(r.stand_ins) & set(r.voters)]:
+        some = f" on {count(len(voted), 'image')}" * any(
             r.voters and not (r.stand_ins or r.spared) for r in records
         )
-        yield Line(f"{why}, so {who} stood in for it{some}.")
+        yield Line(f"{why}, so its fallback, {who}, voted{some}.")
     else:
-        yield Line(f"{why}, and {who} could not stand in for it, so the rest voted.", "warning")
+        yield Line(f"{why}, and its fallback, {who}, gave no vote, so the rest decided.", "warning")
 
 
 def _failed_judges(records: list[Record]) -> Iterator[Line]:
@@ -131,8 +131,9 @@ def _failed_judges(records: list[Record]) -> Iterator[Line]:
         more = "; and other causes" * (len(distinct) > MOST_CAUSES)
         shared[seen.total(), " | ".join(distinct[:MOST_CAUSES]) + more].append(judge)
     for (images, why), judges in shared.items():
+        rest = ", so the rest decided" * all(r.ok for r in records if judges[0] in r.failures)
         yield Line(
             f"JUDGE FAILED: {' and '.join(judges)} gave no vote on {images:,} of "
-            f"{count(len(records), 'image')}: {why}",
+            f"{count(len(records), 'image')}{rest}: {why}",
             "bad",
         )

@@ -7,7 +7,6 @@ from functools import partial
 from wcwidth import ljust, wrap
 from wcwidth import width as columns
 
-from ..core.opinion import VAGUE
 from ..core.text import one_line
 from ..results import baseline
 from ..results.records import Record, judges_of
@@ -86,8 +85,6 @@ def _remarks(record: Record) -> Iterator[str]:
         yield record.summary if record.failures else record.error
     elif not record and record.decided_by != "vote":
         yield record.summary
-    elif record.advice and record.advice[0].problem not in VAGUE:
-        yield record.advice[0].evidence
     if record.drifted:
         yield baseline.story(record)
     if record.prompt and record.ok and record.decided_by != "screen":
