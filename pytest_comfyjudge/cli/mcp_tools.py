@@ -39,7 +39,7 @@ SETTINGS = [name for name, o in OPTIONS.items() if o.topic == CHECKS and o.scope
 SETTINGS += ["allow", "forbid", "frames"]
 """The settings that are arguments of every tool that judges. A new check joins by itself."""
 
-PathText = Annotated[str, Field(min_length=1), AfterValidator(lambda p: os.path.expanduser(p))]  # noqa: PTH111, PLW0108
+PathText = Annotated[str, Field(min_length=1), AfterValidator(lambda p: os.path.expanduser(p))]  # noqa: PTH111
 Outcome = Literal["good", "bad", "could not judge"]
 
 
@@ -189,7 +189,10 @@ class Rank(_Prompted):
 
     def run(self, command: Command, call: Call) -> Answer:
         command.panel.settings_for({})  # Refuses checks that do not go together.
-        picking, jobs = Picking(self.top, distinct=self.distinct), find_jobs(self.paths, self.prompt)
+        picking, jobs = (
+            Picking(self.top, distinct=self.distinct),
+            find_jobs(self.paths, self.prompt),
+        )
         records = judge_for_picks(command.panel, jobs, picking, call.watch)
         picks = [pick for group in picking.among(records)[0].values() for pick in group]
         lost = [record for record in records if record.outcome == "error"]
@@ -296,7 +299,8 @@ class Improve(_Rendering):
         files = [*map(str, found.saved)]
         best = call.judgement(found.best, files[min(found.best.index, len(files) - 1)])
         return Improved(
-            **vars(best) | {"summary": found.summary},
+            **best.model_dump(exclude={"summary"}),
+            summary=found.summary,
             changes=dict(found.tries[found.kept].changes),
             tries=[*map(str, found.tries)],
             saved=files,

@@ -46,6 +46,11 @@ class PromptRow(NamedTuple):
     prompt: str
     seed: int | None = None
 
+    @property
+    def file(self) -> Path:
+        """Its name as a path, whichever system it was written on."""
+        return Path(self.name.replace("\\", "/"))
+
 
 @dataclass(frozen=True)
 class PairedRows:
@@ -233,7 +238,7 @@ class _RowIndex:
         self._rows: dict[tuple[_Fit, Parts], list[PromptRow]] = defaultdict(list)
         self._folded: dict[tuple[_Fit, Parts], list[PromptRow]] = defaultdict(list)
         for row in rows:
-            beside = _absolute(sheet_folder / row.name.replace("\\", "/"))
+            beside = _absolute(sheet_folder / row.file)
             parts = _parts(row.name)
             keys = [(_Fit.BESIDE_SHEET, _parts(beside)), (_Fit.WHOLE, parts)]
             # A row whose file is where it says does not stand for a namesake in another folder.

@@ -113,39 +113,43 @@ def with_sheet(
             has its name on another side.
 
     Returns:
-        The sides, and the result of `unlisted`. A row that has an image on no side adds a failed
-        job to the last side that has any.
+        The sides, and under a title the names of the images that a sheet has no prompt for. A row
+        that has an image on no side adds a failed job to the last side that has any.
     """
     filled = [list(jobs) for jobs in sides]
     if path:
         sheet = read_sheet(path)
         filled = [_prompted([job for job in jobs if not job.problem], sheet) for jobs in sides]
-    names = [[os.path.relpath(j.name, f) for j in js] for js, f in zip(filled, folders, strict=False)]
-    lenders = {
-        name: job
-        for side, jobs in zip(names, filled, strict=False)
-        for name, job in zip(side, jobs, strict=True)
-        if job.prompt_source != PASSED_IN
-    }
-    for side, jobs in zip(names, filled, strict=False):
-        for place, job in enumerate(jobs):
-            lender = job.prompt_source == PASSED_IN and lenders.get(side[place])
-            # Nobody asked for another folder's sheet, so it must not displace a file's own prompt.
-            if lender and (path or not _has_own_prompt(job)):
-                told = {"prompt": lender.prompt, "prompt_source": lender.prompt_source}
-                jobs[place] = replace(job, unlisted_in=None, **told)
+    if len(folders) > 1:
+        filled = _shared_between_sides(filled, folders, displace=bool(path))
     if path and any(filled):
         next(filter(None, reversed(filled))).extend(_never_rendered(sheet, sides))
-    return filled, unlisted(job for jobs in filled for job in jobs)
-
-
-def unlisted(jobs: Iterable[Job]) -> dict[str, list[str]]:
-    """The names of the images for which a sheet has no prompt, under a title for each sheet."""
     names = defaultdict(list)
-    for job in jobs:
-        if job.unlisted_in:
-            names[job.unlisted_in].append(job.name)
-    return {f"{count(len(each), 'image')} with no prompt in {s}": each for s, each in names.items()}
+    for job in (job for jobs in filled for job in jobs if job.unlisted_in):
+        names[job.unlisted_in].append(job.name)
+    titled = {f"{count(len(n), 'image')} with no prompt in {s}": n for s, n in names.items()}
+    return filled, titled
+
+
+def _shared_between_sides(
+    sides: Sequence[Sequence[Job]], folders: Sequence[str | None], displace: bool
+) -> list[list[Job]]:
+    """Only a sheet that the user named may `displace` the prompt that a file carries."""
+    pairs = [*zip(sides, folders, strict=True)]
+    listed = {
+        os.path.relpath(job.name, folder): job
+        for jobs, folder in pairs
+        for job in jobs
+        if job.prompt_source != PASSED_IN
+    }
+
+    def shared(job: Job, folder: str | None) -> Job:
+        twin = job.prompt_source == PASSED_IN and listed.get(os.path.relpath(job.name, folder))
+        if not twin or (not displace and _has_own_prompt(job)):
+            return job
+        return replace(job, prompt=twin.prompt, prompt_source=twin.prompt_source, unlisted_in=None)
+
+    return [[shared(job, folder) for job in jobs] for jobs, folder in pairs]
 
 
 def _with_folder_sheets(jobs: Sequence[Job], roots: Mapping[str, Path | None]) -> list[Job]:
@@ -181,14 +185,21 @@ def _prompted(jobs: Sequence[Job], sheet: PromptSheet) -> list[Job]:
 
 
 def _never_rendered(sheet: PromptSheet, sides: Sequence[Sequence[Job]]) -> list[Job]:
-    """A failed job for each row with no image. One whose image was not asked about gets none."""
-    files = [[_file(job) for job in jobs if not job.problem] for jobs in sides]
-    unused = set.intersection(*(set(sheet.pair(side).unpaired_rows) for side in files))
-    folders = {sheet.path.parent, *(file.parent for side in files for file in side)}
+    """A failed job for each row with no image.
+
+    A row whose image lies where the other rows' do, and was only not selected, gets none.
+    """
+    pairings = [sheet.pair(_file(job) for job in jobs if not job.problem) for jobs in sides]
+    unused = set.intersection(*(set(pairing.unpaired_rows) for pairing in pairings))
+    starts = {
+        Path(os.path.normpath(file.joinpath(*[".."] * len(row.file.parts))))
+        for pairing in pairings
+        for file, row in pairing.rows.items()
+    }
     return [
-        Job.failed(row.name, f"it has no image, though line {row.line} of {sheet.path.name} lists it")
+        Job.failed(row.name, f"there is no such image for line {row.line} of {sheet.path.name}")
         for row in sorted(unused)
-        if not any(os.path.isfile(f / row.name.replace("\\", "/")) for f in folders)  # noqa: PTH113
+        if not any(os.path.isfile(start / row.file) for start in starts)  # noqa: PTH113
     ]
 
 

@@ -47,7 +47,7 @@ def check_replaceable(path: Path, writer: str, is_ours: Callable[[bytes], bool])
     if not os.path.isfile(path) or not (size := path.stat().st_size):  # noqa: PTH113
         return None
     content = path.read_bytes() if size <= _MOST_BYTES and os.access(path, os.R_OK) else b""
-    kinds = {digest.decode(): kind.decode() for kind, digest in _CHECKSUM.findall(content)}
+    kinds = {found[2].decode(): found[1].decode() for found in _CHECKSUM.finditer(content)}
     if kind := kinds.get(_digest(content)):
         return kind
     if not kinds and is_ours(content):

@@ -126,7 +126,7 @@ def test_doctor_spends_nothing(cli, api, monkeypatch):
     assert (code, out.count("not ready"), api.requests) == (0, 0, [])
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     code, out = cli("doctor")
-    assert (code, "llm no key quality and match stand in for it" in out) == (0, True)
+    assert (code, "llm no key quality and match are its fallback" in out) == (0, True)
     assert cli("doctor", "--veto=llm")[0] == 3
     code, out = cli("doctor", "--panel=llm")
     assert (code, "llm not ready no Anthropic credentials" in out) == (3, True)

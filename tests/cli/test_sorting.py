@@ -32,14 +32,15 @@ def test_prompts_come_from_a_sheet_and_what_has_no_partner_is_named(cli):
     code, out = cli(
         "check", "out", "--prompts", "out/metadata.csv", "--skip-llm", "--json", "r.json"
     )
-    assert code == 1
+    assert code == 3
     assert {name: (r["prompt"], r["verdict"], r["origin"]) for name, r in results().items()} == {
         "a.png": ("a red circle", "good", {"seed": 7}),
         "b.png": ("a blue square", "bad", {"seed": 8}),
         "extra.png": (None, "good", {}),
+        "lost.png": (None, "bad", {}),
     }
-    assert "1 row of metadata.csv with no image: lost.png (line 4)" in out
-    assert f"1 image with no row in metadata.csv: {Path('out/extra.png')}" in out
+    assert "there is no such image for line 4 of metadata.csv" in out
+    assert f"1 image with no prompt in metadata.csv: {Path('out/extra.png')}" in out
 
 
 def test_the_csv_has_a_row_for_each_image_and_no_formulas(cli):
@@ -98,6 +99,7 @@ def test_a_dash_is_standard_output_and_nothing_else_goes_there(tmp_path, monkeyp
 )
 def test_slips_get_a_message(cli, arguments, code, told):
     save("a.png", draw("red", "circle"))
+    Path("p.csv").write_text("file,prompt\na.png,a circle")
     Path("link.csv").symlink_to("a.png")
     actual, out = cli(*arguments, "--panel", "screen")
     assert (actual, told in out) == (code, True), out

@@ -19,6 +19,9 @@ def test_fail_under_counts_unasserted_verdicts(spread, percent, code, word):
     assert result.ret == code
     assert f"{word} --judge-fail-under={percent}: 75% good (3 of 4 images)" in prose(result)
     assert properties(spread.xml)["comfyjudge.gate"].startswith(word)
+    assert (spread.xml.get("failures"), spread.xml.get("tests")) == (str(code), str(4 + code))
+    assert [word in each.get("message") for each in spread.xml.iter("failure")] == [True] * code
+    assert spread.json["passed"] == (not code)
 
 
 @pytest.mark.parametrize("body", ["pass", "judge(picture(), 'failed')"])
@@ -28,6 +31,93 @@ def test_fail_under_fails_when_nothing_was_judged(suite, body):
     assert result.ret == 1
     assert "nothing was judged" in prose(result)
     assert suite.run("--judge-fail-under=0", "--collect-only").ret == 0
+
+
+def test_a_plain_assert_after_a_good_image_is_no_clean_run(spread):
+    spread.write("""
+        def test_it():
+            assert_good_image(picture(), "good")
+            assert picture().mode == "RGBA", "no alpha"
+
+        def test_bad():
+            assert_good_image(picture(), "bad")
+    """)
+    said = prose(spread.run("--judge-markdown=r.md"))
+    assert "1 good, 1 bad, but 1 test failed for another reason" in said
+    assert "test_it.py::test_it failed with AssertionError: no alpha" in said
+    assert spread.json["results"][1]["notes"] == ["its test failed: AssertionError: no alpha"]
+    assert (spread.json["passed"], spread.xml.get("failures")) == (False, "2")
+    assert (spread.path / "r.md").read_text().startswith("## comfyjudge: failed")
+
+
+def test_an_interrupted_run_says_that_it_is_incomplete(suite):
+    suite.write("""
+        def test_first(judge): judge(picture(), "good")
+        def test_second(): pytest.exit("enough")
+    """)
+    suite.run()
+    assert (suite.json["passed"], suite.json["totals"]["good"]) == (False, 1)
+    assert suite.json["problems"][0].startswith("INCOMPLETE")
+
+
+GREEN = "def test_it(judge): judge(picture(), 'good')"
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "arguments"),
+    [
+        ("test_it", GREEN, ["--no-such-flag"]),
+        ("test_it", GREEN, ["no_such_test.py"]),
+        ("test_it", GREEN, ["--judge-threshold=11"]),
+        ("test_it", GREEN, ["-m", "and and"]),
+        ("conftest", "import no_such_module", []),
+        ("test_it", "def test_it(): os.kill(os.getpid(), 15)", []),
+    ],
+)
+def test_no_green_report_outlives_a_run_that_never_finished(suite, file, source, arguments):
+    suite.pytester.makeini("[pytest]\njudge_markdown = r.md")
+    suite.write(GREEN)
+    assert suite.run().ret == 0
+    suite.write(source, file)
+    assert suite.run(*arguments).ret != 0
+    assert suite.json["outcome"] == "unclear"
+    assert "no result" in (suite.path / "r.md").read_text()
+    assert "passed" in (suite.path / "r.md.earlier").read_text()
+
+
+@pytest.mark.parametrize("flag", ["--collect-only", "--help", "--markers", "--fixtures"])
+def test_a_run_that_only_gives_information_leaves_the_report(suite, flag):
+    suite.write(GREEN)
+    suite.run()
+    suite.run(flag)
+    assert suite.json["passed"]
+
+
+def test_a_file_that_is_not_ours_stops_pytest_before_any_test(suite):
+    suite.write("def test_it(): open('ran', 'w').close()")
+    (suite.path / "results.json").write_text('{"mine": 1}')
+    assert suite.run().ret == pytest.ExitCode.USAGE_ERROR
+    assert (suite.json, (suite.path / "ran").exists()) == ({"mine": 1}, False)
+
+
+@pytest.mark.parametrize("layer", ["flag", "ini", "toml", "variable", "marker"])
+def test_every_spelling_can_say_false(suite, layer, monkeypatch):
+    if layer == "toml" and pytest.version_tuple < (9,):
+        pytest.skip("native TOML came with pytest 9")
+    if layer == "variable":
+        monkeypatch.setenv("COMFYJUDGE_ALPHA", "false")
+    elif layer == "ini":
+        suite.pytester.makeini("[pytest]\njudge_alpha = false")
+    elif layer == "toml":
+        suite.pytester.maketoml("[pytest]\njudge_alpha = false\njudge_size = [48, 48]")
+    suite.write(f"""
+        {"@pytest.mark.judge(alpha=False)" * (layer == "marker")}
+        def test_it(judge):
+            image = picture()
+            image.putalpha(100)
+            assert judge(image, "good").decided_by == "alpha"
+    """)
+    suite.run(*["--judge-alpha=false"] * (layer == "flag")).assert_outcomes(passed=1)
 
 
 def test_candidates_that_lose_do_not_count(suite):
@@ -114,7 +204,7 @@ def test_bad_input_is_one_line_with_none_of_our_frames(suite):
     assert "pytest_comfyjudge/" not in result.stdout.str()
 
 
-def test_the_table_goes_to_the_step_summary(spread, monkeypatch):
+def test_markdown_is_added_to_the_job_summary(spread, monkeypatch):
     page = spread.path / "summary.md"
     page.write_text("earlier step\n")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(page))
@@ -123,10 +213,9 @@ def test_the_table_goes_to_the_step_summary(spread, monkeypatch):
             judge(picture(), "good", name="```\\n# <img src=x>")
     """)
     spread.run()
-    earlier, _, block = page.read_text().partition("\n### comfyjudge\n\n")
+    earlier, _, block = page.read_text().partition("\n## comfyjudge: passed\n")
     assert earlier == "earlier step\n"
-    assert block.count("test_it ``` # <img src=x>") == 1
-    assert all(line.startswith("    ") for line in block.splitlines() if line)
+    assert block.count("<summary>1 passed</summary>") == 1
 
 
 def test_a_report_that_cannot_be_written_fails_the_run(suite):

@@ -5,11 +5,12 @@ import pytest
 from wcwidth import wcswidth
 
 from pytest_comfyjudge import Advice, Opinion
+from pytest_comfyjudge.core.text import one_line
 from pytest_comfyjudge.judges.contract import Scale
 from pytest_comfyjudge.reports import junit
 from pytest_comfyjudge.reports.failure import failure_text
-from pytest_comfyjudge.reports.outputs import results_html, results_json
-from pytest_comfyjudge.reports.sheet import records_csv
+from pytest_comfyjudge.reports.outputs import FORMATS
+from pytest_comfyjudge.reports.formats.csv_sheet import records_csv
 from pytest_comfyjudge.reports.summary import plain
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import picture, records_of, run_of, scripted
@@ -27,19 +28,29 @@ def test_a_thousand_images_stay_short_with_failures_first():
     records = [record()] * 997 + [record("bad", "bad", name="ugly.png")] * 3
     lines = plain(run_of(records)).splitlines()
     assert len(lines) < 30
-    assert ["ugly.png" in line for line in lines[1:5]] == [True, True, True, False]
+    assert ["ugly.png" in line for line in lines[2:6]] == [True, True, True, False]
     assert "... and 980 more, 0 failing; -v lists all" in lines
     assert "1,000 images: 997 good, 3 bad" in lines
 
 
 @pytest.mark.parametrize("name", ["x" * 300, "獅子" * 100, "a\x1b[2J\r\nb\u202e.png"])
 @pytest.mark.parametrize("test", [None, "t.py::test_" + "long_" * 40 + "[7]"])
-def test_any_name_fits_80_columns_as_plain_text(name, test):
+def test_a_name_is_whole_and_plain_and_its_votes_stay_in_their_columns(name, test):
     scores = [Opinion("good", 10), Opinion("bad", 0.2), Opinion("good", 10)]
     lines = plain(run_of([record(*scores, name=name, test=test)])).splitlines()
-    assert all(0 <= wcswidth(line) <= 80 for line in lines)
-    assert "\u202e" not in "".join(lines)
-    assert wcswidth(lines[1].partition("10.00 good")[0]) == lines[0].index("aesthetic")
+    whole = one_line(f"{(test or '').removeprefix('t.py::')} {name}")
+    assert sum(line.startswith(whole) for line in lines) == 1
+    assert all(0 <= wcswidth(line) <= 80 for line in lines if line != whole)
+    head, row = (next(line for line in lines if word in line) for word in ("aesthetic", "10.00"))
+    assert wcswidth(row.partition("10.00 good")[0]) == head.index("aesthetic")
+
+
+def test_an_in_memory_image_goes_by_its_test_and_tests_of_two_files_by_their_ids():
+    calls = [("a.py::test_it", "image", "#1"), ("a.py::test_it", "image[1]", "#2[1]")]
+    calls += [("b.py::test_it", "image", "#1")]
+    records = [replace(record(name=name, test=test), slot=slot) for test, name, slot in calls]
+    labels = [line.split("  ")[0] for line in plain(run_of(records)).splitlines()[1:4]]
+    assert labels == ["a.py::test_it", "a.py::test_it #2[1]", "b.py::test_it"]
 
 
 def test_an_outvoted_critic_is_pointed_out():
@@ -47,15 +58,13 @@ def test_an_outvoted_critic_is_pointed_out():
     assert "outvoted" not in said([record("bad", "good", "bad")])
 
 
-def test_the_relaxed_preset_is_suggested_only_where_it_changes_a_verdict():
+def test_lower_thresholds_are_never_suggested():
     def scored(aesthetic, *others):
         details = {"aesthetic": {"ok": True, "score_0_10": aesthetic, "threshold": 6.0}}
         own = record("bad", *others)
         return replace(own, custom=("clip", "llm"), details=own.details | details)
 
-    assert "--judge-preset=relaxed would pass 1 of 1 bad" in said([scored(5.5, "good", "bad")])
-    assert "relaxed" not in said([scored(4.5, "good", "bad")])
-    assert "relaxed" not in said([scored(5.5, "bad", "bad")])
+    assert "relaxed" not in said([scored(5.5, "good", "bad")])
 
 
 def test_no_text_starts_a_line_as_a_command_to_the_ci_server():
@@ -88,7 +97,7 @@ def test_long_paths_can_be_told_apart():
     folder = "renders/2026/" + "a-long-project-name/" * 4
     names = [f"{folder}{'x' * 40}/seed_{n}/{'y' * 40}.png" for n in (1, 2)]
     lines = plain(run_of([record(name=name, test=None) for name in names])).splitlines()
-    assert all(len(line) <= 80 for line in lines)
+    assert lines[0] == f"In {folder}{'x' * 40}/"
     assert [f"seed_{n}/" in "".join(lines) for n in (1, 2)] == [True, True]
 
 
@@ -103,7 +112,6 @@ def test_odd_details_from_a_custom_judge_break_no_output(value):
     run = run_of([record(odd, odd, odd, extra=extra)])
     assert "is bad, 0 votes to 5" in failure_text(run.records)
     assert "1 image: 0 good, 1 bad" in plain(run)
-    assert json.loads(results_json(run))["totals"]["bad"] == 1
-    assert "a.png" in results_html(run)
-    assert "a.png" in records_csv(run.records, ranked=False)
+    assert json.loads(FORMATS["json"].render(run))["totals"]["bad"] == 1
+    assert all("a.png" in each.render(run) for each in FORMATS.values())
     assert dict(junit.case_properties(run.records))["comfyjudge.1.text.vote"] == "bad"
