@@ -113,7 +113,7 @@ def _find_header(
         lines = _lines(text, separator)
         try:
             for number, cells in itertools.islice(lines, MAX_TITLE_ROWS):
-                if len(cells) > 1 and any(name_of(cell) in keys for cell in cells):
+                if len(cells) > 1 and any(name_of(c) in keys and "\0" not in c for c in cells):
                     found.append((lines, (number, cells)))
                     break
         except InputError:

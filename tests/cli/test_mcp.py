@@ -138,7 +138,7 @@ def test_another_projects_panel_forbids_the_upload_and_changes_no_judge(api, pan
     picture(25).save("pack/a.png")
     with scoring(aesthetic=by_blue):
         (answer,) = session(
-            serving(panel="aesthetic,llm", allow="defects", no_cache=True),
+            serving(panel="aesthetic,llm", no_cache=True),
             ("judge_image", {"image": "pack/a.png", "prompt": "a field"}),
         )
     assert answer.get("verdict") != "good"
@@ -147,9 +147,7 @@ def test_another_projects_panel_forbids_the_upload_and_changes_no_judge(api, pan
 
 def test_a_folders_sheet_gives_the_prompt(api):
     Path("metadata.csv").write_text("file_name,text\ngood.png,a teal meadow\nother.png,a cat")
-    (answer,) = session(
-        serving(panel="llm", allow="defects"), ("judge_image", {"image": "good.png"})
-    )
+    (answer,) = session(serving(panel="llm"), ("judge_image", {"image": "good.png"}))
     assert answer["verdict"] == "good"
     assert "a teal meadow" in str(api.requests)
 
