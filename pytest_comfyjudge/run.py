@@ -125,9 +125,6 @@ class Run:
         return {**outer, self._account: min((c for c in caps if c is not None), default=None)}
 
 
-running = Run._active
-
-
 class Parent(Run):
     """A pytest run, as a process that it started sees it."""
 

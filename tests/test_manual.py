@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -139,9 +140,24 @@ def test_the_ci_jobs_commands_leave_what_they_publish(project, monkeypatch, api,
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_block_is_run_or_is_no_code_to_run(page):
     languages = set(re.findall(r"^```(\w+)", page.read_text(), re.MULTILINE))
-    assert languages <= {*RUN, "sh", "bat", "text", "json", "csv"}
+    assert languages <= {*RUN, "py", "sh", "bat", "text", "json", "csv"}
     if page.name in ELSEWHERE:
         assert page.name in (ROOT / "tests" / ELSEWHERE[page.name]).read_text()
+
+
+def test_a_new_check_and_a_new_format_are_one_file_each(pytester):
+    package = shutil.copytree(ROOT / "pytest_comfyjudge", pytester.path / "pytest_comfyjudge")
+    check, report = blocks(ROOT / "docs" / "development.md", "py")
+    (package / "checks" / "min_side.py").write_text(check)
+    (package / "reports" / "formats" / "tap.py").write_text(report)
+    draw("yellow", "circle").save("lion.png")
+    pytester.makepyfile(test_it="def test_it(assert_good_image): assert_good_image('lion.png')")
+    flags = "--judge-panel=screen", "--judge-min-side=999", "--judge-tap=out.tap"
+    result = pytester.runpytest_subprocess("test_it.py", *flags)
+    result.stdout.fnmatch_lines(
+        ["*is bad, its shorter side is *, and must be 999", "*try *enlarge*"]
+    )
+    assert (pytester.path / "out.tap").read_text().startswith("1..1\nnot ok")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,8 +4,8 @@ import pytest
 from pytest_comfyjudge import Opinion, Panel
 from pytest_comfyjudge.picking import LEAST_JUDGED, Picking, copy_picks, judge_for_picks
 from pytest_comfyjudge.pipeline.jobs import plan
-from pytest_comfyjudge.reports.outputs import results_json
-from pytest_comfyjudge.reports.sheet import records_csv
+from pytest_comfyjudge.reports.formats.csv_sheet import records_csv
+from pytest_comfyjudge.reports.outputs import FORMATS
 from pytest_comfyjudge.reports.summary import plain
 from tests.support.panels import picture, records_of, run_of
 
@@ -53,7 +53,7 @@ def test_the_costly_judge_is_asked_only_where_it_can_change_the_picks():
     assert f"{len(spared)} images would not have been picked, and were spared match" in said
     assert tally.totals["could_not_judge"] == 0
     assert tally.totals["good"] <= asked
-    assert results_json(tally).count('"verdict": "spared"') == len(spared)
+    assert FORMATS["json"].render(tally).count('"verdict": "spared"') == len(spared)
     assert records_csv(records, ranked=True).count('"spared"') == len(spared)
 
 

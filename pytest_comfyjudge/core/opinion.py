@@ -51,8 +51,6 @@ class Opinion:
     advice: Sequence[Advice] = ()
     """With a bad vote: what to try, the most useful first."""
 
-    sure: bool = False
-
     def __post_init__(self) -> None:
         if self.vote not in ("good", "bad", "failed", "skipped"):
             raise ValueError(f"a vote is good, bad, failed or skipped, not {self.vote!r}")

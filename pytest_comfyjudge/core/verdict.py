@@ -125,9 +125,6 @@ def leading_scores(verdict: Verdict) -> tuple[float, ...]:
     return tuple(value for value in values if isinstance(value, float))
 
 
-lead = leading_scores
-
-
 def standing(verdict: Verdict) -> tuple[Any, ...]:
     """The key that puts the best first: good, spared, bad, unjudged, and then by their scores.
 

@@ -46,10 +46,8 @@ def failure_text(records: Sequence[Record]) -> str:
 
 def describe(record: Record) -> str:
     """The headline, then a row for each thing known. Unusable input gets the headline alone."""
-    asked = set(record.answers.values()) != {"skipped"}
-    if not record.ok and not asked:
+    if not (rows := explanation(record)):
         return inert(headline(record))
-    rows = list(_rows(record, asked))
     indent = max(_LEAST_INDENT, *(len(label) + 4 for label, _ in rows))
     lines = [headline(record)]
     for label, text in rows:
@@ -62,6 +60,12 @@ def describe(record: Record) -> str:
             break_on_hyphens=False,
         )
     return inert("\n".join(lines))
+
+
+def explanation(record: Record) -> list[tuple[str, str]]:
+    """A label and a text for each thing known about the image. Unusable input has none."""
+    asked = set(record.answers.values()) != {"skipped"}
+    return list(_rows(record, asked)) if record.ok or asked else []
 
 
 def headline(record: Record) -> str:

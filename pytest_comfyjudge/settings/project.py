@@ -26,7 +26,7 @@ _SECTIONS = {
 _CRITIC_SETTINGS = ("panel", "skip_llm", "max_llm_calls", "llm_server")
 
 
-def project_settings(inputs: Iterable[Path] = ()) -> Settings:
+def project_settings() -> Settings:
     """Those of the current folder's project. The gates and reports of its suite are left out."""
     file, keys = next(config_files(Path.cwd()), (Path.cwd(), {}))
     applied = [name for name, o in OPTIONS.items() if o.scope == "call" or o.topic == COMFYUI]

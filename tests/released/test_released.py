@@ -184,7 +184,16 @@ def test_stored_results_compare_as_their_pictures_did(command):
 
 
 def test_a_taste_gives_its_old_scores(command):
-    main(["check", "old", "--panel=taste", f"--taste={THIRD / 'taste.npz'}", *project.SIGLIP, "--json=now.json"])
+    main(
+        [
+            "check",
+            "old",
+            "--panel=taste",
+            f"--taste={THIRD / 'taste.npz'}",
+            *project.SIGLIP,
+            "--json=now.json",
+        ]
+    )
     now, then = stored(Path("now.json"))["results"], stored(THIRD / "taste.json")["results"]
     assert missing(*([row["details"]["taste"] for row in rows] for rows in (now, then))) == []
 

@@ -34,6 +34,19 @@ shutil.copytree("approved", OUT / "approved")
 main(["compare", "old", "new", "again", *project.command_options(clip), f"--json={OUT}/board.json"])
 
 project.write_tastes(WORK)
-assert main(["learn", "--like=liked", "--dislike=disliked", f"--out={OUT}/taste.npz", *project.SIGLIP[:1]]) == 0
-main(["check", "old", "--panel=taste", f"--taste={OUT}/taste.npz", *project.SIGLIP, "--json=t.json"])
+assert (
+    main(
+        [
+            "learn",
+            "--like=liked",
+            "--dislike=disliked",
+            f"--out={OUT}/taste.npz",
+            *project.SIGLIP[:1],
+        ]
+    )
+    == 0
+)
+main(
+    ["check", "old", "--panel=taste", f"--taste={OUT}/taste.npz", *project.SIGLIP, "--json=t.json"]
+)
 shutil.copy("t.json", OUT / "taste.json")
