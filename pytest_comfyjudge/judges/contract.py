@@ -135,7 +135,7 @@ class Batch:
 
 
 class BaseJudge:
-    """A voter or a check. It keeps no state. Whatever `prepare` or `evaluate` raises is a failed vote."""
+    """A voter or a check. It keeps no state, and whatever it raises becomes a failed vote."""
 
     name: str
     scale = Scale()
