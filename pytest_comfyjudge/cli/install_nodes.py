@@ -8,7 +8,7 @@ from argparse import Namespace
 from importlib.metadata import distribution
 from pathlib import Path
 
-from ..comfyui.hosting import is_checkout, python_of
+from ..comfyui.installs import is_checkout, python_of
 from ..core.errors import InputError, WouldOverwrite
 from ..core.files import write_new
 from ..settings.table import Settings

@@ -1,22 +1,22 @@
 """The client: a workflow in, and its pictures, its verdicts or a better workflow out."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..checks.max_seconds import MaxSeconds
 from ..comfyui_graph.errors import InvalidWorkflowError
 from ..comfyui_graph.node_types import Json, NodeTypes
 from ..comfyui_graph.tuning import Tuner
 from ..comfyui_graph.workflow import Workflow
-from ..core import vote
 from ..core.errors import InputError, SettingError, WorkflowError
 from ..core.files import write_new
 from ..core.text import count, one_line
-from ..core.verdict import Verdict
+from ..core.verdict import Verdict, of_batch
 from ..improvement import Changed, Improvement, NothingLeftToTry
 from ..panel import Panel
 from ..pipeline.jobs import Job, plan
@@ -26,10 +26,10 @@ from ..settings.table import COMFYUI, DEFAULTS, OPTIONS, Settings
 from .downloads import Downloads, Outputs, plain_name
 from .hosting import hosted
 from .loading import GraphOrPath, load_workflow, workflow_name
-from .queueing import QueuedJob
+from .queueing import QueuedJob, check_history_route
 from .seeds import Seed, SeedResults
 from .transport import Transport
-from .uploads import upload_files
+from .uploads import files_to_upload, upload
 
 Inputs = Mapping[str, object] | None
 Folder = str | PathLike[str] | None
@@ -46,7 +46,24 @@ class WorkflowImprovement(Improvement):
 
 
 class ComfyUI:
-    """A ComfyUI server. What is not given here comes from the settings of its run or project."""
+    """A ComfyUI server that runs workflows. In pytest, the `comfyui` fixture is one.
+
+    Whatever is not given here comes from the settings of the pytest run or of the project.
+
+    Args:
+        server: Its address, such as `127.0.0.1:8188` or `https://host/path`.
+        headers: HTTP headers for a proxy in front of it.
+        timeout: The seconds that a job may run.
+        queue_timeout: The seconds that a job may wait for its turn.
+        comfyui_dir: In place of `server`, a checkout to start when the first job needs it.
+        run: The run that its verdicts are reported to. The front ends pass this.
+
+    Raises:
+        SettingError: One of these is not usable.
+
+    Example:
+        outputs = ComfyUI("127.0.0.1:8188").run("portrait.json", prompt="a fox")
+    """
 
     _HOW_TO_NAME_ONE = "give ComfyUI() its address, or set COMFYJUDGE_SERVER"
 
@@ -71,18 +88,59 @@ class ComfyUI:
         self._own = {name: parsed[OPTIONS[name]] for name in values if values[name] is not None}
 
     def load(self, workflow: GraphOrPath | Workflow, **settings: Any) -> Workflow:
-        """Read it now, for any of the other calls. The editor's own file needs the server."""
+        """Read a workflow now, so that a broken file is found before any job is queued.
+
+        Args:
+            workflow: As for `run`. A file from the editor's Save needs the server.
+            **settings: Settings for the server, such as `server`.
+
+        Returns:
+            A workflow that any of the other methods takes.
+
+        Raises:
+            WorkflowError: It cannot be read or converted.
+
+        Example:
+            workflows = [comfyui.load(path) for path in Path("workflows").glob("*.json")]
+        """
         __tracebackhide__ = True
         if isinstance(workflow, Workflow):
             return workflow.copy()
         name, chosen = workflow_name(workflow), self._settings(settings)
 
-        def object_info() -> Json:
+        def fetch(route: str) -> Json:
             with self._connected(name, chosen) as transport:
-                return transport.object_info()
+                return transport.listing(route)
 
         with _Naming(name):
-            return load_workflow(workflow, self._folder(), NodeTypes(object_info))
+            return load_workflow(workflow, self._folder(), NodeTypes(fetch))
+
+    def list_inputs(
+        self, workflow: GraphOrPath | Workflow, **settings: Any
+    ) -> list[dict[str, Any]]:
+        """List the inputs of a workflow that `inputs=` can set. Nothing is queued.
+
+        Args:
+            workflow: As for `run`.
+            **settings: Settings for the server, such as `server`.
+
+        Returns:
+            For each input that is not a link, its `name` and `value`. Where a server answers, also
+            its `type`, and any `min`, `max` and `choices`.
+
+        Raises:
+            WorkflowError: The workflow cannot be read.
+
+        Example:
+            names = [each["name"] for each in comfyui.list_inputs("portrait.json")]
+        """
+        __tracebackhide__ = True
+        loaded = self.load(workflow, **settings)
+        try:
+            loaded.types.all()
+        except WorkflowError:
+            loaded.types = NodeTypes()
+        return list(loaded.settable_inputs())
 
     def run(
         self,
@@ -93,9 +151,25 @@ class ComfyUI:
         seed: int | None = None,
         timeout: float | None = None,
     ) -> Outputs:
-        """Queue a workflow, wait for it and fetch its files, or raise WorkflowError.
+        """Queue a workflow, wait for it, and fetch the pictures and clips that it saved.
 
-        `inputs` are named `"Title.input"` or `"id.input"`, and win over `prompt` and `seed`.
+        Args:
+            graph_or_path: A file from Save or Export (API), its dict, or a picture or video that
+                ComfyUI made.
+            inputs: New values by `"Title.input"` or `"id.input"`. A path, bytes or an image is
+                uploaded. They win over `prompt` and `seed`.
+            prompt: Replaces the positive text.
+            seed: Replaces every seed.
+            timeout: The seconds that the job may run.
+
+        Returns:
+            The files, which any call that judges images takes together with their prompts.
+
+        Raises:
+            WorkflowError: The workflow was refused, failed, timed out or saved nothing.
+
+        Example:
+            assert_good_image(comfyui.run("portrait.json", {"Sampler.steps": 8}, prompt="a fox"))
         """
         __tracebackhide__ = True
         settings, workflow = self._settings({"server_timeout": timeout}), self.load(graph_or_path)
@@ -119,7 +193,26 @@ class ComfyUI:
         progress: Progress | None = None,
         **settings: Any,
     ) -> SeedResults:
-        """Run it with each of `seeds`, and judge its files. Only an unusable file raises."""
+        """Run a workflow with each of the `seeds` setting, and judge it without asserting.
+
+        Args:
+            graph_or_path: As for `run`, and so are `inputs` and `prompt`.
+            judge: The panel to ask, if not the default one.
+            save_to: A folder to keep the files in.
+            progress: Called after each job with the number done, the total and a line of text.
+            **settings: Any settings, such as `seeds`, `pass_rate` or `size`.
+
+        Returns:
+            The results, which are true if enough seeds were good. They have the `verdicts`, a
+            `summary`, and the `error` of a job that failed.
+
+        Raises:
+            WorkflowError: The workflow cannot be read.
+            SettingError: A setting is not usable.
+
+        Example:
+            print(comfyui.judge_workflow("portrait.json", seeds=4).summary)
+        """
         __tracebackhide__ = True
         panel, serving = judge or Panel(run=self._run), self._settings(settings)
         judging = panel.settings_for(_for_judges(settings))
@@ -133,14 +226,14 @@ class ComfyUI:
                         workflow.edit(inputs or {}, prompt, seed)
                     else:
                         workflow.set_seed(seed)
-                    outputs = self._render(workflow, serving)
+                    outputs = self._render(workflow, serving, MaxSeconds().asked(judging))
                 jobs = self._jobs(outputs, name, save_to)
             except WorkflowError as error:
                 results.error, jobs = error, [failed_job(workflow.name, error, seed)]
             records = results.unless_repeated(seed, list(panel.records(jobs, judging)))
             records = panel.submit(records, jobs, judging, name, asserted=True)
             verdicts = [each.as_verdict(jobs[each.index].source.original) for each in records]
-            results.add(seed, records, vote.of_batch(verdicts))
+            results.add(seed, records, of_batch(verdicts))
             if results.error:
                 break
             if progress:
@@ -156,7 +249,24 @@ class ComfyUI:
         judge: Panel | None = None,
         **settings: Any,
     ) -> list[Verdict]:
-        """Fail unless `pass_rate` of its `seeds` are good. Returns a verdict for each seed."""
+        """Run a workflow with each of the `seeds` setting, and fail unless `pass_rate` are good.
+
+        Args:
+            graph_or_path: As for `run`, and so are `inputs` and `prompt`.
+            judge: The panel to ask, if not the default one.
+            **settings: Any settings, such as `seeds`, `pass_rate`, `size` or `max_seconds`.
+
+        Returns:
+            A verdict for each seed.
+
+        Raises:
+            BadImage: Too few seeds were good.
+            CouldNotJudge: A seed has no verdict.
+            WorkflowError: A job was refused or failed.
+
+        Example:
+            comfyui.assert_good_workflow("portrait.json", prompt="a fox", pass_rate="7 of 8")
+        """
         __tracebackhide__ = True
         panel = judge or Panel(run=self._run)
         results = self.judge_workflow(graph_or_path, inputs, prompt=prompt, judge=panel, **settings)
@@ -179,10 +289,30 @@ class ComfyUI:
         name: str | None = None,
         **settings: Any,
     ) -> WorkflowImprovement:
-        """Run it, change what the verdict points at, and run it again, until it is good.
+        """Run a workflow, change it as its verdict advises, and run it again until it is good.
 
-        `seed` is the first, or several to use in turn. A job that fails ends the loop, and raises
-        WorkflowError if it was the first.
+        It stops early when no seed or sampler setting could help, as with a wrong size.
+
+        Args:
+            graph_or_path: As for `run`, and so are `inputs` and `prompt`.
+            tries: The most jobs to run.
+            seed: The first seed, or several to use in turn.
+            judge: The panel to ask, if not the default one.
+            save_to: A folder for the best try's files and workflow.
+            progress: Called after each job with the number done, the total and a line of text.
+            name: What the reports call it.
+            **settings: Any settings.
+
+        Returns:
+            The tries, which are true if one was good, with the `best` verdict, its `graph` and
+            its `outputs`.
+
+        Raises:
+            WorkflowError: The first job failed. A later one that fails only ends the loop.
+
+        Example:
+            found = comfyui.improve("portrait.json", prompt="a fox", tries=4)
+            assert found, found.summary
         """
         __tracebackhide__ = True
         serving, workflow = self._settings(settings), self.load(graph_or_path, **settings)
@@ -192,13 +322,15 @@ class ComfyUI:
                 workflow.copy().set_seed(each)  # Refused now, rather than after a render.
             workflow.edit(inputs or {}, prompt, seeds[0] if seeds else None)
         tuner, made, errors = Tuner(workflow, seeds[1:]), list[Outputs](), []
+        panel = judge or Panel(run=self._run)
+        timed = MaxSeconds().asked(panel.settings_for(_for_judges(settings)))
 
         def generate(last: Verdict | None) -> Changed:
             try:
                 with _Naming(workflow.name):
                     if last is not None and not tuner.follow(last):
                         raise NothingLeftToTry
-                    outputs = self._render(workflow, serving)
+                    outputs = self._render(workflow, serving, timed)
             except WorkflowError as error:
                 errors.append(error)
                 return Changed(failed_job(workflow.name, error), tuner.changes)
@@ -207,7 +339,6 @@ class ComfyUI:
                 progress(len(made), tries, f"{workflow.name}, try {len(made)}: {_made(outputs)}")
             return Changed(made[-1], tuner.changes, workflow.copy().nodes)
 
-        panel = judge or Panel(run=self._run)
         found = panel.improve(generate, None, tries, name=name, **_for_judges(settings))
         if not made:
             raise errors[0].with_traceback(None) from None
@@ -219,15 +350,22 @@ class ComfyUI:
                 saved = [*best.save(save_to), write_new(file, graph)[0]]
         return WorkflowImprovement(found.tries, best, saved)
 
-    def _render(self, workflow: Workflow, settings: Settings) -> Outputs:
-        with self._connected(workflow.name, settings) as transport:
-            upload_files(transport, workflow, self._folder())
-            job = QueuedJob(transport, workflow)
+    def _render(self, workflow: Workflow, settings: Settings, timed: bool = False) -> Outputs:
+        """A job that is `timed`, or has a `max_seconds`, must not come from ComfyUI's cache."""
+        files = files_to_upload(workflow, self._folder())
+        with self._connected(workflow.name, settings, workflow.texts()) as transport:
+            check_history_route(transport)
+            for (key, name), file in files.items():
+                workflow.nodes[key]["inputs"][name] = upload(transport, *file)
+            workflow.adapt_to_server()
+            job = QueuedJob(transport, workflow, timed or MaxSeconds().asked(settings))
             history = job.run(settings.server_timeout, settings.queue_timeout)
-            return Downloads(transport, job.workflow, history, job.seconds).outputs()
+            return Downloads(transport, job, history).outputs()
 
     @contextmanager
-    def _connected(self, name: str, settings: Settings) -> Iterator[Transport]:
+    def _connected(
+        self, name: str, settings: Settings, texts: Iterable[str] = ()
+    ) -> Iterator[Transport]:
         addresses = settings.server
         if not (addresses or settings.comfyui_dir):
             raise InvalidWorkflowError(
@@ -235,7 +373,7 @@ class ComfyUI:
             )
         named = addresses and addresses[self._worker() % len(addresses)]
         with (
-            nullcontext(named) if named else hosted(settings) as address,
+            nullcontext(named) if named else hosted(settings, texts) as address,
             closing(Transport(address, settings.server_header)) as transport,
         ):
             yield transport
@@ -285,7 +423,7 @@ def failed_job(name: str, error: WorkflowError, seed: Seed = None) -> Job:
 
 
 class _Naming:
-    """Names the workflow in an error. The message is whole, so the user's line ends the trace."""
+    """Puts the workflow's name in an error, and hides our frames from its traceback."""
 
     def __init__(self, name: str, seed: Seed = None) -> None:
         self._label = _label(name, seed)

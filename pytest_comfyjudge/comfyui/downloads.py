@@ -5,22 +5,28 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple, overload
 
 from PIL import Image
 
+from ..comfyui_graph.frames import frames_made
+from ..comfyui_graph.graph import Link
 from ..comfyui_graph.node_types import Json
+from ..comfyui_graph.outputs import before_picture, loads_a_picture
 from ..comfyui_graph.texts import has_no_text, prompt_behind
 from ..comfyui_graph.workflow import Workflow
-from ..core.errors import WorkflowError
+from ..core.errors import InputError, WorkflowError
 from ..core.files import digest, write_atomically, write_new
 from ..core.text import count
 from ..inputs.errors import Unusable
 from ..inputs.limits import is_media_name
-from ..inputs.source import Rendered
+from ..inputs.source import BytesSource, Rendered
+from .queueing import QueuedJob
 from .sequences import NUMBERED, as_clip, frames_of
 from .transport import TRANSFER_SECONDS, TooLarge, Transport
 
@@ -31,7 +37,11 @@ MAX_BYTES = 2_000_000_000
 _NAMED_SAVERS = 5
 _BLOCKED = "Kept 0 of"
 """How our own gate node begins its report when it ends a branch."""
-_STILLS = (".png", ".jpg", ".jpeg")
+_STILLS = (".png", ".jpg", ".jpeg", ".exr", ".tif", ".tiff")
+_MERGING = (".webp", ".png", ".gif")
+"""The formats whose encoders merge frames that repeat."""
+_COMPARED = {"a_images": "image_a", "b_images": "image_b"}
+"""The lists of a node that compares two pictures, with the input that each one shows."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -77,8 +87,9 @@ class Outputs(Sequence[Output]):
 
     def asked_as(self, first: "Outputs") -> "Outputs":
         """With the prompts of an earlier run, so that a weight added since reaches no judge."""
-        prompts = {image.node: image.prompt for image in first}
-        images = (replace(each, prompt=prompts.get(each.node, each.prompt)) for each in self)
+        earlier = {each.node: each for each in first}
+        pairs = ((each, earlier.get(each.node, each)) for each in self)
+        images = (replace(each, prompt=old.prompt, negative=old.negative) for each, old in pairs)
         return replace(self, images=tuple(images))
 
     @overload
@@ -112,21 +123,30 @@ class _File(NamedTuple):
     filename: str
     subfolder: str
     type: str
-    animated: bool
+    list_name: str
+    """The node's list that has it, such as `images`."""
+    animated: bool | None
+    """Whether the node says that it saved several frames in it. None if it does not say."""
     frame_rate: float | None
+
+    @property
+    def may_be_a_clip(self) -> bool:
+        still = self.filename.lower().endswith(_STILLS) and not NUMBERED.search(self.filename)
+        return bool(self.animated) or not still
 
 
 class Downloads:
-    def __init__(
-        self, transport: Transport, workflow: Workflow, history: Json, seconds: float
-    ) -> None:
-        self._transport, self._workflow = transport, workflow
-        self._seconds, self._seed = round(seconds, 3), workflow.seed
+    def __init__(self, transport: Transport, job: QueuedJob, history: Json) -> None:
+        self._transport, self._workflow = transport, (workflow := job.workflow)
+        self._seconds, self._seed = round(job.seconds, 3), workflow.seed
+        self._cached = job.cached
         self._graph = workflow.graph()
         # The server lists nodes as they finish. A baseline needs one order in every run.
         reports = list(_reports(history, workflow))
-        self._listed = sorted(dict.fromkeys(_files(reports)), key=lambda f: _natural(f.node))
-        self._speaking = {key for key, lists in reports if any(lists.values())}
+        files = filter(self._is_result, _files(reports))
+        unique = {file[:4]: file for file in files}.values()
+        self._listed = sorted(unique, key=lambda f: _natural(f.node))
+        self._reporting = {key for key, lists in reports if any(lists.values())}
         self._blocked = "; ".join(
             f"{workflow.label(key)} let nothing through: {transport.quote(' '.join(texts), 1000)}"
             for key, lists in reports
@@ -134,19 +154,35 @@ class Downloads:
         )
         self._media = [file for file in self._listed if is_media_name(file.filename)]
         self._fetched: dict[_File, Output] = {}
+        self._texts = cache(self._find_texts)
         self._bytes = 0
 
     def outputs(self) -> Outputs:
         """The saved files. Previews stand in only where the graph has nothing that saves."""
         self._refuse_losses()
-        files = [file for file in self._media if file.type == "output"] or self._media
-        images = self._fetch(files)
+        files = [file for file in self._media if file.type == "output"]
+        images = self._fetch(files or self._final_previews())
         return Outputs(images, self._seed, self._seconds, self._workflow.nodes, _pick=self._pick)
+
+    def _is_result(self, file: _File) -> bool:
+        """Some nodes also show a picture that they were given, which is not what the job made."""
+        if file.list_name in _COMPARED:
+            comparer = self._graph[Link(file.node, 0)]
+            return _COMPARED[file.list_name] != before_picture(self._graph, comparer)
+        return file.type != "input" and file.list_name != "input_images"
+
+    def _final_previews(self) -> list[_File]:
+        """Without the one that a node such as a crop shows of a picture on its way to another."""
+        shown = {file.node for file in self._media}
+        passing = {key for key in shown if key in self._graph.behind(shown - {key})}
+        types, nodes = self._workflow.types, self._graph.behind(passing)
+        hidden = {key for key in passing if types.shows_intermediate(nodes[key].class_type)}
+        return [file for file in self._media if file.node not in hidden]
 
     def _refuse_losses(self) -> None:
         """A preview or a draft must never be judged in place of a file that is not there."""
         listing = {file.node for file in self._media}
-        silent = self._workflow.types.silent_savers(self._graph, listing, self._speaking)
+        silent = self._workflow.types.silent_savers(self._graph, listing, self._reporting)
         lost = ", ".join(map(self._workflow.label, islice(silent, _NAMED_SAVERS)))
         lost = lost and f"{lost} saved no file that the server lists; use a node such as SaveImage"
         if self._blocked and (lost or not self._media):
@@ -172,30 +208,57 @@ class Downloads:
         if len(files) > MAX_FILES:
             raise WorkflowError(f"the job made {len(files):,} files; the limit is {MAX_FILES:,}")
         names = dict(zip(self._media, self._names(), strict=True))
-        sources = {(file.node, file.animated) for file in files}
-        prompts = {source: self._prompt(*source) for source in sources}
         for file in files:
             if file not in self._fetched:
-                title = self._workflow.title(file.node)
-                origin = {
-                    "workflow": self._workflow.name,
-                    **({} if self._seed is None else {"seed": self._seed}),
-                    "seconds": self._seconds,
-                    "node": title,
-                }
-                data, (prompt, optional) = self._download(file), prompts[file.node, file.animated]
-                self._fetched[file] = Output(
-                    data, names[file], prompt, origin, optional, node=file.node, title=title
-                )
+                self._fetched[file] = self._output(file, names[file])
         return tuple(self._fetched[file] for file in files)
 
-    def _prompt(self, key: str, animated: bool) -> tuple[str | None, bool]:
-        """What the node's files should show, and whether they may go without that."""
-        if prompt := prompt_behind(self._graph, key, animated):
-            return prompt, False
+    def _output(self, file: _File, name: str) -> Output:
+        data, title = self._download(file), self._workflow.title(file.node)
+        node = self._graph[Link(file.node, 0)]
+        origin = {
+            "workflow": self._workflow.name,
+            "seed": self._seed,
+            "seconds": self._seconds,
+            "cached": self._cached or None,
+            "node": title,
+            "input_image": loads_a_picture(self._graph, [node]) or None,
+            "frames_made": self._merged_frames(file, data),
+        }
+        shown = node.links().get(_COMPARED.get(file.list_name, ""), Link(file.node, 0))
+        prompt, optional, negative = self._texts(shown.node, file.may_be_a_clip)
+        return Output(
+            data,
+            name,
+            prompt,
+            {fact: value for fact, value in origin.items() if value is not None},
+            optional,
+            negative,
+            made_from=self._workflow.files,
+            node=file.node,
+            title=title,
+        )
+
+    def _merged_frames(self, file: _File, data: bytes) -> int | str | None:
+        """How many frames were made for a file that holds only one, because they were all alike."""
+        if file.animated is False or not file.filename.lower().endswith(_MERGING):
+            return None
+        frames = frames_made(self._graph, self._graph[Link(file.node, 0)])
+        # Older servers call an APNG animated even if it was given one frame.
+        several = file.animated and not file.filename.endswith(".png")
+        with suppress(InputError):  # A file that cannot be read is reported when it is judged.
+            if (frames > 1 or several) and BytesSource(data).frame_count() == 1:
+                return frames if frames > 1 else "several"
+        return None
+
+    def _find_texts(self, key: str, animated: bool) -> tuple[str | None, bool, str | None]:
+        """The node's prompt, whether its files may go without one, and its negative prompt."""
+        if (found := prompt_behind(self._graph, key, animated)).text:
+            return found.text, False, found.negative_text
         textless = has_no_text(self._graph, key)
         # Beside a render that has the prompt, its depth map or its mask need not show it.
-        return None if textless and self._workflow.takes_prompt else self._workflow.prompt, textless
+        exempt = textless and self._workflow.takes_prompt
+        return None if exempt else self._workflow.prompt, textless, None
 
     def _download(self, file: _File) -> bytes:
         def view(name: str) -> bytes | None:
@@ -251,18 +314,14 @@ def _reports(history: Json, workflow: Workflow) -> Iterator[tuple[str, Json]]:
 def _files(reports: Iterable[tuple[str, Json]]) -> Iterator[_File]:
     """Core nodes list videos under `images`, and each pack has a key of its own."""
     for node, lists in reports:
-        for entries in lists.values():
+        animated = {"[True]": True, "[False]": False}.get(str(lists.get("animated")))
+        for list_name, entries in lists.items():
             for entry in entries if isinstance(entries, list) else [entries]:
-                if not isinstance(entry, Mapping) or not isinstance(entry.get("filename"), str):
-                    continue
-                name, kind = entry["filename"], entry.get("type") or "output"
-                still = PurePath(name).suffix.lower() in _STILLS and not NUMBERED.search(name)
-                rate = entry.get("frame_rate")
-                rate = rate if isinstance(rate, int | float) else None
-                animated = not still or lists.get("animated") == [True]
-                # Some loaders show the file that they were given, which the job did not make.
-                if kind != "input":
-                    yield _File(node, name, entry.get("subfolder") or "", kind, animated, rate)
+                if isinstance(entry, Mapping) and isinstance(name := entry.get("filename"), str):
+                    folder, kind = entry.get("subfolder") or "", entry.get("type") or "output"
+                    rate = entry.get("frame_rate")
+                    rate = rate if isinstance(rate, int | float) else None
+                    yield _File(node, name, folder, kind, list_name, animated, rate)
 
 
 def _natural(key: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import logging
 import os
 import re
 import shlex
@@ -12,46 +13,32 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from ..core.errors import WorkflowError
 from ..core.text import one_line, redact
 from ..settings.servers import Address
 from ..settings.table import Settings
+from .installs import Launch, copy_named_inputs, is_checkout, launch_for
+
+logger = logging.getLogger(__name__)
 
 START_SECONDS = 600.0
 LOG_LINES = 30
 
 _LOG_BYTES = 1_000_000
 _LOOPBACK = "127.0.0.1"
-_PYTHONS = (
-    *(
-        f"{place}{venv}/{python}"
-        for place in ("", "../")
-        for venv in (".venv", "venv")
-        for python in ("bin/python", "Scripts/python.exe")
-    ),
-    "../python_embeded/python.exe",
-)
 _DECLARES_NODES = re.compile(r"\b(NODE_CLASS_MAPPINGS|comfy_entrypoint)\b")
 _IMPORTS_COMFYUI = re.compile(r"^\s*(from|import)\s+(comfy|comfy_api|folder_paths)\b", re.M)
 _NO_GPU = re.compile(r"torch.cuda.__init__\.py.*_lazy_init|Torch not compiled with CUDA")
 
 
-class Launch(NamedTuple):
-    """What to start. Plain data, so that an xdist worker can ask the controller for it."""
-
-    checkout: str
-    python: str
-    arguments: str
-
-
 class Hosting(Protocol):
-    def url(self, launch: Launch, patience: float) -> str:
-        """Of the server, once it is ready. Raises WorkflowError if it never was, or has died."""
+    def ready(self, launch: Launch, patience: float) -> tuple[str, str]:
+        """The server's address and its folder. Raises WorkflowError if it is not running."""
 
 
 runs: list[Hosting] = []
@@ -60,33 +47,27 @@ _choosing = threading.Lock()
 
 
 @contextmanager
-def hosted(settings: Settings) -> Iterator[Address]:
-    """The server of `comfyui_dir`. If a job fails because it died, the error tells how."""
-    checkout = settings.comfyui_dir or Path()
-    python = settings.comfyui_python or python_of(checkout) or sys.executable
-    launch = Launch(str(checkout), str(python), settings.comfyui_args)
+def hosted(settings: Settings, texts: Iterable[str] = ()) -> Iterator[Address]:
+    """The server of `comfyui_dir`, with the input files that these texts of a graph name.
+
+    If a job fails because the server died, the error says how it died.
+    """
     patience = min(settings.queue_timeout, START_SECONDS)
     with _choosing:
         if not runs:
             runs.append(servers := Servers(find_node_pack(Path.cwd())))
             atexit.register(servers.stop)
         run = runs[-1]
-    url = run.url(launch, patience)
+    try:
+        url, folder = run.ready(launch := launch_for(settings), patience)
+        copy_named_inputs(launch, Path(folder), texts)
+    except (OSError, ValueError) as error:
+        raise WorkflowError(f"ComfyUI cannot be set up: {one_line(str(error))}") from None
     try:
         yield Address(url)
     except WorkflowError:
-        run.url(launch, patience)
+        run.ready(launch, patience)
         raise
-
-
-def is_checkout(folder: Path) -> bool:
-    return os.path.isfile(folder / "main.py")  # noqa: PTH113
-
-
-def python_of(checkout: Path) -> Path | None:
-    """Where a manual install, comfy-cli and the portable build keep it."""
-    places = (Path(os.path.normpath(checkout / place)) for place in _PYTHONS)
-    return next(filter(os.path.isfile, places), None)
 
 
 def is_node_pack(folder: Path) -> bool:
@@ -128,15 +109,16 @@ class Servers:
         self._failures: dict[Launch, str] = {}
         self._stopped = False
 
-    def url(self, launch: Launch, patience: float) -> str:
+    def ready(self, launch: Launch, patience: float) -> tuple[str, str]:
         with self._starting:
             if launch not in self._failures:
                 try:
-                    return self._ready(launch, patience).url
+                    server = self._started(launch, patience)
+                    return server.url, str(server.folder)
                 except WorkflowError as error:
                     self._failures[launch] = str(error)
-                    if server := self._servers.pop(launch, None):
-                        server.stop()
+                    if failed := self._servers.pop(launch, None):
+                        failed.stop()
             raise WorkflowError(self._failures[launch]) from None
 
     def stop(self) -> None:
@@ -145,10 +127,11 @@ class Servers:
         while self._servers:
             self._servers.popitem()[1].stop()
 
-    def _ready(self, launch: Launch, patience: float) -> "_Server":
+    def _started(self, launch: Launch, patience: float) -> "_Server":
         server = self._servers.get(launch) or self._start(launch)
         if not server.wait(patience) and not server.was_ready and _NO_GPU.search(server.log()):
             # Only ComfyUI's own torch can tell that there is no GPU, and it tells by crashing.
+            logger.info("ComfyUI found no GPU, and is started again with --cpu")
             server.stop()
             server = self._start(launch, "--cpu")
             server.wait(patience)
@@ -162,7 +145,7 @@ class Servers:
             raise WorkflowError(f"comfyui_dir is no ComfyUI: {launch.checkout} has no main.py")
         try:
             self._servers[launch] = _Server(launch, self._pack, more)
-        except (OSError, ValueError) as error:
+        except OSError as error:
             raise WorkflowError(f"ComfyUI cannot be started: {one_line(str(error))}") from None
         return self._servers[launch]
 
@@ -175,13 +158,14 @@ class _Server:
         with socket.create_server((_LOOPBACK, 0)) as free:
             self._port: int = free.getsockname()[1]
         self.url = f"http://{_LOOPBACK}:{self._port}"
-        folder = Path(tempfile.mkdtemp(prefix="comfyjudge-"))
+        folder = self.folder = Path(tempfile.mkdtemp(prefix="comfyjudge-"))
+        logger.info("starting %s on %s, with the Python %s", checkout, self.url, launch.python)
         try:
-            self._loaded_from = pack and _place_of(pack, checkout, folder)
+            self._loaded_from = pack and _place_of(pack, Path(launch.base).resolve(), folder)
             command = [
                 *(launch.python, "-B", "-u", str(checkout / "main.py")),
                 *_own_folders(checkout, folder),
-                *shlex.split(launch.arguments, posix=os.name != "nt"),
+                *shlex.split(launch.arguments),
                 *more,
                 *("--listen", _LOOPBACK, "--port", str(self._port)),
             ]
@@ -207,7 +191,7 @@ class _Server:
         while (
             not self.was_ready and self._supervisor.poll() is None and time.monotonic() < deadline
         ):
-            if self._answers():
+            if self._listens():  # ComfyUI listens only once it has loaded every node.
                 self.was_ready = True
                 self._check_pack()
             else:
@@ -236,18 +220,6 @@ class _Server:
             self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_BYTES))
             return re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", self._log.read().decode(errors="replace"))
         return ""
-
-    def _answers(self) -> bool:
-        from http.client import HTTPConnection, HTTPException  # It is slow to import.
-
-        with (
-            suppress(OSError, HTTPException),
-            closing(HTTPConnection(_LOOPBACK, self._port, timeout=5)) as connection,
-        ):
-            connection.request("GET", "/system_stats")
-            # It listens only once it has loaded, and a pack that adds a login answers 401.
-            return bool(connection.getresponse().status)
-        return False
 
     def _listens(self) -> bool:
         with suppress(OSError), socket.create_connection((_LOOPBACK, self._port), timeout=5):
@@ -282,16 +254,11 @@ class _Server:
 
 
 def _own_folders(checkout: Path, folder: Path) -> list[str]:
-    """The arguments that send all writing to `folder`. The checkout's inputs are linked in."""
+    """The arguments that send all of the server's writing to `folder`."""
     arguments = []
     for name in ("input", "output", "temp", "user"):
         (folder / name).mkdir()
         arguments += [f"--{name}-directory", str(folder / name)]
-    for parent, _, names in os.walk(checkout / "input", followlinks=True):
-        mirror = folder / Path(parent).relative_to(checkout)
-        mirror.mkdir(exist_ok=True)
-        for name in names:
-            _link(mirror / name, Path(parent, name))
     if "--database-url" in _text(checkout / "comfy" / "cli_args.py"):  # Older ones have none.
         arguments += ["--database-url", f"sqlite:///{folder / 'user' / 'comfyui.db'}"]
     if (packs := folder / "custom_nodes").exists():
@@ -302,25 +269,18 @@ def _own_folders(checkout: Path, folder: Path) -> list[str]:
     return arguments
 
 
-def _place_of(pack: Path, checkout: Path, folder: Path) -> Path:
+def _place_of(pack: Path, base: Path, folder: Path) -> Path:
     """Where ComfyUI finds the pack: among its own if it is one of them, or else by a new link."""
-    for installed in (checkout / "custom_nodes").glob("*"):
+    for installed in (base / "custom_nodes").glob("*"):
         if installed.resolve() == pack.resolve() and installed.suffix != ".disabled":
             return installed
     link = folder / "custom_nodes" / pack.name.removesuffix(".disabled")
     link.parent.mkdir()
-    _link(link, pack)
-    return link
-
-
-def _link(link: Path, target: Path) -> None:
     try:
-        link.symlink_to(target, target.is_dir())
+        link.symlink_to(pack, target_is_directory=True)
     except OSError:  # Windows lets few users make links.
-        if target.is_dir():
-            shutil.copytree(target, link, ignore=shutil.ignore_patterns(".*", "venv", "ComfyUI"))
-        else:
-            shutil.copyfile(target, link)
+        shutil.copytree(pack, link, ignore=shutil.ignore_patterns(".*", "venv", "ComfyUI"))
+    return link
 
 
 def _text(path: Path) -> str:

@@ -27,9 +27,12 @@ def load_workflow(
     graph: GraphOrPath, folder: Path | None = None, types: NodeTypes | None = None
 ) -> Workflow:
     """A relative path is tried in `folder` first. Raises InvalidWorkflowError."""
-    name = workflow_name(graph)
-    data = _read(locate(graph, folder), name) if isinstance(graph, str | os.PathLike) else graph
-    return Workflow(data, name, types)
+    if not isinstance(graph, str | os.PathLike):
+        return Workflow(graph, types=types)
+    path, name = locate(graph, folder), workflow_name(graph)
+    workflow = Workflow(_read(path, name), name, types)
+    workflow.files = (path.absolute(),)
+    return workflow
 
 
 def workflow_name(graph: GraphOrPath) -> str:

@@ -1,5 +1,6 @@
 """One job on the server: queueing it, waiting for it, and cancelling it."""
 
+import logging
 import signal
 import threading
 import time
@@ -11,6 +12,8 @@ from typing import Any, Literal
 from ..comfyui_graph.workflow import Workflow
 from ..core.errors import WorkflowError
 from .transport import REPLY_SECONDS, NoAnswer, NotConnected, Transport
+
+logger = logging.getLogger(__name__)
 
 OUTAGE_SECONDS = 15.0
 """How long a server may be silent while a job is on it."""
@@ -58,13 +61,32 @@ def cancelling_when_terminated() -> Iterator[None]:
         raise KeyboardInterrupt from None  # A container's first process outlives its own signal.
 
 
+def check_history_route(transport: Transport) -> None:
+    """Refuse a server that would run a job, perhaps for money, and never tell its result."""
+    try:
+        transport.get(f"/history/{uuid.uuid4()}", CANCEL_SECONDS)
+    except NotConnected:
+        raise
+    except NoAnswer as error:  # A busy server may be slow to answer. It says nothing of the route.
+        logger.info("going on, although %s", error)
+    except WorkflowError as error:
+        error.add_note(
+            "Nothing was queued. A job's result is read from /history/{id}, which a self-hosted"
+            " ComfyUI has and Comfy Cloud has not."
+        )
+        raise
+
+
 class QueuedJob:
-    def __init__(self, transport: Transport, workflow: Workflow) -> None:
+    def __init__(self, transport: Transport, workflow: Workflow, uncached: bool = False) -> None:
+        """With `uncached`, the server does the work again even if it has the result."""
         # Our own id lets us cancel a job whose reply never came.
         self.id = str(uuid.uuid4())
-        self._transport, self.workflow = transport, workflow.with_fresh_file_names(self.id[:8])
+        self._transport, self.workflow = transport, workflow.for_job(self.id[:8], uncached)
         self.seconds = 0.0
         """How long it ran, without its wait in the queue."""
+        self.cached = False
+        """Whether the server skipped some of the work, so that `seconds` is too short."""
         self._may_be_queued = False
 
     def run(self, timeout: float, queue_timeout: float) -> History:
@@ -81,6 +103,7 @@ class QueuedJob:
             finally:
                 _waiting.discard(self)
         self._check(history.get("status") or {})
+        logger.info("job %s of %s ran for %.1f s", self.id, self.workflow.name, self.seconds)
         return history
 
     def _submit(self) -> None:
@@ -111,10 +134,11 @@ class QueuedJob:
             patience = min(REPLY_SECONDS, max(deadline - asked, CANCEL_SECONDS))
             try:
                 history, place = self._state(patience)
-            except NoAnswer as trouble:
+            except NoAnswer as error:
+                logger.info("asking again about job %s: %s", self.id, error)
                 silent_since = silent_since or time.monotonic()
                 if time.monotonic() >= min(silent_since + OUTAGE_SECONDS, deadline):
-                    raise WorkflowError(f"the job was lost or cut off: {trouble}") from None
+                    raise WorkflowError(f"the job was lost or cut off: {error}") from None
             else:
                 silent_since = None
                 if history:
@@ -153,6 +177,7 @@ class QueuedJob:
         return "pending" if any(job[1] == self.id for job in queue["queue_pending"]) else None
 
     def cancel(self) -> bool:
+        logger.info("cancelling job %s", self.id)
         with suppress(WorkflowError):
             self._transport.post("/queue", {"delete": [self.id]}, CANCEL_SECONDS)
             place = self._place(CANCEL_SECONDS)
@@ -166,6 +191,8 @@ class QueuedJob:
     def _check(self, status: Mapping[str, Any]) -> None:
         events = dict(status.get("messages") or ())
         if status.get("status_str") == "success":
+            skipped = (events.get("execution_cached") or {}).get("nodes") or ()
+            self.cached = not self.workflow.working_nodes().isdisjoint(skipped)
             with suppress(LookupError, TypeError):
                 ends = events["execution_start"], events["execution_success"]
                 self.seconds = (ends[1]["timestamp"] - ends[0]["timestamp"]) / 1000

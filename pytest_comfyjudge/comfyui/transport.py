@@ -3,6 +3,7 @@
 import base64
 import ipaddress
 import json
+import logging
 import os
 import re
 import ssl
@@ -21,6 +22,8 @@ from ..core.errors import WorkflowError
 from ..core.text import one_line, redact
 from ..settings.servers import Address, Header
 
+logger = logging.getLogger(__name__)
+
 CONNECT_SECONDS = 10.0
 REPLY_SECONDS = 60.0
 TRANSFER_SECONDS = 300.0
@@ -29,11 +32,11 @@ PARTNER_KEY = "COMFYJUDGE_COMFY_API_KEY"
 """The variable with the Comfy account's key, which partner nodes pay with."""
 
 _AUTHORITIES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
-_PROXY_TROUBLE = (408, 429, 502, 503, 504, *range(520, 531))
+_PROXY_ERRORS = (408, 429, 502, 503, 504, *range(520, 531))
 
 
 class NoAnswer(WorkflowError):
-    """The server, or the proxy before it, gave no reply. That may pass."""
+    """The server, or the proxy in front of it, gave no reply. A later request may get one."""
 
 
 class NotConnected(NoAnswer):
@@ -89,9 +92,12 @@ class Transport:
     def get(self, route: str, seconds: float, needs: Iterable[str] = ()) -> dict[str, Any]:
         return self.content(route, self.send("GET", route, seconds), needs)
 
-    def object_info(self) -> dict[str, Any]:
-        reply = self.send("GET", "/object_info", TRANSFER_SECONDS)
-        return {} if reply.status == 404 else self.content("/object_info", reply, ())
+    def listing(self, route: str) -> dict[str, Any]:
+        """Such as `/object_info`. It is empty where an older server or a proxy lacks the route."""
+        reply = self.send("GET", route, TRANSFER_SECONDS)
+        if route != "/object_info":  # A job runs without any of the others.
+            return (reply.json() or {}) if reply.status == 200 else {}
+        return {} if reply.status == 404 else self.content(route, reply, ())
 
     def post(self, route: str, content: object, seconds: float = REPLY_SECONDS) -> HttpReply:
         return self.send("POST", route, seconds, data=_Body(json.dumps(content).encode()))
@@ -134,6 +140,7 @@ class Transport:
                 stream=True,
                 **body,
             ) as response:
+                logger.debug("%s %s%s: %s", method, self.url, route, response.status_code)
                 return HttpReply(response.status_code, self._read(response.raw, deadline, limit))
         except (OSError, ValueError, HTTPError) as error:
             if type(error) is OSError and "CA certificate bundle" in str(error):
@@ -152,7 +159,7 @@ class Transport:
             return WorkflowError(f"{said}, a redirect; give the final address, or a login's header")
         text = self.quote(reply.body[:10_000].decode(errors="replace"))
         said += f": {text}" if text else ""
-        if reply.status in _PROXY_TROUBLE:
+        if reply.status in _PROXY_ERRORS:
             return NoAnswer(said)
         return WorkflowError(said + ("; is it ComfyUI?" if reply.status in (200, 404, 405) else ""))
 

@@ -9,13 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageOps
+from PIL import Image
 
+from ..comfyui_graph.texts import Input
 from ..comfyui_graph.workflow import Workflow
-from ..core.errors import WorkflowError
+from ..core.errors import InputError, WorkflowError
 from ..inputs import arrays
-from ..inputs.errors import Unusable, cause
+from ..inputs.errors import Unusable
 from ..inputs.source import Rendered
+from ..inputs.splitting import split
 from ..inputs.streams import contents, open_path
 from .downloads import Outputs
 from .loading import locate
@@ -26,8 +28,9 @@ MAX_UPLOAD_BYTES = 100 * 2**20
 SUBFOLDER = "comfyjudge"
 
 
-def upload_files(transport: Transport, workflow: Workflow, folder: Path | None) -> None:
-    """Replace each value that is a file or a picture with the name that the server gave it."""
+def files_to_upload(workflow: Workflow, folder: Path | None) -> dict[Input, tuple[bytes, str]]:
+    """The bytes and the suffix of each input that is a file or a picture. Nothing is sent yet."""
+    files = {}
     for key, name, value in workflow.inputs():
         if getattr(value, "shape", None) == ():
             value = workflow.nodes[key]["inputs"][name] = value.item()  # A numpy or torch number.
@@ -35,18 +38,22 @@ def upload_files(transport: Transport, workflow: Workflow, folder: Path | None) 
             json.dumps(value)
             continue
         try:
-            data, suffix = _file(value, folder)
+            value = locate(value, folder) if isinstance(value, os.PathLike) else value
+            data, suffix = _file(value)
+            workflow.files += tuple(p.absolute() for s in split(value) for p in s.locations())
             if len(data) > MAX_UPLOAD_BYTES:
                 raise Unusable(f"it is past the limit of {MAX_UPLOAD_BYTES // 2**20} MB")
-        except Unusable as trouble:
+        except (Unusable, InputError) as error:
             what = os.fspath(value) if isinstance(value, os.PathLike) else type(value).__name__
             raise workflow.refusal(
-                f"{what} cannot be uploaded for {name} of {workflow.label(key)}: {trouble}"
+                f"{what} cannot be uploaded for {name} of {workflow.label(key)}: {error}"
             ) from None
-        workflow.nodes[key]["inputs"][name] = _upload(transport, data, suffix)
+        files[key, name] = data, suffix
+    return files
 
 
-def _upload(transport: Transport, data: bytes, suffix: str) -> str:
+def upload(transport: Transport, data: bytes, suffix: str) -> str:
+    """Returns the name that the server gave the file."""
     # Named by its content: workers cannot collide, and the server's cache still serves a rerun.
     name = hashlib.sha256(data).hexdigest()[:32] + re.sub(r"[^.\w]", "", suffix, flags=re.ASCII)
     route = "/upload/image"
@@ -63,52 +70,28 @@ def _upload(transport: Transport, data: bytes, suffix: str) -> str:
     return "/".join(filter(None, (stored.get("subfolder"), stored["name"])))
 
 
-def _file(value: Any, folder: Path | None) -> tuple[bytes, str]:
+def _file(value: Any) -> tuple[bytes, str]:
     """The bytes, and the suffix of their name."""
     if isinstance(value, Outputs):
         value = _only(value.images)
     if isinstance(value, Rendered):
         return value.data, Path(value.name).suffix
     if isinstance(value, os.PathLike):
-        with open_path(locate(value, folder)) as file:
+        with open_path(Path(value)) as file:
             return file.read(MAX_UPLOAD_BYTES + 1), Path(value).suffix
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value), ".png"  # LoadImage goes by the content.
     if callable(getattr(value, "read", None)):
         return contents(value), Path(str(getattr(value, "name", ""))).suffix or ".png"
-    if arrays.is_array(value):
-        value = _from_array(value)
-    if not isinstance(value, Image.Image):
+    if not (arrays.is_array(value) or isinstance(value, Image.Image)):
         raise Unusable("pass a number, text, a Path, bytes, a PIL image, an array or a tensor")
-    return _png(value), ".png"
-
-
-def _png(image: Image.Image) -> bytes:
-    file = io.BytesIO()
-    try:
-        if getattr(image, "is_animated", False):
-            raise Unusable("it is an animation; pass its Path, or a copy() of one frame")
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode in ("CMYK", "YCbCr", "HSV"):
-            upright = upright.convert("RGB")
-        upright.save(file, "PNG", compress_level=1)
-    except (OSError, ValueError) as error:
-        raise Unusable(cause(error)) from None
-    return file.getvalue()
-
-
-def _from_array(array: Any) -> Image.Image:
-    pictures, channels_first = arrays.pictures(array)
-    picture = _only(pictures)
-    if len(picture.shape) == 2 or picture.shape[0 if channels_first else -1] != 4:
-        return arrays.array_frame(picture, channels_first).image
+    source, file = _only(split(value)), io.BytesIO()
+    if source.frame_count() > 1:
+        raise Unusable("it is an animation; pass its Path, or a copy() of one frame")
+    [frame] = source.frames()
     # LoadImage makes its mask from the alpha, so that must not be flattened.
-    colour, alpha = (
-        (picture[:3], picture[3]) if channels_first else (picture[..., :3], picture[..., 3])
-    )
-    image = arrays.array_frame(colour, channels_first).image
-    image.putalpha(arrays.array_frame(alpha, False).image.convert("L"))
-    return image
+    (frame.rgba or frame.image).save(file, "PNG", compress_level=1)
+    return file.getvalue(), ".png"
 
 
 def _only(items: Any) -> Any:

@@ -4,6 +4,7 @@ Older versions list a node's widget values without their names. A server knows t
 one, those of the nodes that can hold a prompt are enough to read it.
 """
 
+import re
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,10 +16,18 @@ from .values import Lost, is_template
 
 Json = Mapping[str, Any]
 
+WHOLE_NODE = ""
+"""Stands in the place of an input's name, for a fault of the node itself."""
+
 _MUTED, _BYPASSED = 2, 4
 _SUBGRAPH_INPUTS, _SUBGRAPH_OUTPUTS, _THE_INSTANCE = "-10", "-20", "-1"
 _MAX_NODES = 20_000
 _MAX_NESTING = 32
+_NUMBERS = {
+    *("id", "mode", "link", "links", "linkIds"),
+    *("origin_id", "origin_slot", "target_id", "target_slot"),
+}
+_NORMALISED = {*_NUMBERS, "nodes", "inputs", "definitions", "subgraphs"}
 _WIDGET_TYPES = ("STRING", "INT", "FLOAT", "BOOLEAN", "COMBO")
 _RGTHREE = (
     *("Reroute", "Label", "Bookmark", "Node Collector", "Fast Actions Button"),
@@ -164,7 +173,7 @@ class Wiring:
     def __init__(
         self, data: Json, widgets: Callable[[Json], dict[str, object]], on_cycle: object = None
     ) -> None:
-        self._scopes, self._widgets = _scopes(data), widgets
+        self._scopes, self._widgets = _scopes(_normalised(data)), widgets
         self._walk: Walk[_Output, object] = Walk(self._output, on_cycle)
 
     def __iter__(self) -> Iterator[Placed]:
@@ -178,7 +187,9 @@ class Wiring:
         for socket in node.get("inputs") or ():
             origin = scope.origins.get(socket.get("link"))
             value = origin and self._walk((scope, *origin, _type(socket)))
-            if isinstance(value, _Primitive):
+            if value is not None and not isinstance(socket.get("name"), str):
+                placed.wired[WHOLE_NODE] = Lost("has a link into an input with no name")
+            elif isinstance(value, _Primitive):
                 placed.typed[socket["name"]] = value.value
             elif value is not None:
                 placed.wired[socket["name"]] = value
@@ -221,7 +232,7 @@ class Wiring:
     ) -> _Step:
         name = scope.definition["inputs"][slot]["name"]
         for socket in instance.get("inputs") or ():
-            if socket["name"] == name and socket.get("link") in outer.origins:
+            if socket.get("name") == name and socket.get("link") in outer.origins:
                 return (yield from _arriving(outer, socket, wanted))
         for holder, owner in ((outer, str(instance["id"])), (scope, _THE_INSTANCE)):
             if (owner, name) in holder.shown:
@@ -249,8 +260,18 @@ def damage_reported(message: str) -> Iterator[None]:
         yield
     except Unreadable:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError):
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         raise Unreadable(message) from None
+
+
+def _normalised(data: Any, numeric: bool = False) -> Any:
+    """A copy in which every id and slot is an int. Scripts also write them as `1.0` or `"1"`."""
+    if isinstance(data, list):
+        return [_normalised(each, numeric) for each in data]
+    if isinstance(data, dict):
+        return data | {k: _normalised(data[k], k in _NUMBERS) for k in data.keys() & _NORMALISED}
+    whole = numeric and re.fullmatch(r"\s*(-?\d{1,18})(\.0*)?\s*", str(data))
+    return int(whole[1]) if whole else data
 
 
 def _scopes(data: Json) -> list[_Scope]:
@@ -302,6 +323,8 @@ def _passed_on(node: Json, slot: int, wanted: str) -> Json:
 
 def _node(placed: Placed) -> Node:
     inputs = placed.typed | placed.wired
+    if WHOLE_NODE in inputs:  # The input that has no name may be the one that brings the prompt.
+        inputs["prompt"] = inputs.pop(WHOLE_NODE)
     named = {input_name(name, inputs): value for name, value in inputs.items()}
     # The editor picks among `{a|b}` choices as it queues the graph, and keeps no record.
     for name, value in named.items():
@@ -318,7 +341,7 @@ def _widgets(node: Json) -> dict[str, object]:
         names = _WIDGETS[node["type"]].split()
         return {name: value for name, value in zip(names, values, strict=False) if name != "_"}
     values = [v for v in values if v not in ("fixed", "increment", "decrement", "randomize")]
-    names = [socket["name"] for socket in node.get("inputs") or () if "widget" in socket]
+    names = [str(socket.get("name")) for socket in node.get("inputs") or () if "widget" in socket]
     if len(names) == len(values):
         return dict(zip(names, values, strict=True))
     if len(values) == 1 and isinstance(values[0], str) and not node.get("inputs"):

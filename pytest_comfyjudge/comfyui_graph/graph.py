@@ -51,7 +51,7 @@ class Graph:
             Node(
                 key,
                 str(node.get("class_type", "")),
-                {input_name(n, node["inputs"]): _value(v) for n, v in node["inputs"].items()},
+                {input_name(n, node["inputs"]): as_link(v) for n, v in node["inputs"].items()},
             )
             for key, node in data.items()
             if isinstance(node, dict) and isinstance(node.get("inputs"), dict)
@@ -107,8 +107,8 @@ class Walk(Generic[K, V]):
                     stack.popitem()
                 else:
                     value = self._enter(needed, stack)
-        except Unreadable as trouble:
-            self._failed.update(dict.fromkeys(stack, trouble))
+        except Unreadable as error:
+            self._failed.update(dict.fromkeys(stack, error))
             raise
         return self._known[root]
 
@@ -135,7 +135,8 @@ def input_name(name: str, siblings: Iterable[str]) -> str:
     return (name if last in siblings else last).lower()
 
 
-def _value(value: object) -> object:
+def as_link(value: object) -> object:
+    """A Link if the value is one. Any other value is returned as it is."""
     match value:
         case [str() | int() as node, int() as slot]:
             return Link(str(node), slot)

@@ -5,18 +5,20 @@ and its name rule the others out.
 """
 
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 
 from ..inputs.metadata import Metadata
 from .conditioning import PICTURE
 from .errors import Undecided, Unreadable
+from .frames import frames_made
 from .graph import Graph, Link, Node, Walk
-from .passes import Passes, Prompt, picture_links
+from .passes import SEEDS, Passes, Prompt, picture_links
 from .values import Values
 
 _SAVER = re.compile(r"save|videocombine|export")
 _NOT_A_PICTURE = re.compile(r"save(text|latent|audio|glb|3d|svg|lora)|(checkpoint|model|vae)save")
+_LOADER = re.compile(r"load(image|video)|(image|video)load")
 _COUNTED_NAME = re.compile(r"(.+)_\d{5,}(_|-audio)?")
 # The formats of ComfyUI's own save nodes, and whether they animate.
 _WRITES = {
@@ -62,25 +64,58 @@ def saved_prompt(graph: Graph, metadata: Metadata, location: Path | None) -> Pro
     values = Values(graph)
     passes = Passes(graph, values, metadata.animated)
     prompts: dict[tuple[str, ...], Prompt] = {}
-    troubles: list[Unreadable] = []
+    errors: list[Unreadable] = []
     outputs = _possible_outputs(graph, values, metadata, location)
     for node in outputs:
         try:
             prompt = passes.behind(node)
             prompts.setdefault(prompt.positive, prompt)
-        except Unreadable as trouble:
-            troubles.append(trouble)
+        except Unreadable as error:
+            errors.append(error)
     candidates = [prompt.text for prompt in prompts.values() if prompt.positive]
     if not candidates:
-        raise troubles[0] if troubles else Unreadable("its ComfyUI graph has no text behind it")
-    if len(prompts) == 1 and not troubles:
+        raise errors[0] if errors else Unreadable("its ComfyUI graph has no text behind it")
+    if len(prompts) == 1 and not errors:
         return next(iter(prompts.values()))
-    candidates += (text for t in troubles if isinstance(t, Undecided) for text in t.candidates)
+    candidates += (text for e in errors if isinstance(e, Undecided) for text in e.candidates)
     differ = "different prompts" if len(candidates) > 1 else "a prompt behind only some"
     raise Undecided(
         f"its graph has {len(outputs)} outputs, with {differ}, and does not say which one this is",
         candidates,
     )
+
+
+def frames_of_still(graph: Graph, metadata: Metadata, location: Path | None) -> int:
+    """How many frames its encoder merged into this file, if it holds one. Otherwise it is 1."""
+    as_clip = (metadata.format, True)
+    animating = {key for key, node in graph.nodes.items() if as_clip in _WRITES.get(node.kind, ())}
+    if metadata.animated or not animating:
+        return 1
+    savers = _possible_outputs(graph, Values(graph), metadata, location)
+    counts = (frames_made(graph, node) if node.id in animating else 1 for node in savers)
+    return min(counts, default=1)
+
+
+def before_picture(graph: Graph, comparer: Node) -> str | None:
+    """Which input of a node such as ImageCompare is only there to be compared with.
+
+    None if it has one picture, or if each side is a render of its own.
+    """
+    sides = {name: comparer.links().get(name) for name in ("image_a", "image_b")}
+    if not (sides["image_a"] and sides["image_b"]):
+        return None
+    a, b = (graph.behind([link.node]) for link in sides.values() if link)
+    seeded = {key for key, node in graph.nodes.items() if node.inputs.keys() & SEEDS}
+    seeded_a, seeded_b = seeded & a.keys(), seeded & b.keys()
+    if b.keys() < a.keys() or seeded_b < seeded_a:
+        return "image_b"
+    return "image_a" if seeded_a <= seeded_b else None
+
+
+def loads_a_picture(graph: Graph, nodes: Iterable[Node]) -> bool:
+    """Whether any of these nodes depends on a picture or a video that the graph was given."""
+    behind = graph.behind(node.id for node in nodes).values()
+    return any(_LOADER.search(node.kind) for node in behind)
 
 
 def output_nodes(graph: Graph) -> list[Node]:

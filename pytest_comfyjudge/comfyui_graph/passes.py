@@ -27,7 +27,11 @@ class Prompt(NamedTuple):
 
     @property
     def text(self) -> str:
-        return "\n".join(self.positive)
+        return "\n".join(text.strip() for text in self.positive)
+
+    @property
+    def negative_text(self) -> str | None:
+        return "\n".join(self.negative).strip() or None
 
 
 class Passes:
@@ -66,7 +70,7 @@ class Passes:
         texts = self._conditioning.of_generator(node, positive=True)
         positive = tuple(text for text in texts if text.strip())
         negative: Texts = ()
-        # No judge needs the negative, so trouble with it must not cost the positive.
+        # The negative is optional, so a failure to read it must not lose the positive.
         with suppress(Unreadable):
             negative = self._conditioning.of_generator(node, positive=False) if positive else ()
         # Some guiders are wired with the positive text as their baseline.

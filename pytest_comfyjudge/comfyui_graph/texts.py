@@ -9,7 +9,7 @@ from .enhancers import Asked
 from .errors import Unreadable
 from .graph import Graph, Link, Node
 from .outputs import output_nodes
-from .passes import Passes, picture_links
+from .passes import Passes, Prompt, picture_links
 from .values import Values
 
 _BY_NAME = 'set the text by name, as in inputs={"Title.text": ...}'
@@ -23,11 +23,11 @@ class NoText(Exception):
     """No text leads to an output, as in an upscaler."""
 
 
-def prompt_behind(graph: Graph, key: str, animated: bool) -> str | None:
+def prompt_behind(graph: Graph, key: str, animated: bool) -> Prompt:
+    """The texts that this node's picture was made from. Empty if they cannot be read."""
     with suppress(Unreadable):
-        found = Passes(graph, Values(graph), animated).behind(graph[Link(key, 0)])
-        return "\n".join(text.strip() for text in found.positive) or None
-    return None
+        return Passes(graph, Values(graph), animated).behind(graph[Link(key, 0)])
+    return Prompt()
 
 
 def has_no_text(graph: Graph, key: str) -> bool:
@@ -44,11 +44,11 @@ def has_no_text(graph: Graph, key: str) -> bool:
         return False
 
 
-def positive_inputs(graph: Graph) -> list[Input]:
-    """The inputs that take the prompt of any pass. Raises Unreadable."""
+def text_inputs(graph: Graph, negative: bool = False) -> list[Input]:
+    """The inputs that take the prompt of any pass, or its negative prompt. Raises Unreadable."""
     places = _Places(graph)
-    passes = Passes(graph, places, animated=True)
-    marks = (mark for node in _picture_nodes(graph) for mark in passes.behind(node).positive)
+    prompts = map(Passes(graph, places, animated=True).behind, _picture_nodes(graph))
+    marks = (mark for each in prompts for mark in (each.negative if negative else each.positive))
     return [places.marked[mark] for mark in dict.fromkeys(marks)]
 
 
@@ -67,8 +67,8 @@ def prompt_changes(graph: Graph, prompt: str) -> dict[Input, str]:
             # A wildcard node fills `populated_text` from its template again as it is queued.
             if name == "populated_text":
                 changes[key, "wildcard_text"] = prompt
-    except Unreadable as trouble:
-        raise InputError(f"{trouble}; {_BY_NAME}") from None
+    except Unreadable as error:
+        raise InputError(f"{error}; {_BY_NAME}") from None
     for node in filter(_is_judge, graph.nodes.values()):
         if node.inputs.get("prompt"):  # Left blank, it follows the graph.
             changes[node.id, "prompt"] = prompt
@@ -76,7 +76,7 @@ def prompt_changes(graph: Graph, prompt: str) -> dict[Input, str]:
 
 
 def _sharing_one_prompt(graph: Graph, values: Values) -> list[Input]:
-    if not (found := positive_inputs(graph)):
+    if not (found := text_inputs(graph)):
         if all(has_no_text(graph, node.id) for node in output_nodes(graph)):
             raise NoText
         raise InputError(f"no text that is understood leads to an output; {_BY_NAME}")

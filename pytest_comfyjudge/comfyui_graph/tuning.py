@@ -6,22 +6,22 @@ from contextlib import suppress
 from functools import reduce
 from typing import Any, cast
 
+from ..core.opinion import Advice
 from ..core.verdict import Verdict
 from ..settings.servers import MAX_SEED
-from .enhancers import Asked
 from .errors import Unreadable
 from .graph import Link, Node
 from .outputs import output_nodes
 from .passes import SEEDS
-from .texts import Input, has_no_text, positive_inputs
+from .texts import Input, has_no_text, text_inputs
 from .values import Values
 from .workflow import Workflow
 
 MORE_STEPS = ("unfinished", "noise", "noisy", "collapsed")
 LESS_GUIDANCE = ("burnt", "collapsed")
 MORE_GUIDANCE = ("washed_out",)
-DISOBEYED = ("missing", "not_removed", "off_prompt")
-PLAIN = ("low_quality", "unattractive")
+OFF_PROMPT = ("missing", "unwanted", "not_removed", "off_prompt")
+LOW_SCORE = ("low_quality", "unattractive")
 
 USUAL_STEPS, DISTILLED_STEPS, MOST_STEPS = 20, 8, 80
 USUAL_GUIDANCE, MOST_GUIDANCE = 6.0, 10.0
@@ -72,9 +72,11 @@ class Tuner:
         # A fault hides what else is wrong, so its remedy is first tried alone, on the same seed.
         if self.changes in self._tried or self._faults.issuperset(faults):
             persisting = {each.problem for each in advice} & self._reseeded_for
-            self._apply(self._extremes(faults) or ({} if faults else self._harder(persisting)))
+            self._apply(
+                self._extremes(faults) or ({} if faults else self._stronger_settings(persisting))
+            )
             self._reseeded_for.update(each.problem for each in advice)
-            self._apply(self._weights(each.subject for each in advice if each.problem == "missing"))
+            self._apply(self._reworded(advice, "missing") | self._reworded(advice, "unwanted"))
             self._apply(self._next_seeds())
         if self.changes in self._tried:
             return False
@@ -92,19 +94,19 @@ class Tuner:
         return changes
 
     def _extremes(self, faults: Sequence[str]) -> Changes:
-        """Where the judges name no cause, or their remedy has failed, these are the likely ones."""
+        """With no named cause, or after a failed remedy, correct very few steps or a high cfg."""
         changes = {} if set(faults) & set(MORE_STEPS) else self._more_steps(self._usual_steps() / 4)
         if not set(faults) & {*LESS_GUIDANCE, *MORE_GUIDANCE}:
             changes |= self._less_guidance(MOST_GUIDANCE, only_cfg=True)
         return changes
 
-    def _harder(self, problems: set[str]) -> Changes:
-        """For what a new seed has not mended. Guidance buys obedience, and steps buy finish."""
+    def _stronger_settings(self, problems: set[str]) -> Changes:
+        """For what a new seed did not fix: more guidance to follow the prompt, or more steps."""
         if self._is_distilled():
             return {}
-        if not problems.isdisjoint(DISOBEYED):
+        if not problems.isdisjoint(OFF_PROMPT):
             return self._more_guidance()
-        return {} if problems.isdisjoint(PLAIN) else self._more_steps(2 * USUAL_STEPS)
+        return {} if problems.isdisjoint(LOW_SCORE) else self._more_steps(2 * USUAL_STEPS)
 
     def _is_distilled(self) -> bool:
         """Such a model needs no guidance and few steps, and more of either harms it."""
@@ -178,16 +180,18 @@ class Tuner:
             for place, value in changes.items()
         }
 
-    def _weights(self, subjects: Iterable[str]) -> Changes:
-        changes: Changes = {}
-        if subjects := list(filter(None, dict.fromkeys(subjects))):
-            with suppress(Unreadable):
-                for key, name in positive_inputs(self._graph):
-                    node = self._graph.nodes[key]
-                    text = self._values.get(node, name)
-                    weighable = isinstance(text, str) and not isinstance(text, Asked)
-                    if weighable and _READS_WEIGHTS.search(node.kind):
-                        changes[key, name] = reduce(stressed, subjects, str(text))
+    def _reworded(self, advice: Iterable[Advice], problem: str) -> Changes:
+        """A `missing` thing gets more weight, and an `unwanted` one joins the negative prompt."""
+        subjects = dict.fromkeys(a.subject for a in advice if a.problem == problem and a.subject)
+        negative, changes = problem == "unwanted", {}
+        with suppress(Unreadable):
+            for key, name in text_inputs(self._graph, negative) if subjects else ():
+                node = self._graph.nodes[key]
+                # What a prompt enhancer is asked for is a subclass of str, and is left alone.
+                typed = type(text := self._values.get(node, name)) is str
+                if typed and (negative or _READS_WEIGHTS.search(node.kind)):
+                    reword = _with_term if negative else stressed
+                    changes[key, name] = reduce(reword, subjects, str(text))
         return changes
 
     def _next_seeds(self) -> Changes:
@@ -220,13 +224,13 @@ class Tuner:
         return value if abs(value) <= MAX_SEED else None
 
     def _kind(self, place: Input) -> object:
-        return self._workflow.types.declared(self._graph.nodes[place[0]], place[1])[0]
+        return self._workflow.types.declared(self._graph.nodes[place[0]], place[1]).kind
 
     def _bounds(self, place: Input, low: Any, high: Any) -> tuple[Any, Any]:
         """Within those that the server states for it, and for the input that it is typed into."""
         own = self._graph.nodes[place[0]], place[1]
         for node, name in (own, self._values.origin(*own)):
-            _, stated = self._workflow.types.declared(node, name)
+            stated = self._workflow.types.declared(node, name).options
             low, high = max(low, stated.get("min", low)), min(high, stated.get("max", high))
         return low, high
 
@@ -259,6 +263,11 @@ class Tuner:
         }
         on_the_way = {link.node for link in fed.values()}
         return [place for place in fed if place[0] not in on_the_way]
+
+
+def _with_term(text: str, term: str) -> str:
+    terms = [each.strip() for each in text.lower().split(",")]
+    return text if term.lower() in terms else ", ".join(filter(None, [text.rstrip(", \n"), term]))
 
 
 def stressed(text: str, subject: str) -> str:

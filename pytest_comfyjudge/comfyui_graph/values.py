@@ -146,6 +146,8 @@ class Values:
             return (yield from self._edit(node))
         if is_writer(node):
             return (yield from self._request(node))
+        if _is_text_box(node) or "passthrough" in node.inputs:
+            return (yield from _text_box(node))
         return Unknown(node)
 
     def _edit(self, node: Node) -> Step:
@@ -316,6 +318,16 @@ def _texts(node: Node, names: list[str]) -> Generator[Link, object, list[str] | 
             return value if isinstance(value, Unknown | OneOf) else Unknown(node)
         texts.append(value)
     return texts
+
+
+def _text_box(node: Node) -> Step:
+    """A text box that has a second input, for a text that takes the place of the typed one."""
+    if (passed := (yield from _input(node, "passthrough", ""))) != "":
+        return passed
+    texts = yield from _texts(node, [n for n in node.inputs if not _EDITOR_ONLY.fullmatch(n)])
+    # Whichever way it picks or joins them, the result is certain only if they say the same.
+    filled = set(filter(str.strip, texts)) if isinstance(texts, list) else set()
+    return filled.pop() if len(filled) == 1 else Unknown(node)
 
 
 def _concatenate(node: Node) -> Step:

@@ -3,24 +3,27 @@
 import copy
 import difflib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from numbers import Integral
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any, Self
 
 from ..core.errors import InputError
 from ..core.text import one_line
 from ..prompts.syntax import check_prompt
 from ..settings.servers import MAX_SEED
+from .conditioning import PICTURE
 from .conversion import to_api
 from .editor import is_workflow
 from .errors import InvalidWorkflowError, Unreadable, invalid_workflow
 from .graph import Graph, input_name, is_api_graph
-from .node_types import NodeTypes
+from .node_types import InputSpec, NodeTypes
 from .passes import SEEDS, noise_seeds
 from .texts import NoText, prompt_changes
 from .values import Values
 
 MAX_NODES = 10_000
+_JOB_INPUT = "comfyjudge_job"
 WANTED = "give a file from ComfyUI's Save or Export (API), or a picture or video that it made"
 
 
@@ -29,8 +32,10 @@ class Workflow:
 
     def __init__(self, data: object, name: str = "graph", types: NodeTypes | None = None) -> None:
         """`data` is the JSON of Save or Export (API), and `types` are those of its server."""
-        self.name, self.types = name, types or NodeTypes(dict)
+        self.name, self.types = name, types or NodeTypes()
         self.nodes = self._checked(data)
+        self.files: tuple[Path, ...] = ()
+        """Its own file, and those that were uploaded for it."""
         self.prompt: str | None = None
         """The one that was given."""
         self.takes_prompt = False
@@ -40,7 +45,7 @@ class Workflow:
     @property
     def stem(self) -> str:
         """Its name without the suffixes, to name its files after."""
-        return PurePath(self.name).stem.removesuffix(".workflow")
+        return Path(self.name).stem.removesuffix(".workflow")
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -70,8 +75,31 @@ class Workflow:
                 yield key, name, value
 
     def value(self, address: str) -> object:
+        """What the input holds. A sub-input that the graph does not have yet gives its default."""
         key, name = self._find(address)
-        return self.nodes[key]["inputs"][name]
+        inputs = self.nodes[key]["inputs"]
+        return inputs[name] if name in inputs else self._sub_inputs(key)[name].default
+
+    def settable_inputs(self) -> Iterator[dict[str, Any]]:
+        """Each input that holds a value, with the type, bounds and choices that it has."""
+        for key, node in self.nodes.items():
+            active = self.types.active_specs(str(node.get("class_type")), node["inputs"])
+            specs = {spec.name: spec for spec in active}
+            for name, value in node["inputs"].items():
+                spec = specs.get(name, InputSpec(name, "", {}))
+                stated = {"type": spec.kind or None, "choices": spec.choices or None}
+                stated |= {bound: spec.options.get(bound) for bound in ("min", "max")}
+                if not isinstance(value, list):
+                    facts = {fact: told for fact, told in stated.items() if told is not None}
+                    yield {"name": self.address(key, name), "value": value, **facts}
+
+    def texts(self) -> Iterator[str]:
+        """The text of every input, also where other nodes put it together."""
+        values = Values(graph := self.graph())
+        yield from (value for *_, value in self.inputs() if isinstance(value, str))
+        for node in graph.nodes.values():
+            with suppress(Unreadable):
+                yield from (v for n in node.links() if isinstance(v := values.get(node, n), str))
 
     def address(self, key: str, name: str) -> str:
         """How a user would name this input."""
@@ -160,10 +188,31 @@ class Workflow:
         for key, name in set(self.seed_inputs()) - self._set_by_name:
             self.nodes[key]["inputs"][name] = int(seed)
 
-    def with_fresh_file_names(self, tag: str) -> Self:
+    def adapt_to_server(self) -> None:
+        """Do what the editor does before it queues: follow dynamic inputs and renamed nodes."""
+        for key, node in self.nodes.items():
+            changed = {name for owner, name in self._set_by_name if owner == key}
+            # A dynamic combo's choice is a text, so most other edits ask the server nothing.
+            if any("." in name or isinstance(node["inputs"].get(name), str) for name in changed):
+                for name in sorted(self.types.follow_choices(node, changed) & changed):
+                    raise self.refusal(
+                        f"{name} of {self.label(key)} comes with another choice of"
+                        f" {name.rpartition('.')[0]}; set that in inputs= too"
+                    )
+        self.types.replace_renamed(self.nodes)
+
+    def working_nodes(self) -> set[str]:
+        """Where a run's time goes: the nodes with a seed, or else those that edit pixels."""
+        graph = self.graph()
+        used = {link.node for link in graph.uses}
+        editing = {k for k, n in graph.nodes.items() if k in used and n.links(PICTURE)}
+        return {key for key, _ in self.seed_inputs() if key in used} or editing
+
+    def for_job(self, tag: str, uncached: bool = False) -> Self:
         """A copy in which each save node runs again, under a name that no other job has.
 
-        A cached save node names its old files, which may since have gone or been replaced.
+        A cached save node names its old files, which may since have gone or been replaced. With
+        `uncached`, the working nodes run again too.
         """
         graph, fresh = self.graph(), self.copy()
         values, used = Values(graph), {link.node for link in graph.uses}
@@ -174,6 +223,9 @@ class Workflow:
                 prefix = values.get(node, name)
                 if isinstance(prefix, str):
                     fresh.nodes[key]["inputs"][name] = f"{prefix}_{tag}"
+        # The server ignores an input that it does not know, but has it in the key of its cache.
+        for key in self.working_nodes() if uncached else ():
+            fresh.nodes[key]["inputs"][_JOB_INPUT] = tag
         return fresh
 
     def refusal(self, reason: str) -> InvalidWorkflowError:
@@ -185,6 +237,12 @@ class Workflow:
     def _find(self, address: str) -> tuple[str, str]:
         # Titles and inputs may both hold dots, so the address is matched whole and never split.
         by_id = {f"{key}.{name}": (key, name) for key, name, _ in self.inputs()}
+        for key, node in self.nodes.items():
+            owner = next((o for o in (key, self.title(key)) if address.startswith(f"{o}.")), None)
+            name = address.removeprefix(f"{owner}.")
+            # It may be a sub-input that comes with another choice or row. Only the server knows.
+            if owner and "." in name and name not in node["inputs"]:
+                by_id |= {f"{key}.{each}": (key, each) for each in self._sub_inputs(key)}
         by_title: dict[str, list[tuple[str, str]]] = {}
         for key, name in by_id.values():
             by_title.setdefault(f"{self.title(key)}.{name}", []).append((key, name))
@@ -200,11 +258,15 @@ class Workflow:
         )
         raise self.refusal(f"there is no input {address!r}; nearest: {', '.join(map(repr, near))}")
 
+    def _sub_inputs(self, key: str) -> dict[str, InputSpec]:
+        specs = self.types.specs(str(self.nodes[key].get("class_type")))
+        return {each.name: each for spec in specs for each in spec.descendants()}
+
     def _checked(self, data: object) -> dict[str, dict[str, Any]]:
         data = dict(data) if isinstance(data, Mapping) else data
         if isinstance(data, dict) and is_workflow(data):
             try:
-                data = to_api(data, self.types.all())
+                data = to_api(data, self.types)
             except Unreadable as error:
                 raise self.refusal(str(error)) from None
             if not data:
@@ -220,6 +282,7 @@ class Workflow:
             if not isinstance(node, dict) or not isinstance(node.get("inputs", {}), dict):
                 raise self.refusal(f"its entry {key!r:.60} is not a node; {WANTED}")
             nodes[str(key)] = node | {"inputs": dict(node.get("inputs", {}))}
-            # An earlier run's note. The server would believe it, and serve a stale result.
+            # Both are left by an earlier run, and would make the server give its cached result.
+            nodes[str(key)]["inputs"].pop(_JOB_INPUT, None)
             nodes[str(key)].pop("is_changed", None)
         return nodes

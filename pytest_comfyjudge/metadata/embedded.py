@@ -4,12 +4,14 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..comfyui_graph.errors import Undecided, Unreadable
 from ..comfyui_graph.graph import Graph, is_api_graph
+from ..comfyui_graph.outputs import frames_of_still, loads_a_picture, output_nodes
 from ..comfyui_graph.passes import noise_seeds
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
 from ..inputs.errors import file_label, shorten
@@ -17,12 +19,12 @@ from ..inputs.metadata import Metadata
 from ..inputs.source import Source
 from ..inputs.splitting import split
 from ..prompts.syntax import check_prompt
-from .comfyui import read_graph, read_workflow
+from .comfyui import graph_that_ran, read_graph, read_workflow
 from .parameters import sidecar
 from .reading import EmbeddedPrompt, Fields
 from .tools import READERS
 
-__all__ = ["EmbeddedPrompt", "embedded_prompt", "find_prompt", "read_prompt", "with_seed"]
+__all__ = ["EmbeddedPrompt", "embedded_prompt", "file_origin", "find_prompt", "read_prompt"]
 
 _LISTED_CANDIDATES = 5
 _SEED_SETTING = re.compile(r"(?:^|, )Seed: (\d{1,20})(?=,|\s*$)", re.MULTILINE)
@@ -30,7 +32,23 @@ _DIGITS = re.compile(r"[0-9]{1,20}")
 
 
 def read_prompt(path: "str | os.PathLike[str]") -> EmbeddedPrompt:
-    """The prompt of an image file. Raises PromptNotFound or AmbiguousPrompt; never guesses."""
+    """Read the prompt that made an image or a video. It never guesses.
+
+    Args:
+        path: The file. Its metadata is read first, and then a `.txt` file beside it.
+
+    Returns:
+        An `EmbeddedPrompt`, with the `positive` and `negative` texts, the `text` that the judges
+        get, and the `source` that it came from.
+
+    Raises:
+        PromptNotFound: The file does not tell its prompt.
+        AmbiguousPrompt: It could be any of several, which are in the error's `candidates`.
+        InputError: The file cannot be read.
+
+    Example:
+        assert read_prompt("ComfyUI_00001_.png").text == "a lion at sunset"
+    """
     source, *others = split(path)
     if others:
         raise InputError(f"read_prompt takes one image, not {1 + len(others)}")
@@ -46,21 +64,21 @@ def embedded_prompt(source: Source) -> EmbeddedPrompt:
 
 
 def find_prompt(metadata: Metadata, label: str, location: Path | None) -> EmbeddedPrompt:
-    """The first place that gives a definite prompt wins; otherwise the first trouble is told."""
-    troubles: list[Unreadable] = []
+    """The first place that gives a definite prompt wins; otherwise the first error is raised."""
+    errors: list[Unreadable] = []
     for reader in _readers(metadata, location):
         try:
             if found := reader():
                 check_prompt(found.text)
                 return found
-        except Unreadable as trouble:
-            troubles.append(trouble)
+        except Unreadable as error:
+            errors.append(error)
         except InputError as error:
             raise InputError(f"{label}: {error}") from None
-    if not troubles:
+    if not errors:
         beside = f" or in {file_label(location.stem)}.txt" if location else ""
         raise PromptNotFound(f"{label}: no prompt in its metadata{beside}; pass a prompt")
-    if not isinstance(first := troubles[0], Undecided) or not first.candidates:
+    if not isinstance(first := errors[0], Undecided) or not first.candidates:
         raise PromptNotFound(f"{label}: {first}; pass a prompt")
     listed = ", ".join(f'"{text}"' for text in _excerpts(first.candidates[:_LISTED_CANDIDATES]))
     if (more := len(first.candidates) - _LISTED_CANDIDATES) > 0:
@@ -90,14 +108,25 @@ def _excerpts(texts: tuple[str, ...]) -> list[str]:
     return [("..." if start else "") + shorten(text[start:]) for text in texts]
 
 
-def with_seed(origin: Mapping[str, Any], source: Source) -> Mapping[str, Any]:
-    """With the file's own seed, unless one is known."""
-    try:
-        metadata = None if "seed" in origin else source.metadata()
-    except InputError:  # Damaged metadata does not keep an image with a prompt from being judged.
-        return origin
-    seed = find_seed(metadata) if metadata else None
-    return origin if seed is None else {**origin, "seed": seed}
+def file_origin(origin: Mapping[str, Any], source: Source) -> Mapping[str, Any]:
+    """The origin with what the file's metadata adds to it.
+
+    That is its `seed`, `input_image` if its graph loads a picture, and `frames_made` if it is all
+    that is left of a clip. A workflow's output has these already.
+    """
+    found: dict[str, Any] = {}
+    # Damaged metadata does not keep an image with a prompt from being judged.
+    with suppress(InputError, Unreadable):
+        if "workflow" not in origin and (metadata := source.metadata()):
+            found["seed"] = find_seed(metadata)
+            graph = Graph.from_api(graph_that_ran(Fields(metadata.texts)) or {})
+            found["input_image"] = loads_a_picture(graph, output_nodes(graph)) or None
+            frames = frames_of_still(graph, metadata, source.location())
+            found["frames_made"] = frames if frames > 1 else None
+    return {**{name: value for name, value in found.items() if value is not None}, **origin}
+
+
+with_seed = file_origin
 
 
 def find_seed(metadata: Metadata) -> int | str | None:

@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 from comfy import model_management
 from comfy_execution.graph import ExecutionBlocker
 
+from ..checks.max_seconds import MaxSeconds
 from ..comfyui_graph.errors import Unreadable
 from ..comfyui_graph.graph import Graph
-from ..comfyui_graph.passes import Passes
+from ..comfyui_graph.passes import Passes, Prompt
 from ..comfyui_graph.values import Values
 from ..core.errors import CouldNotJudge, InputError
 from ..core.text import count, one_line
@@ -113,12 +114,15 @@ def _judged(
 ) -> list[Record]:
     """An image with no verdict stops the job: to pass it on or to drop it would be a guess."""
     judges = Panel(run=_RUN)
-    settings = judges.settings_for({"panel": panel})
-    text = prompt or (None if settings.screen_only else _prompt_behind(graph, node))
+    # The job is still running, so it has no run time yet. Whoever queued it checks that.
+    settings = judges.settings_for({"panel": panel}).without(MaxSeconds.max_seconds)
+    found = Prompt((prompt,)) if prompt or settings.screen_only else _prompt_behind(graph, node)
     jobs = [
         replace(job, name=f"image {number}", prompt_optional=True)
-        for number, job in enumerate(plan(images, text, None), 1)
+        for number, job in enumerate(plan(images, found.text or None, None), 1)
     ]
+    for job in jobs:
+        job.source.negative = found.negative_text
     with _on_comfyuis_device(settings) as placed:
         records = list(judges.records(jobs, placed))
     if unjudged := [record for record in records if not record.ok]:
@@ -126,12 +130,12 @@ def _judged(
     return records
 
 
-def _prompt_behind(data: Mapping[str, Any], node: str) -> str | None:
+def _prompt_behind(data: Mapping[str, Any], node: str) -> Prompt:
     graph = Graph.from_api(data)
     if node not in graph.nodes:
         raise InputError("this node was added as the graph ran, so fill in its prompt")
     try:
-        return Passes(graph, Values(graph), False).behind(graph.nodes[node]).text or None
+        return Passes(graph, Values(graph), False).behind(graph.nodes[node])
     except Unreadable as why:
         raise InputError(f"fill in this node's prompt, or link the text to it: {why}") from None
 

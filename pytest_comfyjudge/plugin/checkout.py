@@ -7,7 +7,8 @@ from typing import Any
 import pytest
 
 from ..comfyui import hosting
-from ..comfyui.hosting import Hosting, Launch, Servers
+from ..comfyui.hosting import Hosting, Servers
+from ..comfyui.installs import Launch
 from ..core.errors import WorkflowError
 from .node_pack import PACK
 
@@ -36,7 +37,7 @@ def pytest_configure_node(node: Any) -> None:
     def answer(question: str) -> None:
         launch, patience = json.loads(question)
         try:
-            reply = {"url": node.config.stash[_SERVERS].url(Launch(*launch), patience)}
+            reply = {"ready": node.config.stash[_SERVERS].ready(Launch(*launch), patience)}
         except Exception as error:  # Whatever it is, the worker must not be left waiting.
             reply = {"error": str(error)}
         if not channel.isclosed():
@@ -50,10 +51,10 @@ class _ControllersServers:
     def __init__(self, channel: Any) -> None:
         self._channel, self._asking = channel, threading.Lock()
 
-    def url(self, launch: Launch, patience: float) -> str:
+    def ready(self, launch: Launch, patience: float) -> tuple[str, str]:
         with self._asking:
             self._channel.send(json.dumps([launch, patience]))
-            reply: dict[str, str] = json.loads(self._channel.receive())
+            reply = json.loads(self._channel.receive())
         if "error" in reply:
             raise WorkflowError(reply["error"])
-        return reply["url"]
+        return reply["ready"][0], reply["ready"][1]

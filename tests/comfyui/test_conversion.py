@@ -1,11 +1,13 @@
 """The editor's own JSON. accuracy/conversion.py holds the converter to the real editor."""
 
+import json
 import re
 
 import pytest
 
 from pytest_comfyjudge.comfyui_graph.conversion import to_api
 from pytest_comfyjudge.comfyui_graph.errors import Unreadable
+from pytest_comfyjudge.comfyui_graph.node_types import NodeTypes
 
 MUTED, BYPASSED = {"mode": 2}, {"mode": 4}
 INT, TEXT = ["INT", {"default": 5}], ["STRING", {}]
@@ -20,6 +22,25 @@ SIZES = [
     {"key": "square", "inputs": {"required": {"side": INT}}},
     {"key": "free", "inputs": {"required": {"width": INT}, "optional": {"height": INT}}},
 ]
+ROW = {"required": {"name": [["a", "b"]], "strength": ["FLOAT", {"default": 1}]}}
+ROWS = ["COMFY_DYNAMICGROUP_V3", {"template": ROW, "min": 1, "max": 3}]
+RENAMED = {
+    "OldResize": [
+        {"new_node_id": "NotInstalled"},
+        {
+            "new_node_id": "Resize",
+            "old_widget_ids": ["old_steps", "wide"],
+            "input_mapping": [
+                {"new_id": "size", "set_value": "free"},
+                {"new_id": "size.width", "old_id": "wide"},
+                {"new_id": "steps", "old_id": "old_steps"},
+            ],
+            "output_mapping": [{"old_idx": 0, "new_idx": 1}, {"old_idx": 1, "new_idx": 0}],
+        },
+    ],
+    "Smapler": [{"new_node_id": "Sampler", "old_widget_ids": None, "input_mapping": None}],
+    "Sink": [{"new_node_id": "Source"}],
+}
 INFO = {
     "Source": described(),
     "Sink": described(image="IMAGE", model="MODEL", steps=INT),
@@ -32,9 +53,16 @@ INFO = {
     "Several": described(names=["COMBO", {"options": ["x", "y"]}]),
     "CustomCombo": described(choice=["COMBO", {"options": []}]),
     "Packed": described("custom_nodes.pack", steps=INT),
+    "Stack": described(loras=ROWS, steps=INT),
+    "PackedStack": described("custom_nodes.pack", loras=ROWS),
+    "Graded": described(tone=["TONE_WHEEL", {"socketless": True}], steps=INT),
+    "Future": described(rows="COMFY_DYNAMICTABLE_V3"),
+    "Dial": described("custom_nodes.pack", steps="DIAL"),
+    "Newer": described(mask="MASK", images="COMFY_AUTOGROW_V3", steps=INT),
     "Webcam": described(image="WEBCAM"),
     "Seed Everywhere": described("custom_nodes.pack", seed=INT),
 }
+TYPES = NodeTypes(lambda route: {"/object_info": INFO, "/node_replacements": RENAMED}[route])
 KINDS = {"model": "MODEL", "steps": "INT", "text": "STRING"}
 
 
@@ -70,9 +98,11 @@ def subgraph(inputs, result, *nodes):
 
 
 def inputs(*nodes, **subgraphs):
-    return {key: n["inputs"] for key, n in to_api(editor(*nodes, **subgraphs), INFO).items()}
+    return {key: n["inputs"] for key, n in to_api(editor(*nodes, **subgraphs), TYPES).items()}
 
 
+ONE_ROW = {"loras.0.name": "b", "loras.0.strength": 0.5}
+TWO_ROWS = ONE_ROW | {"loras.1.name": "a", "loras.1.strength": -1}
 SAMPLED = {"seed": 7, "steps": 20, "sampler": "ddim"}
 
 
@@ -89,6 +119,13 @@ SAMPLED = {"seed": 7, "steps": 20, "sampler": "ddim"}
         ("Forced", ["its old place", 20], {"steps": 20}),
         ("Resize", ["square", 64, 20], {"size": "square", "size.side": 64, "steps": 20}),
         ("Resize", ["free", 1, 2], {"size": "free", "size.width": 1, "size.height": 2, "steps": 5}),
+        ("Stack", [2, "b", 0.5, "a", -1, 20], TWO_ROWS | {"steps": 20}),
+        ("Stack", [], {"loras.0.name": "a", "loras.0.strength": 1, "steps": 5}),
+        ("Stack", TWO_ROWS | {"loras": 2, "steps": 20}, TWO_ROWS | {"steps": 20}),
+        ("Stack", TWO_ROWS, TWO_ROWS | {"steps": 5}),
+        ("PackedStack", ONE_ROW | {"loras": 1}, ONE_ROW),
+        ("Newer", [20], {"steps": 20}),
+        ("Smapler", [7, "fixed", 20, "ddim"], SAMPLED),
         ("Sorted", [1, 2], {"b": 1, "a": 2}),
         ("Several", [["x", "y"]], {"names": {"__value__": ["x", "y"]}}),
         ("CustomCombo", ["a", 5, "a"], {"choice": "a", "index": 0, "option1": "a"}),
@@ -108,7 +145,7 @@ def test_names_in_the_file_win_over_positions():
 
 
 def test_titles_are_kept_so_that_inputs_can_name_them():
-    graph = to_api(editor((1, "Source", [], {}, {"title": "Mine"}), (2, "Note", ["hi"], {})), INFO)
+    graph = to_api(editor((1, "Source", [], {}, {"title": "Mine"}), (2, "Note", ["hi"], {})), TYPES)
     assert graph == {"1": {"class_type": "Source", "inputs": {}, "_meta": {"title": "Mine"}}}
 
 
@@ -190,6 +227,13 @@ def test_subgraphs_nest_and_each_use_has_its_own_values():
         ([(1, "Sink", [], {"image": 2}), (2, "Reroute", [], {"": 2})], "node 1 .* loop"),
         ([(1, "Sink", [], {"image": 2}), (2, "GetNode", ["x"], {})], "node 1 .* no node sets"),
         ([(2, "sub", [1, 2, 3], {})], "node 2:5 .* steps"),
+        ([(1, "Stack", ["a", 0.5, 20], {})], "node 1 .* loras would be 'a', which is no number"),
+        ([(1, "Stack", [10**9], {})], "node 1 .* no number of rows"),
+        ([(1, "Graded", [0.5, 20], {})], "node 1 .* tone is a widget of the type TONE_WHEEL"),
+        ([(1, "Graded", {"tone": 0.5}, {})], "node 1 .* TONE_WHEEL"),
+        ([(1, "Future", [1], {})], "node 1 .* COMFY_DYNAMICTABLE_V3"),
+        ([(1, "Dial", [1], {"steps": None})], "node 1 .* DIAL"),
+        ([(1, "Sink", [], {None: 9}), SOURCE], r"node 1 \(Sink\) has a link into an input with no"),
         ([(1, "Sink", 3, {})], "damaged"),
     ],
 )
@@ -200,4 +244,39 @@ def test_what_cannot_be_converted_is_refused_by_node(nodes, said):
 
 def test_a_server_that_lists_no_nodes():
     with pytest.raises(Unreadable, match=r"Export \(API\)"):
-        to_api(editor(SOURCE), {})
+        to_api(editor(SOURCE), NodeTypes())
+
+
+@pytest.mark.parametrize("values", [[20, 640], {"old_steps": 20, "wide": 640}])
+def test_a_renamed_node_becomes_its_successor(values):
+    nodes = (1, "OldResize", values, {}), (2, "Sink", [], {"image": 1, "model": (1, 1)})
+    graph = to_api(editor(*nodes), TYPES)
+    assert graph["1"] == {
+        "class_type": "Resize",
+        "inputs": {"size": "free", "size.width": 640, "size.height": 5, "steps": 20},
+        "_meta": {"title": "OldResize"},
+    }
+    assert graph["2"]["class_type"] == "Sink", "the server still has it"
+    assert graph["2"]["inputs"] == {"image": ["1", 1], "model": ["1", 0], "steps": 5}
+
+
+def test_an_unlinked_input_with_no_name_is_ignored():
+    assert inputs((1, "Sink", [20], {None: None})) == {"1": {"steps": 20}}
+
+
+@pytest.mark.parametrize("spell", [float, str])
+@pytest.mark.parametrize("where", ["links", "sockets", "ids", "all"])
+def test_numbers_as_other_programs_write_them(spell, where):
+    nodes = (1, "Sink", [20], {"image": 2}), (2, "sub", [30], {"image": 3}), SOURCE
+    clean = editor(*nodes, (3, "Sink", [], BOTH, BYPASSED), sub=INNER)
+    data = json.loads(json.dumps(clean))
+    for scope in (data, *data["definitions"]["subgraphs"]):
+        for link in scope["links"] if where in ("links", "all") else ():
+            link[:5] = map(spell, link[:5])
+        for node in scope["nodes"]:
+            for socket in node["inputs"] if where in ("sockets", "all") else ():
+                socket["link"] = spell(socket["link"])
+            if where in ("ids", "all"):
+                node |= {name: spell(node[name]) for name in ("id", "mode") if name in node}
+    assert to_api(data, TYPES) == to_api(clean, TYPES)
+    assert to_api(data, TYPES)["2:5"]["inputs"] == {"image": ["9", 0], "steps": 30}

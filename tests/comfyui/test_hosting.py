@@ -12,6 +12,7 @@ import pytest
 from pytest_comfyjudge import ComfyUI, SettingError, WorkflowError
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.comfyui import hosting
+from pytest_comfyjudge.comfyui.installs import split_arguments
 from pytest_comfyjudge.settings.table import DEFAULTS
 from tests.support.fake_checkout import FakeCheckout
 from tests.support.fake_comfyui import node, text_to_image
@@ -54,7 +55,7 @@ def test_it_starts_once_with_the_pack_and_leaves_nothing(project, checkout, tmp_
     before = files(checkout.path)
     run(project, checkout, *more).assert_outcomes(passed=2)
     (start,) = checkout.starts
-    assert (start["listen"], start["inputs"]) == ("127.0.0.1", ["example.png"])
+    assert (start["listen"], start["inputs"]) == ("127.0.0.1", [])
     assert loaded.read_text() == "once"
     assert is_gone(start)
     assert files(checkout.path) == before
@@ -168,3 +169,103 @@ def test_it_is_stopped_even_if_its_caller_is_killed(project, checkout):
     while not is_gone(start) and time.monotonic() < deadline:
         time.sleep(0.02)
     assert is_gone(start)
+
+
+def naming(*texts):
+    """A graph that also has these texts, on a node that nothing runs."""
+    return text_to_image() | {"9": node("EmptyImage", **{f"n{n}": t for n, t in enumerate(texts)})}
+
+
+def copied(start):
+    folder = Path(start["input_directory"])
+    assert not any(path.is_symlink() for path in folder.rglob("*"))
+    return {p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()}
+
+
+def put(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+
+
+def test_only_the_inputs_that_a_graph_names_are_copied(checkout):
+    named = {"a b.png", "clipspace/mask.png", "frames/1.png", "frames/2.png", "clip.mp4", "x1.png"}
+    put(checkout.path / "input", "unused.png", *named)
+    graph = naming("a b.png", "clipspace/mask.png [input]", "frames", "input/clip.mp4", ["8", 0])
+    graph["8"] = node("StringConcatenate", string_a="x", string_b="1.png", delimiter="")
+    graph["7"]["inputs"] |= {"a": ".", "b": "../main.py", "c": str(checkout.path), "d": "x" * 9999}
+    checkout._server.types["StringConcatenate"] = {"output_node": False}
+    ComfyUI(comfyui_dir=checkout.path).run(graph)
+    assert copied(checkout.starts[0]) == named
+
+
+def test_a_node_that_saves_over_its_input_changes_only_that_jobs_copy(checkout):
+    put(checkout.path / "input", "cat.png")
+    client = ComfyUI(comfyui_dir=checkout.path)
+    client.run(naming("cat.png"))
+    copy = Path(checkout.starts[0]["input_directory"], "cat.png")
+    copy.write_text("painted over")
+    assert (checkout.path / "input" / "cat.png").read_text() == "cat.png"
+    client.run(naming("cat.png"))
+    assert copy.read_text() == "cat.png"
+
+
+def test_a_workers_job_gets_its_inputs(project, checkout):
+    put(checkout.path / "input", "cat.png")
+    project.makepyfile(
+        "import json, pathlib\n"
+        "def test_it(comfyui):\n"
+        f"    comfyui.run({naming('cat.png')!r})\n"
+        f"    start = json.loads(pathlib.Path({str(checkout._starts)!r}).read_text())\n"
+        "    assert pathlib.Path(start['input_directory'], 'cat.png').is_file()"
+    )
+    run(project, checkout, "-n", "1").assert_outcomes(passed=3)
+
+
+@pytest.fixture
+def desktop(tmp_path, monkeypatch):
+    """The folder of Comfy Desktop's own settings."""
+    for name in ("user_data_path", "user_config_path"):
+        monkeypatch.setattr(f"platformdirs.{name}", lambda app, **_: tmp_path / app)
+    put(tmp_path / "Comfy Desktop", "shared_model_paths.yaml")
+    (tmp_path / "Comfy Desktop" / "shared_model_paths.yaml").write_text("{}")
+    return tmp_path / "Comfy Desktop"
+
+
+def test_comfy_desktops_shared_models_and_inputs(desktop, checkout, server, tmp_path):
+    install = FakeCheckout(tmp_path / "ComfyUI-Installs" / "Main", server)
+    put(tmp_path / "ComfyUI-Shared" / "input", "cat.png")
+    ComfyUI(comfyui_dir=install.path.parent).run(naming("cat.png"))
+    assert install.starts[0]["extra_model_paths_config"] == str(desktop / "shared_model_paths.yaml")
+    assert copied(install.starts[0]) == {"cat.png"}
+    ComfyUI(comfyui_dir=checkout.path).run(text_to_image())
+    assert checkout.starts[0]["extra_model_paths_config"] is None, "this one is not Desktop's"
+
+
+def test_an_install_that_comfy_desktop_migrated(desktop, checkout, tmp_path):
+    put(base := tmp_path / "Old ComfyUI", "input/cat.png")
+    record = {"installPath": str(checkout.path.parent), "adoptedBaseDir": str(base)}
+    (desktop / "installations.json").write_text(json.dumps([{"sourceId": "cloud"}, record]))
+    ComfyUI(comfyui_dir=checkout.path).run(naming("cat.png"))
+    [start] = checkout.starts
+    assert start["argv"][start["argv"].index("--base-directory") + 1] == str(base)
+    assert start["extra_model_paths_config"] == str(desktop / "shared_model_paths.yaml")
+    assert copied(start) == {"cat.png"}
+
+
+@pytest.mark.parametrize(
+    ("text", "windows", "words"),
+    [
+        (r'--a "C:\My Models\x.yaml" --b', True, ["--a", r"C:\My Models\x.yaml", "--b"]),
+        (r"""--a="D:\a b\" C:\O'Neil\#1""", True, ["--a=D:\\a b\\", r"C:\O'Neil\#1"]),
+        (r"--a 'my models' b\ c", False, ["--a", "my models", "b c"]),
+    ],
+)
+def test_arguments_are_split_as_the_systems_shell_would(text, windows, words):
+    assert split_arguments(text, windows) == words
+
+
+def test_arguments_with_an_open_quote(checkout, monkeypatch):
+    monkeypatch.setenv("COMFYJUDGE_COMFYUI_ARGS", '--a "b')
+    with pytest.raises(WorkflowError, match="No closing quotation"):
+        ComfyUI(comfyui_dir=checkout.path).run(text_to_image())

@@ -64,6 +64,8 @@ def changes(client, server):
         ({"steps": 2, "cfg": 1}, "noise", {"Sampler.steps": 8}),
         ({"steps": 5}, "collapsed", {"Sampler.steps": 20, "Sampler.cfg": 3.5}),
         ({}, "black", {"Sampler.seed": 2}),
+        ({}, bad("unwanted", "people"), {"Negative.text": "blurry, people", "Sampler.seed": 2}),
+        ({}, bad("unwanted", "Blurry"), {"Sampler.seed": 2}),
         ({"seed": 2**64 - 1}, "hands", {"Sampler.seed": 0}),
         ({"cfg": 14}, "low_quality", {"Sampler.cfg": 6, "Sampler.seed": 2}),
         ({"steps": 2}, "off_prompt", {"Sampler.steps": 20, "Sampler.seed": 2}),
@@ -76,6 +78,14 @@ def changes(client, server):
 )
 def test_it_changes_what_the_advice_means(changes, inputs, problem, expected):
     assert changes(sampled(**inputs), problem) == [expected]
+
+
+@pytest.mark.parametrize(
+    "check", [{"size": "64x64"}, {"alpha": True}, {"frame_count": 17}, {"max_seconds": 1}]
+)
+def test_no_try_is_spent_on_what_no_seed_can_change(client, server, check):
+    found = client.improve(sampled(), panel="screen", **check)
+    assert (bool(found), found.best.decided_by, len(server.graphs)) == (False, *check, 1)
 
 
 def test_an_overshoot_is_taken_back_by_half_and_no_try_is_repeated(changes):

@@ -36,7 +36,7 @@ def test_a_refused_graph(client, server):
     unknown = failure(client, text_to_image() | {"6": node("NoSuchNode")})
     assert unknown.endswith("node NoSuchNode does not exist: Node ID '#6'")
     assert failure(client, {"1": node("EmptyImage")}).endswith("Prompt has no outputs")
-    assert {request.route for request in server.requests} == {"/prompt"}
+    assert {r.route for r in server.requests if r.method == "POST"} == {"/prompt"}
 
 
 @pytest.mark.parametrize("polls", [0, FOREVER])
@@ -94,13 +94,16 @@ def test_a_job_lost_in_a_restart(client, server):
         server.running.clear()
         hang_up(handler)
 
-    server.polls, server.faults["/history"] = FOREVER, [None, restart, raw("Bad Gateway", 502)]
+    server.polls, server.faults["/history"] = (
+        FOREVER,
+        [None, None, restart, raw("Bad Gateway", 502)],
+    )
     assert "the job was lost" in failure(client)
     assert len(server.graphs) == 1
 
 
 def test_a_short_outage_is_waited_out_and_a_long_one_is_not(client, server, monkeypatch):
-    server.faults["/history"] = [hang_up, raw("", 503)]
+    server.faults["/history"] = [raw("", 503), hang_up, raw("", 503)]
     assert len(client.run(text_to_image())) == 1
     monkeypatch.setattr(queueing, "OUTAGE_SECONDS", 0.05)
     server.faults.update({"/history": hang_up, "/queue": hang_up})
@@ -172,6 +175,25 @@ def test_a_reply_that_is_not_comfyuis(client, server, monkeypatch, route, fault,
         monkeypatch.setattr(downloads, "TRANSFER_SECONDS", 0.1)
     server.polls, server.faults[route] = 1, fault
     assert cause in failure(client)
+
+
+@pytest.mark.parametrize("answer", [raw('{"error": "no route"}', 404), raw("<html>Comfy</html>")])
+def test_a_server_with_no_history_gets_no_job_and_no_upload(client, server, answer):
+    server.faults["/history"] = answer
+    graph = {"1": node("LoadImage", image=b"pixels"), "2": node("SaveImage", images=["1", 0])}
+    said = failure(client, graph)
+    assert "Nothing was queued" in said
+    assert "Comfy Cloud" in said
+    assert {request.method for request in server.requests} == {"GET"}
+
+
+def test_requests_and_retries_are_logged_without_secrets(server, caplog):
+    caplog.set_level("DEBUG", "pytest_comfyjudge")
+    server.faults["/history"] = [None, raw("", 503)]
+    ComfyUI(f"{server.url}?token=s3cret", headers={"X-Key": "s3cret"}).run(text_to_image())
+    assert f"POST {server.url}/prompt: 200" in caplog.messages
+    assert any(said.startswith("asking again") and "503" in said for said in caplog.messages)
+    assert "s3cret" not in caplog.text
 
 
 def test_a_server_that_is_down(client, server):

@@ -163,3 +163,12 @@ def test_a_python_without_it_gets_a_line_that_keeps_its_torch(home, capsys, monk
     line = capsys.readouterr().out.splitlines()[-1]
     assert str(home / "venv") in line
     assert line.endswith(" torch==2.6.0+cu124")
+
+
+def test_the_checks_come_from_the_variables_but_for_the_run_time(nodes, monkeypatch):
+    monkeypatch.setenv("COMFYJUDGE_MAX_SECONDS", "60")
+    assert "Kept 1 of 1" in nodes.ComfyJudgeGate().judge(batch(60), "", "screen")["result"][2]
+    monkeypatch.setenv("COMFYJUDGE_SIZE", "64x64")
+    text = nodes.ComfyJudgeGate().judge(batch(60), "", "screen")["result"][2]
+    assert "Kept 0 of 1" in text
+    assert "64x64" in text

@@ -27,7 +27,7 @@ def test_every_request_has_the_headers_the_login_and_the_query(server):
     address = server.url.replace("//", "//ana:p%40ss@") + "?token=abc"
     ComfyUI(address, headers={"X-Key": "a, b: c"}).run(LOAD)
     basic = "Basic " + base64.b64encode(b"ana:p@ss").decode()
-    assert len(server.requests) == 4
+    assert {request.method for request in server.requests} == {"GET", "POST"}
     assert {
         (r.headers["X-Key"], r.headers["Authorization"], r.query["token"]) for r in server.requests
     } == {("a, b: c", basic, "abc")}

@@ -172,7 +172,9 @@ def test_real_graphs_take_a_prompt_and_a_seed(data):
                 read_prompt(file)
             continue
         savers = [key for key, name, _ in workflow.inputs() if name == "images"]
-        assert {prompt_behind(workflow.graph(), key, False) for key in savers} - {None} == {"a cat"}
+        assert {prompt_behind(workflow.graph(), key, False).text for key in savers} - {""} == {
+            "a cat"
+        }
         values = [value for *_, value in workflow.inputs()]
         assert all(text in values for text in read_prompt(file).negative), file.name
         taken += 1
@@ -217,7 +219,7 @@ def test_a_change_that_another_would_undo_is_refused():
     }
     workflow = Workflow(graph)
     workflow.edit({"Style.value": "ink"}, None, 3)
-    assert prompt_behind(workflow.graph(), "7", False) == "a fox, ink"
+    assert prompt_behind(workflow.graph(), "7", False).text == "a fox, ink"
     with pytest.raises(WorkflowError, match=r'"Style".* would do nothing'):
         Workflow(graph).edit({"Style.value": "ink"}, "a cat", None)
     with pytest.raises(WorkflowError, match="sets every seed"):
@@ -267,7 +269,7 @@ def test_a_gate_is_passed_through_and_judges_the_new_prompt(own, changed):
         "8": node("ComfyJudgeGate", images=["6", 0], prompt=own),
         "7": node("SaveImage", images=["8", 0]),
     }
-    assert prompt_behind(Workflow(graph).graph(), "7", False) == "a fox"
+    assert prompt_behind(Workflow(graph).graph(), "7", False).text == "a fox"
     assert prompted(graph) == {"3.text": "a cat"} | changed
 
 
@@ -293,5 +295,5 @@ def test_a_seed_is_followed_to_its_node(source, seed):
 )
 def test_the_reported_graphs(data, name, saver, prompt, place):
     graph = json.loads((data / "reported" / f"{name}.json").read_text())
-    assert prompt_behind(Workflow(graph).graph(), saver, False) == prompt
+    assert prompt_behind(Workflow(graph).graph(), saver, False).text == prompt
     assert prompted(graph) == {place: "a cat"}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_comfyjudge.comfyui_graph.editor import from_workflow
 from pytest_comfyjudge.core.errors import PromptNotFound
 from tests.support.files import embedded, encode, graph, png_with
 
@@ -94,3 +95,12 @@ def test_workflow_never_overrules_the_graph_that_ran():
     workflow = drawing((1, "Reroute", [], {"": 2}), LION)
     with pytest.raises(PromptNotFound):
         embedded(png_with(prompt=graph(pos=encode(["llm", 0])), workflow=workflow))
+
+
+def test_link_numbers_as_text_and_an_input_with_no_name():
+    data = drawing((1, "CLIPTextEncode", ["a lion"], {}))
+    clean = from_workflow(data).nodes
+    data["links"] = [[str(link[0]), float(link[1]), *link[2:]] for link in data["links"]]
+    data["nodes"][1]["inputs"].append({"name": None, "link": None})
+    assert from_workflow(data).nodes == clean
+    assert clean["91"].links().keys() == {"positive", "negative"}

@@ -277,3 +277,25 @@ def test_the_word_that_finds_a_region_is_no_part_of_the_prompt(kind):
 )
 def test_the_reported_files(data, name, text):
     assert read_prompt(data / "reported" / f"{name}.png").text == text
+
+
+@pytest.mark.parametrize(
+    ("box", "text"),
+    [
+        (node("Textbox", text="from the run before", passthrough=["first", 0]), "a lion"),
+        (node("Textbox", text="a tiger", passthrough=""), "a tiger"),
+        (node("Text Box", text="", text_input=["first", 0]), "a lion"),
+        (node("Prompt Box", text="a lion", override=["first", 0]), "a lion"),
+    ],
+)
+def test_a_text_box_with_a_second_input(box, text):
+    assert text_of(box, first=node("Textbox", text="a lion")) == text
+
+
+def test_a_text_box_whose_two_texts_differ_is_not_guessed_at():
+    with pytest.raises(PromptNotFound, match="Text Box"):
+        text_of(node("Text Box", text="a tiger", text_input="a lion"))
+
+
+def test_the_reported_passthrough(data):
+    assert read_prompt(data / "unnamed" / "passthrough.png").text == "a windmill at noon"

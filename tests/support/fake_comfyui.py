@@ -1,4 +1,4 @@
-"""A loopback server that answers as ComfyUI 0.3.64 does, or as badly as asked.
+"""A loopback server that answers as ComfyUI does, or as badly as asked.
 
 Its nodes compute nothing, except that a picture is loaded, inverted and saved.
 tests/comfyui/test_stand_in.py holds it to the exchanges recorded from a real server.
@@ -113,6 +113,8 @@ class FakeComfyUI(ThreadingHTTPServer):
         """From a seed to a picture."""
         self.types = dict(TYPES)
         """Its /object_info. An output node that a test adds here lists no file."""
+        self.replacements = None
+        """Its /node_replacements, a route that 0.3.64 does not have."""
         self._jobs, self._cache, self._counters = {}, {}, Counter()
         self._numbers = iter(range(10**6))
 
@@ -150,6 +152,8 @@ class FakeComfyUI(ThreadingHTTPServer):
                 return 200, {job: self.history[job]} if job in self.history else {}
             case "GET", ["object_info"]:
                 return 200, self.types
+            case "GET", ["node_replacements"] if self.replacements is not None:
+                return 200, self.replacements
             case "GET", ["view"]:
                 key = tuple(request.query.get(name) for name in ("type", "subfolder", "filename"))
                 return (200, self.files[key]) if key in self.files else (404, b"")
