@@ -7,9 +7,10 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from ..checks.screen.merged import merged_frames
 from ..core.case import FROM_WORKFLOW, Case
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
-from ..metadata.embedded import embedded_prompt, with_seed
+from ..metadata.embedded import embedded_prompt, file_origin
 from ..prompts.syntax import check_prompt
 from ..settings.table import Settings
 from .cache import Cache
@@ -48,7 +49,8 @@ def screened_batches(
                 job.source, case.frame_count, settings, cache, case.prompt
             )
             references.attach(case, index)
-            case.origin = with_seed(case.origin, job.source)
+            case.origin = file_origin(case.origin, job.source)
+            case.findings += merged_frames(case, settings)
         except InputError as error:
             case.problem = str(error)
         except MemoryError:
