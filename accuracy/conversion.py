@@ -17,6 +17,7 @@ import requests
 from pytest_comfyjudge.comfyui_graph.conversion import to_api
 from pytest_comfyjudge.comfyui_graph.editor import EDITOR_ONLY
 from pytest_comfyjudge.comfyui_graph.errors import Unreadable
+from pytest_comfyjudge.comfyui_graph.node_types import NodeTypes
 
 EXPORT = """async (workflow) => {
     await app.loadGraphData(workflow, true, false, null, {
@@ -123,6 +124,7 @@ def main():
         info = json.loads(arguments.object_info.read_bytes())
     else:
         info = requests.get(f"{arguments.server}/object_info", timeout=600).json()
+    types = NodeTypes(lambda route: info if route == "/object_info" else {})
     every = dict(templates())
     known = {name: data for name, data in every.items() if kinds(data) <= info.keys()}
     exports = json.loads(arguments.exports.read_bytes()) if arguments.exports.exists() else {}
@@ -132,7 +134,7 @@ def main():
     tally = Counter()
     for name, workflow in known.items():
         try:
-            ours = to_api(workflow, info)
+            ours = to_api(workflow, types)
         except Unreadable as error:
             outcome, lines = "refused", [str(error)]
         else:

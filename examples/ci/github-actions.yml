@@ -25,7 +25,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           repository: Comfy-Org/ComfyUI
-          ref: v0.3.64 # The version that your nodes must work with.
+          ref: v0.33.1 # The version that your nodes must work with.
           path: .comfyui # pytest does not look in a folder whose name starts with a dot.
       - uses: actions/setup-python@v6
         with:

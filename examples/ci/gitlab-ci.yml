@@ -4,7 +4,7 @@ judge:
   image: python:3.12
   timeout: 30m
   variables:
-    COMFYUI_VERSION: v0.3.64 # The version that your nodes must work with.
+    COMFYUI_VERSION: v0.33.1 # The version that your nodes must work with.
     COMFYJUDGE_PANEL: local
     COMFYJUDGE_CACHE_DIR: $CI_PROJECT_DIR/.judge-cache
     HF_HOME: $CI_PROJECT_DIR/.models

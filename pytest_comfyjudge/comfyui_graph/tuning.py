@@ -72,9 +72,8 @@ class Tuner:
         # A fault hides what else is wrong, so its remedy is first tried alone, on the same seed.
         if self.changes in self._tried or self._faults.issuperset(faults):
             persisting = {each.problem for each in advice} & self._reseeded_for
-            self._apply(
-                self._extremes(faults) or ({} if faults else self._stronger_settings(persisting))
-            )
+            stronger = {} if faults else self._stronger_settings(persisting)
+            self._apply(self._extremes(faults) or stronger)
             self._reseeded_for.update(each.problem for each in advice)
             self._apply(self._reworded(advice, "missing") | self._reworded(advice, "unwanted"))
             self._apply(self._next_seeds())

@@ -126,9 +126,6 @@ def file_origin(origin: Mapping[str, Any], source: Source) -> Mapping[str, Any]:
     return {**{name: value for name, value in found.items() if value is not None}, **origin}
 
 
-with_seed = file_origin
-
-
 def find_seed(metadata: Metadata) -> int | str | None:
     """The seeds of a graph that has several are joined by `+`, since all of them made it."""
     for key in ("prompt", "parameters", "invokeai_metadata", "comment"):

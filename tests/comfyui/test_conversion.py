@@ -42,7 +42,7 @@ RENAMED = {
     "Sink": [{"new_node_id": "Source"}],
 }
 INFO = {
-    "Source": described(),
+    "Source": described() | {"output": ["IMAGE", "MODEL"]},
     "Sink": described(image="IMAGE", model="MODEL", steps=INT),
     "Sampler": described(model="MODEL", seed=INT, steps=INT, sampler=[["euler", "ddim"]]),
     "Encode": described(text=["STRING", {"dynamicPrompts": True}]),
@@ -56,9 +56,10 @@ INFO = {
     "Stack": described(loras=ROWS, steps=INT),
     "PackedStack": described("custom_nodes.pack", loras=ROWS),
     "Graded": described(tone=["TONE_WHEEL", {"socketless": True}], steps=INT),
+    "Bare": described(tone="TONE", steps=INT),
     "Future": described(rows="COMFY_DYNAMICTABLE_V3"),
     "Dial": described("custom_nodes.pack", steps="DIAL"),
-    "Newer": described(mask="MASK", images="COMFY_AUTOGROW_V3", steps=INT),
+    "Newer": described(mask=["MASK", {"default": None}], images="COMFY_AUTOGROW_V3", steps=INT),
     "Webcam": described(image="WEBCAM"),
     "Seed Everywhere": described("custom_nodes.pack", seed=INT),
 }
@@ -231,6 +232,7 @@ def test_subgraphs_nest_and_each_use_has_its_own_values():
         ([(1, "Stack", [10**9], {})], "node 1 .* no number of rows"),
         ([(1, "Graded", [0.5, 20], {})], "node 1 .* tone is a widget of the type TONE_WHEEL"),
         ([(1, "Graded", {"tone": 0.5}, {})], "node 1 .* TONE_WHEEL"),
+        ([(1, "Bare", [1, 20], {})], "node 1 .* tone is a widget of the type TONE"),
         ([(1, "Future", [1], {})], "node 1 .* COMFY_DYNAMICTABLE_V3"),
         ([(1, "Dial", [1], {"steps": None})], "node 1 .* DIAL"),
         ([(1, "Sink", [], {None: 9}), SOURCE], r"node 1 \(Sink\) has a link into an input with no"),

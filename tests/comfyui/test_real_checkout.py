@@ -1,6 +1,7 @@
 """Against a real ComfyUI checkout, named by COMFYJUDGE_TEST_COMFYUI_DIR. It needs no GPU.
 
-COMFYJUDGE_TEST_COMFYUI_PYTHON names its Python, if that is neither this one nor in its own venv.
+Use 0.33 or later; 0.3.64 must pass too. COMFYJUDGE_TEST_COMFYUI_PYTHON names its Python, if that is
+neither this one nor in its own venv.
 """
 
 import json
@@ -19,6 +20,7 @@ from tests.support.panels import picture
 
 CHECKOUT = os.environ.get("COMFYJUDGE_TEST_COMFYUI_DIR")
 PYTHON = os.environ.get("COMFYJUDGE_TEST_COMFYUI_PYTHON", "")
+OFFLINE = "--disable-api-nodes"
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ci" / "vignette-nodes"
 
 pytestmark = pytest.mark.skipif(not CHECKOUT, reason="COMFYJUDGE_TEST_COMFYUI_DIR is not set")
@@ -26,6 +28,7 @@ pytestmark = pytest.mark.skipif(not CHECKOUT, reason="COMFYJUDGE_TEST_COMFYUI_DI
 
 @pytest.fixture(autouse=True)
 def _its_python(isolated, monkeypatch):
+    monkeypatch.setenv("COMFYJUDGE_COMFYUI_ARGS", OFFLINE)
     monkeypatch.setenv("COMFYJUDGE_COMFYUI_PYTHON", PYTHON)
 
 
@@ -35,7 +38,7 @@ def with_the_nodes(tmp_path, monkeypatch):
     (tmp_path / "custom_nodes").mkdir()
     assert main(["install-nodes", str(tmp_path)]) == 0
     monkeypatch.chdir(tmp_path / "custom_nodes" / "comfyjudge")
-    monkeypatch.setenv("COMFYJUDGE_COMFYUI_ARGS", "--cpu")
+    monkeypatch.setenv("COMFYJUDGE_COMFYUI_ARGS", f"--cpu {OFFLINE}")
     monkeypatch.setattr(hosting, "runs", [])
     yield ComfyUI(comfyui_dir=CHECKOUT)
     for run in hosting.runs:
@@ -63,10 +66,41 @@ def test_the_example_pack_under_xdist(pytester):
 def test_a_pack_that_fails_to_import(pytester):
     shutil.copytree(EXAMPLE, pytester.path, dirs_exist_ok=True)
     pytester.makepyfile(__init__="import comfy.no_such_module")
-    flags = f"--judge-comfyui-dir={CHECKOUT}", "--judge-panel=screen", "--judge-comfyui-args=--cpu"
-    result = pytester.runpytest_subprocess(*flags)
+    flags = f"--judge-comfyui-dir={CHECKOUT}", "--judge-panel=screen"
+    result = pytester.runpytest_subprocess(*flags, f"--judge-comfyui-args=--cpu {OFFLINE}")
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["*could not import the node pack*", "*|*comfy.no_such_module*"])
+
+
+OVERWRITES = """
+import folder_paths
+
+class Overwrite:
+    INPUT_TYPES = classmethod(lambda _: {"required": {"images": ("IMAGE",), "name": ("STRING",)}})
+    FUNCTION, RETURN_TYPES = "write", ("IMAGE",)
+
+    def write(self, images, name):
+        with open(folder_paths.get_annotated_filepath(name), "wb") as file:
+            file.write(b"painted over")
+        return (images,)
+
+NODE_CLASS_MAPPINGS = {"Overwrite": Overwrite}
+"""
+
+
+def test_the_checkouts_input_is_loaded_and_never_changed(pytester):
+    pytester.makepyfile(__init__=OVERWRITES)
+    for name in ("first", "second"):
+        graph = {
+            name: node("LoadImage", image="example.png"),
+            "2": node("Overwrite", images=[name, 0], name="example.png"),
+            "3": node("SaveImage", images=["2", 0], filename_prefix="out"),
+        }
+        (pytester.path / f"test_{name}.workflow.json").write_text(json.dumps(graph))
+    before, flags = files(), (f"--judge-comfyui-dir={CHECKOUT}", "--judge-panel=screen")
+    result = pytester.runpytest_subprocess(*flags, f"--judge-comfyui-args=--cpu {OFFLINE}")
+    result.assert_outcomes(passed=2)
+    assert files() == before
 
 
 def judged(client, kind, first, second, **inputs):

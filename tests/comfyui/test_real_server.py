@@ -1,4 +1,7 @@
-"""Against a real ComfyUI, named by COMFYJUDGE_TEST_SERVER. It needs no checkpoint and no GPU."""
+"""Against a real ComfyUI, named by COMFYJUDGE_TEST_SERVER. It needs no checkpoint and no GPU.
+
+Use 0.33 or later. On 0.3.64 the tests of newer nodes are skipped, and the rest must pass.
+"""
 
 import json
 import os
@@ -28,6 +31,13 @@ def address(pytestconfig):
 @pytest.fixture
 def real(address):
     return ComfyUI(address, timeout=120, queue_timeout=300)
+
+
+@pytest.fixture
+def recent(real, address):
+    if requests.get(f"{address}/node_replacements").status_code == 404:
+        pytest.skip("this needs ComfyUI 0.33 or later")
+    return real
 
 
 def save(source, title=None):
@@ -99,7 +109,7 @@ def test_a_clip(real, tmp_path, suffix):
     [
         (NO_MODEL, r'refused the graph: node 6 "Model".*missing.safetensors'),
         (NO_MODEL | {"1": empty(), "2": save("1")}, r'only some outputs: node 6 "Model"'),
-        ({"1": node("NoSuchNode"), "2": save("1")}, "NoSuchNode does not exist"),
+        ({"1": node("NoSuchNode"), "2": save("1")}, "NoSuchNode'? (not found|does not exist)"),
         ({"1": empty(size=0), "2": save("1")}, r"node 1 \(EmptyImage\): Value 0 smaller than min"),
         ({"1": empty(), "2": node("PreviewAny", source=["1", 0])}, "no files to judge"),
         (
@@ -150,3 +160,61 @@ def test_a_workflow_file_over_seeds(real, address, pytester, capsys):
     assert rows() == [(0, "good"), (1, "good"), (2, "good")]
     assert main(["run", str(file), "--seeds=5-7", *(f"--{o}" for o in options)]) == 0
     assert rows() == [(5, "good"), (6, "good"), (7, "good")]
+
+
+def test_a_video_in_which_nothing_moves(real, tmp_path):
+    options = {"fps": 8.0, "lossless": True, "quality": 80, "method": "default"}
+    graph = {
+        "1": node("LoadImage", image=picture(3)),
+        "2": node("RepeatImageBatch", image=["1", 0], amount=17),
+        "3": node("SaveAnimatedWEBP", images=["2", 0], filename_prefix="comfyjudge/a", **options),
+    }
+    judge, [clip] = Panel(panel="screen"), real.run(graph)
+    for given in (clip, clip.save(tmp_path / clip.name)):
+        assert "frozen: its graph made 17 frames" in judge(given).reasons[0]
+    assert judge(real.run(graph, {"2.amount": 1}))
+
+
+def test_max_seconds_times_the_work_and_not_the_cache(real):
+    graph = INVERT | {"1": node("LoadImage", image=picture(8))}
+    real.run(graph)
+    assert "from its cache" in Panel(panel="screen")(real.run(graph), max_seconds=60).error
+    for _ in range(2):
+        [verdict] = real.assert_good_workflow(graph, panel="screen", max_seconds=60)
+        assert 0 < verdict.details["max_seconds"]["seconds"] < 60
+
+
+def test_an_exr_beside_a_png_by_a_new_choice_of_format(recent):
+    as_png = {"format": "png", "format.bit_depth": "16-bit", "format.input_color_space": "sRGB"}
+    deep = node("SaveImageAdvanced", "Deep", images=["2", 0], filename_prefix="deep", **as_png)
+    seen = []
+    for inputs, suffix in (({}, "png"), ({"Deep.format": "exr"}, "exr")):
+        result = recent.run(INVERT | {"5": deep}, {"Source.image": picture(5)} | inputs)
+        assert [output.name[-3:] for output in result] == ["png", suffix]
+        assert Panel(panel="screen")(result, checks=[lambda sample: seen.append(sample.image)])
+        assert close(result[0], seen[-1])
+
+
+def test_a_choice_with_its_new_sub_input(recent):
+    by_factor = {"resize_type": "scale by multiplier", "resize_type.multiplier": 2.0}
+    resize = node("ResizeImageMaskNode", "Resize", input=["1", 0], scale_method="area", **by_factor)
+    inputs = {"Resize.resize_type": "scale width", "Resize.resize_type.width": 24}
+    [output] = recent.run({"1": empty(), "2": resize, "3": save("2")}, inputs)
+    assert output.open().size == (24, 24)
+
+
+def test_only_the_after_picture_of_a_comparison(recent):
+    compare = node("ImageCompare", image_a=["1", 0], image_b=["2", 0], compare_view="")
+    graph = {"1": INVERT["1"], "2": INVERT["2"], "3": compare}
+    [output] = recent.run(graph, {"Source.image": picture(6)})
+    assert close(output, ImageOps.invert(picture(6)))
+
+
+def test_a_renamed_node_is_checked_as_its_successor(recent):
+    """Every renamed node of ComfyUI's own needs a model, so the test stops at its validation."""
+    graph = {
+        "1": node("T2IAdapterLoader", t2i_adapter_name="missing.safetensors"),
+        "2": node("PreviewAny", source=["1", 0]),
+    }
+    with pytest.raises(WorkflowError, match=r"\(ControlNetLoader\).*control_net_name: 'missing"):
+        recent.run(graph)
