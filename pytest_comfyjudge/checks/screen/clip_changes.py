@@ -75,23 +75,24 @@ def find_overlay(frames: Levels) -> tuple[int, float] | None:
         low, middle, high = np.percentile(progress, [20, 50, 80], axis=1)
         together = (high - low).max() < 0.3
         settled = abs(light[-1] - onset[-1])[covered].mean() < 12
-        if together and settled and _lies_on_top(onset, light[-1], covered):
+        pair = frames[start - 1], frames[start + steps - 1]
+        if together and settled and _lies_on_top(*pair, frames[-1], covered, steps):
             return start - 1 + int(np.argmax(middle > 0.15)), float(covered.mean())
     return None
 
 
-def _lies_on_top(onset: Pixels, last: Levels, covered: Mask) -> bool:
+def _lies_on_top(old: Levels, new: Levels, last: Levels, covered: Mask, steps: int) -> bool:
     """Whether the scene goes on around a patch, or under a veil that came too fast for a fade."""
-    before, after = onset[0], onset[-1]
+    before, after, end = (each.max(-1).astype(np.float32) for each in (old, new, last))
     # A light that is switched on keeps the contrast of what it lights, and an overlay hides it.
     (variance, covariance), _ = np.cov(before[covered], after[covered])
     if covariance > (1 - OPACITY) * variance + 25:
         return False
-    if covered.mean() > 0.5 and _shape_likeness(before, after) > SAME_SHAPES:
-        return len(onset) <= 4
+    if covered.mean() > 0.5 and _shape_likeness(old, new) > SAME_SHAPES:
+        return steps <= 3
     if covered.mean() > 0.7:
         return False
-    motion, change = (np.median(abs(each - after)[~covered]) for each in (last, before))
+    motion, change = (np.median(abs(each - after)[~covered]) for each in (end, before))
     # Where something moves, about as much turns dark as turns bright.
     return bool(change < 4 + 1.5 * motion and (before - after > 40).sum() < 0.4 * covered.sum())
 
@@ -101,15 +102,15 @@ def _change(a: Levels, b: Levels) -> float:
 
 
 def _unrelated(a: Levels, b: Levels) -> bool:
-    greys = a.mean(-1), b.mean(-1)
-    if min(grey.std() for grey in greys) < LEAST_CONTRAST:
+    if min(a.mean(-1).std(), b.mean(-1).std()) < LEAST_CONTRAST:
         return False
     shared_colour = np.minimum(_palette(a), _palette(b)).sum()
-    return bool(shared_colour < SAME_COLOURS and _shape_likeness(*greys) < SAME_SHAPES)
+    return bool(shared_colour < SAME_COLOURS and _shape_likeness(a, b) < SAME_SHAPES)
 
 
-def _shape_likeness(a: Pixels, b: Pixels) -> float:
-    """The best correlation of two grey pictures, allowing for a small move of the camera."""
+def _shape_likeness(first: Levels, second: Levels) -> float:
+    """The best correlation of two pictures in grey, allowing for a small move of the camera."""
+    a, b = first.mean(-1), second.mean(-1)
     middle = a[3:-3, 3:-3].ravel()
     moved = [b[y : y + SIDE - 6, x : x + SIDE - 6].ravel() for y, x in product(range(7), repeat=2)]
     with np.errstate(all="ignore"):
