@@ -17,7 +17,7 @@ from .data import Rated, read_rated
 from .simulation import KINDS, compared, false_calls, scored
 
 TRIALS = 2000
-SHAPES = ((4, 1, 1), (4, 4, 4), (8, 1, 2), (12, 4, 3), (30, 1, 2))
+SHAPES = ((4, 1, 1), (4, 4, 4), (6, 1, 3), (8, 1, 2), (12, 4, 3), (30, 1, 2))
 """Prompts, images of each, and judges."""
 
 
@@ -53,16 +53,15 @@ def against_people(folder: Path, sheet: Path) -> None:
     for (old, before), (new, after) in itertools.combinations(generators.items(), 2):
         people, judge = (versus(before, after, each) for each in (ratings, scores))
         agreement[people.outcome, judge.outcome] += 1
-        prompts = judge.judges["quality"].found.prompts
+        prompts = judge.judges["quality"].prompts
         print(f"| {old} | {new} | {prompts} | {_cell(people)} | {_cell(judge)} |")
     for (people_said, judge_said), times in agreement.items():
         print(f"people {people_said}, quality {judge_said}: {times}")
 
 
 def _cell(comparison: Comparison) -> str:
-    measure = comparison.judges["quality"]
-    interval = " to ".join(map(measure.signed, measure.found.interval or ()))
-    return f"{measure.signed(measure.found.difference)} ({interval}) {comparison.outcome}"
+    *_, difference, interval, _, _ = comparison.table()[1]
+    return f"{difference} ({interval}) {comparison.outcome}"
 
 
 def against_chance() -> None:

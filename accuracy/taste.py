@@ -87,7 +87,7 @@ def scores(vectors: np.ndarray, likes: np.ndarray, held: np.ndarray, way: str) -
         )
         marks = np.arange(len(liked) + len(others)) < len(liked)
         metric = None if way == "plain probe" else typical.metric
-        weights, _ = learning.line(np.vstack([liked, others]), marks, metric)
+        weights, _ = learning.ridge_regression(np.vstack([liked, others]), marks, metric)
         rows.append(vectors[held] @ weights)
     return np.array(rows)
 

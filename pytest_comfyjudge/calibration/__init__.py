@@ -1,12 +1,12 @@
-"""Set thresholds from a person's own labels: each judge, and the panel's vote, against them."""
+"""Measure the judges against a person's own labels, and fit their thresholds to those."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ..core.decision import CRITIC, Rules, deciding, trace
 from ..core.errors import InputError
 from ..core.opinion import Opinion
-from ..core.vote import Rules, counted
 from ..pipeline.registry import BUILT_IN
 from .fitted import Calibration, Figures
 from .labels import Labelled, Row, from_records, read_scores, scale_of
@@ -20,9 +20,22 @@ def calibrate(
     labelled: Labelled,
     thresholds: Mapping[str, float],
     veto: Sequence[str] = (),
-    stand_ins: Sequence[str] = (),
+    fallback: Sequence[str] = (),
 ) -> Calibration:
-    """The last three are the current settings, which the fitted thresholds are set beside."""
+    """Measure each judge and the panel against the labels, and fit their thresholds.
+
+    Args:
+        labelled: From `read_scores` or `from_records`.
+        thresholds: Each judge's current threshold, which the fitted one is compared with.
+        veto: The judges whose bad vote is final.
+        fallback: The judges that are asked where the critic gives no vote.
+
+    Raises:
+        InputError: The labels are all good, or all bad.
+
+    Example:
+        print(calibrate(read_scores("labels.csv"), {"aesthetic": 6.0, "clip": 0.24}).text())
+    """
     # Sorted, so that the order of a file's rows cannot change the folds.
     rows = sorted((row for row in labelled.rows if row.scores or row.votes), key=_content)
     notes = list(labelled.notes)
@@ -48,7 +61,7 @@ def calibrate(
         prompts=prompts,
         by_prompt=by_prompt,
         judges={judge: table.judge(judge, thresholds) for judge in table.judges},
-        panel=table.panel(thresholds, Rules(veto=veto, stand_ins=stand_ins)),
+        panel=table.panel(thresholds, veto, fallback),
         notes=notes,
         scales=table.scales,
     )
@@ -99,8 +112,8 @@ class _Table:
             figures.fitted = self._cross_validated(problem, scored)
         return figures
 
-    def panel(self, thresholds: Mapping[str, float], rules: Rules) -> Figures | None:
-        """The thresholds are fitted together: each judge's own best is not the vote's best."""
+    def panel(self, thresholds: Mapping[str, float], veto: Sequence[str], fallback: Sequence[str]) -> Figures | None:
+        """Fit the thresholds together, since what is best for each judge need not be for the vote."""
         tuned, voters = self.tuned, [*self.tuned, *self.votes]
         if not voters:
             return None
@@ -113,7 +126,7 @@ class _Table:
         for column, name in enumerate(tuned):
             cleared[:, column] = steps_cleared(self.scales[name], np.nan_to_num(self.scores[name]))
             reached[:, column] = self.scores[name] >= thresholds[name]
-        problem = Problem(self.good, cleared, _outcomes(voters, len(tuned), ballots, rules))
+        problem = Problem(self.good, cleared, _outcomes(voters, len(tuned), ballots, veto, fallback))
         figures = self._figures(rows, self._panel_score(voters))
         figures.current_thresholds = {name: thresholds[name] for name in tuned}
         figures.current = self._rates(problem.decide(reached), rows)
@@ -159,14 +172,17 @@ class _Table:
         return rates(problem.only(rows).cross_validate(groups), good, groups)
 
 
-def _outcomes(judges: Sequence[str], tuned: int, ballots: Floats, rules: Rules) -> Flags:
-    """Put each distinct ballot to the real vote, with the first `tuned` judges voting each way."""
+def _outcomes(judges: Sequence[str], tuned: int, ballots: Floats, veto: Sequence[str], fallback: Sequence[str]) -> Flags:
+    """Whether each image passes, for every way that the first `tuned` judges could vote.
+
+    It runs the real decision, once for each distinct combination of the other votes.
+    """
     codes = np.nan_to_num(ballots, nan=2).astype(np.int64)
     _, examples, kinds = np.unique(
         codes @ 3 ** np.arange(len(judges)), return_index=True, return_inverse=True
     )
     # A file's column names are read in lower case.
-    final = [judge for judge in judges if judge.lower() in map(str.lower, rules.veto)]
+    final = [judge for judge in judges if judge.lower() in map(str.lower, veto)]
     outcomes = np.zeros((len(examples), 2**tuned), dtype=bool)
     for kind, bits in np.ndindex(outcomes.shape):
         ballot = codes[examples[kind]].tolist()
@@ -174,7 +190,7 @@ def _outcomes(judges: Sequence[str], tuned: int, ballots: Floats, rules: Rules) 
             judges, ballot, [*(bits >> n & 1 for n in range(tuned)), *ballot[tuned:]], strict=True
         )
         votes = {j: Opinion("good" if vote else "bad") for j, code, vote in cast if code != 2}
-        silent = not any(judge in BUILT_IN and BUILT_IN[judge].remote for judge in votes)
-        relief = [judge for judge in rules.stand_ins if silent and judge in votes]
-        outcomes[kind, bits] = counted(votes, Rules(veto=final, stand_ins=relief)).good
+        asked = [judge for judge in fallback if judge in votes and CRITIC not in votes]
+        steps = trace(votes, {}, Rules(veto=votes.keys() & final), asked)
+        outcomes[kind, bits] = bool(steps) and deciding(steps).result == "good"
     return outcomes[kinds]

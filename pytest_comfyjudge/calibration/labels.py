@@ -1,5 +1,6 @@
-"""Images that a person has labelled: two piles of them, or a CSV file as anyone may save it."""
+"""Images that a person has labelled: two folders of them, or a CSV file as anyone may save it."""
 
+import base64
 import math
 import os
 import re
@@ -24,6 +25,7 @@ BAD = ("bad", "b", "no", "n", "false", "fail", "0", "0.0", "0,0")
 LABELS = dict.fromkeys(GOOD, True) | dict.fromkeys(BAD, False)
 EMPTY = frozenset(["", "-", "na", "n/a", "#n/a", "nan", "none", "null", "skipped", "failed"])
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
+NOT_JUDGES = ("label", "prompt", "image", "file", "thumbnail", "checksum")
 VOTE = "_vote"
 SCORE = "_score"
 _A_JUDGE = f"a judge's column, such as `label,{next(iter(BUILT_IN))}`"
@@ -32,7 +34,10 @@ T = TypeVar("T")
 
 
 def scale_of(judge: str, casts_vote: bool) -> Scale:
-    """Built-in judges with a threshold setting cast no vote, so one that does is the user's."""
+    """The scale of a CSV's judge.
+
+    A built-in judge with a threshold has no vote column, so one that has is the user's own.
+    """
     about = describe(judge)
     own = isinstance(about, Check) or (casts_vote and about.scale.threshold)
     return Scale() if own else about.scale
@@ -49,14 +54,14 @@ class Row:
     prompt: str = ""
     scores: Mapping[str, float] = field(default_factory=dict)
     votes: Mapping[str, bool] = field(default_factory=dict)
-    """True for good. Only of the judges that have no threshold setting."""
+    """True for good. It holds only the judges that have no threshold setting."""
 
 
 @dataclass(frozen=True)
 class Labelled:
     rows: Sequence[Row]
     notes: Sequence[str] = ()
-    """What was left out on the way in."""
+    """What was left out while reading."""
 
     def __post_init__(self) -> None:
         if len(self.rows) > MAX_ROWS:
@@ -64,15 +69,19 @@ class Labelled:
 
 
 class Mark(NamedTuple):
+    """One row of a CSV, for `learn`."""
+
     name: str
     file: Path | None
     """None if it was not found."""
     liked: bool | None
-    prompt: str = ""
+    prompt: str
+    thumbnail: bytes
+    """The JPEG that the report put in the CSV, if any."""
 
 
 def from_records(good: Sequence[Record], bad: Sequence[Record]) -> Labelled:
-    """Label judged images by the pile that they came from."""
+    """Label judged images by the folder that they came from."""
     return Labelled([_row(r, True) for r in good] + [_row(r, False) for r in bad])
 
 
@@ -88,31 +97,41 @@ def _row(record: Record, good: bool) -> Row:
 
 
 def read_scores(path: str | os.PathLike[str]) -> Labelled:
-    """Read the columns `label`, `prompt`, a score per judge and `JUDGE_vote`."""
+    """Read the columns `label`, `prompt`, a score for each judge, and `JUDGE_vote`.
+
+    Raises:
+        InputError: The file cannot be used. The message names the line and the fix.
+    """
     # Prompts are only compared with each other, so those in a legacy code page still work.
     with file_text(path) as text:
         return _read(Table(text, ["label"], _name, f"`label` and {_A_JUDGE}", MAX_ROWS))
 
 
 def read_marks(path: Path) -> list[Mark]:
-    """Read the columns `label`, `prompt`, and `file` or `image`."""
+    """Read the columns `label`, `prompt`, `thumbnail`, and `file` or `image`. Raises InputError."""
     with file_text(path) as text:
         sheet = Table(text, ["label"], _name, "`image` and `label`", MAX_ROWS)
-        if not (places := [name for name in ("file", "image") if name in sheet.names]):
+        if not sheet.names.keys() & {"file", "image"}:
             raise InputError(f"line {sheet.header_line} has no `image` column to name the pictures")
-        blank = [""] * len(sheet.lines)
-        prompts = sheet.column("prompt", str) if "prompt" in sheet.names else blank
-        names = [[cells[sheet.names[place]] for place in places] for _, cells in sheet.lines]
-        return [
-            Mark(clean(given[-1] or given[0]), _located(given, path.parent), liked, prompt)
-            for given, liked, prompt in zip(
-                names, sheet.column("label", _label), prompts, strict=True
-            )
-        ]
+        rows = ({name: cells[at] for name, at in sheet.names.items()} for _, cells in sheet.lines)
+        labels = sheet.column("label", _label)
+        return [_mark(*each, path.parent) for each in zip(rows, labels, strict=True)]
+
+
+def _mark(row: Mapping[str, str], liked: bool | None, folder: Path) -> Mark:
+    file, image, prompt = (row.get(name, "") for name in ("file", "image", "prompt"))
+    try:
+        thumbnail = base64.b64decode(row.get("thumbnail", ""))
+    except ValueError:
+        thumbnail = b""
+    # An image that was judged in memory has no file, whatever file has its name.
+    in_memory = thumbnail and "file" in row and not clean(file)
+    located = None if in_memory else _located([file, image], folder)
+    return Mark(clean(image or file), located, liked, clean(prompt), thumbnail)
 
 
 def _located(names: Sequence[str], folder: Path) -> Path | None:
-    """A name may be a file's address, or start at the current folder or at the sheet's."""
+    """Each name may be a `file:` URL, or a path from the current folder or from the CSV's."""
     for name in (each for given in names for each in (given, clean(given))):
         path = url2pathname(urlsplit(name).path) if name.startswith("file:") else name
         for start in (Path(), folder):
@@ -157,7 +176,7 @@ def _read(sheet: Table) -> Labelled:
 
 def _judges(sheet: Table) -> tuple[dict[str, str], dict[str, str]]:
     """For each judge, the column with its scores, and the one with its votes."""
-    names = [name for name in sheet.names if name not in ("label", "prompt", "image", "file")]
+    names = [name for name in sheet.names if name not in NOT_JUDGES]
     votes = {name.removesuffix(VOTE): name for name in names if name.endswith(VOTE)}
     if paired := {judge: judge + SCORE for judge in votes if judge + SCORE in names}:
         # The layout of `--csv`, which has both columns for every judge and check.

@@ -1,4 +1,4 @@
-"""A taste from a few marks: the line that parts them, and how well it holds on other marks."""
+"""Fit a linear classifier to a few marks, and cross-validate it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,12 +20,12 @@ REPEATS = 5
 
 @dataclass(frozen=True)
 class Typical:
-    """What is known of generated pictures before any mark. `python -m accuracy.taste` fits it."""
+    """A prior on generated pictures. `python -m accuracy.taste` fits it."""
 
     model: str
     """The hash of the weights of the SigLIP that it holds for."""
     pictures: Floats
-    """Embeddings of varied ones. They take the disliked ones' place where there are none."""
+    """Embeddings of varied pictures, used as the disliked ones where there are none."""
     subjects: Floats
     """[width, n]: directions in which pictures differ by what they show, which count for less."""
     looks: Floats
@@ -45,12 +45,12 @@ def typical() -> Typical:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Fit:
     weights: Floats
     bias: float
     """With `weights`, the log odds of a like."""
     agreement: Estimate
-    """The AUC, with each mark scored by a fit that had no mark of its group."""
+    """The cross-validated AUC."""
 
     @property
     def is_worth_keeping(self) -> bool:
@@ -62,7 +62,10 @@ class Lesson:
 
 
 def grouped(prompts: Sequence[str], liked: Sequence[object]) -> tuple[Ints, bool]:
-    """A number for each prompt, if each kind of mark has three; or else one for each picture."""
+    """The groups for cross-validation, and whether they are prompts.
+
+    They are if each label has three prompts. Otherwise each picture is a group of its own.
+    """
     keys = [" ".join(prompt.lower().split()) or place for place, prompt in enumerate(prompts)]
     sizes = Counter(kind for _, kind in set(zip(keys, liked, strict=True)))
     enough = all(size >= min(3, liked.count(kind)) for kind, size in sizes.items())
@@ -71,20 +74,20 @@ def grouped(prompts: Sequence[str], liked: Sequence[object]) -> tuple[Ints, bool
     return np.array([keys.index(key) for key in keys]), True
 
 
-def learn(vectors: Floats, liked: Flags, groups: Ints, metric: Floats | None) -> Lesson:
-    """Each kind needs marks in two groups or more."""
+def learn(vectors: Floats, liked: Flags, groups: Ints, metric: Floats | None) -> Fit:
+    """Fit to all the marks, and cross-validate by group. Each label needs two groups or more."""
     held_out = np.zeros(len(liked))
     for folds in deal(liked, groups, REPEATS):
         for fold in np.unique(folds):
             out = folds == fold
-            weights, bias = line(vectors[~out], liked[~out], metric)
+            weights, bias = ridge_regression(vectors[~out], liked[~out], metric)
             held_out[out] += (vectors[out] @ weights + bias) / REPEATS
-    weights, bias = line(vectors, liked, metric)
-    slope, shift = _odds(held_out, liked)
-    return Lesson(weights * slope, bias * slope + shift, auc(held_out, liked, groups))
+    weights, bias = ridge_regression(vectors, liked, metric)
+    slope, shift = _platt_scaling(held_out, liked)
+    return Fit(weights * slope, bias * slope + shift, auc(held_out, liked, groups))
 
 
-def line(vectors: Floats, liked: Flags, metric: Floats | None) -> tuple[Floats, float]:
+def ridge_regression(vectors: Floats, liked: Flags, metric: Floats | None) -> tuple[Floats, float]:
     """Ridge regression in which both kinds weigh the same, and zero lies midway between them."""
     middle = (vectors[liked].mean(axis=0) + vectors[~liked].mean(axis=0)) / 2
     sizes = np.where(liked, liked.sum(), (~liked).sum())
@@ -96,7 +99,7 @@ def line(vectors: Floats, liked: Flags, metric: Floats | None) -> tuple[Floats, 
     return weights, float(-middle @ weights)
 
 
-def _odds(scores: Floats, liked: Flags) -> tuple[float, float]:
+def _platt_scaling(scores: Floats, liked: Flags) -> tuple[float, float]:
     """Platt's slope and shift, with soft targets, so that a few marks give no certainty."""
     sizes, unit = np.where(liked, liked.sum(), (~liked).sum()), scores.std() or 1.0
     wanted = np.where(liked, sizes + 1, 1) / (sizes + 2)
@@ -110,8 +113,8 @@ def _odds(scores: Floats, liked: Flags) -> tuple[float, float]:
     return float(slope / unit), float(shift)
 
 
-def most_telling(vectors: Floats, odds: Floats, marked: Floats, number: int) -> list[int]:
-    """The places of the pictures that it is least sure of, and that are unlike any marked one."""
+def most_informative(vectors: Floats, odds: Floats, marked: Floats, number: int) -> list[int]:
+    """The indexes of the pictures that the fit is least sure of, and unlike any marked one."""
     doubt, chosen = special.expit(-np.abs(odds)), list[int]()
     nearest = (vectors @ marked.T).max(axis=1)
     for _ in range(min(number, len(vectors))):

@@ -9,13 +9,12 @@ from ..core.errors import InputError, SettingError
 from ..core.text import inert, one_line
 from ..pipeline.jobs import find_jobs
 from ..pipeline.registry import BUILT_IN
-from ..pipeline.roster import Roster
+from ..pipeline.selection import select
 from ..reports.failure import headline
 from ..reports.outputs import write_files
-from ..reports.summary import remarks
+from ..reports.remarks import remarks
 from ..results.records import Record
 from ..results.tally import Line
-from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
 from .command import MOST_EXPLAINED, Command
 from .console import JUDGING, Commands, Exit, say, show
@@ -31,13 +30,13 @@ def declare(commands: Commands) -> None:
 
 
 def calibrate(arguments: Namespace, settings: Settings) -> Exit:
+    """Fit the thresholds to a labelled CSV, or to a good and a bad folder."""
     from .. import calibration
 
     given = (bool(arguments.scores), bool(arguments.good), bool(arguments.bad))
     if given not in ((True, False, False), (False, True, True)):
         raise SettingError("calibrate takes either --scores FILE, or --good DIR and --bad DIR")
     if arguments.scores:
-        refuse_overwrites(settings, [arguments.scores])
         labelled = calibration.read_scores(arguments.scores)
     else:
         scored = _score_folders(arguments, settings)
@@ -46,8 +45,8 @@ def calibrate(arguments: Namespace, settings: Settings) -> Exit:
         labelled = calibration.from_records(*scored)
     options = {name: judge.scale.threshold for name, judge in BUILT_IN.items()}
     thresholds = {name: settings[option] for name, option in options.items() if option}
-    veto, stand_ins = Roster().rules(settings).veto, Roster().stand_ins(settings)
-    result = calibration.calibrate(labelled, thresholds, [*veto], [*stand_ins])
+    chosen = select(settings)
+    result = calibration.calibrate(labelled, thresholds, [*chosen.rules.veto], [*chosen.fallback])
     text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
     written = write_files(settings, {"json": lambda: text})
     say(result.text(), settings)

@@ -4,15 +4,14 @@ import json
 import os
 from argparse import Namespace
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import CouldNotJudge
 from ..pipeline.jobs import Job
 from ..reports.outputs import disown_earlier_files, write_files
+from ..results.provenance import provenance
 from ..results.records import Record
 from ..results.tally import Line
-from ..settings.overwrites import refuse_overwrites
 from ..settings.table import Settings
 from .command import Command, declare_prompts
 from .console import JUDGING, Commands, Exit, complain, say, show
@@ -36,40 +35,41 @@ def declare(commands: Commands) -> None:
 
 
 def compare(arguments: Namespace, settings: Settings) -> Exit:
+    """Exit with 1 for `worse`, and with 3 for `unclear` or if something was lost."""
     sides = [arguments.old, *arguments.new]
-    refuse_overwrites(settings, [Path(each) for each in (*sides, arguments.prompts) if each])
     try:
         found = _compared(sides, arguments, settings)
     except CouldNotJudge as error:
         complain(str(error))
         disown_earlier_files(settings, str(error))
         return Exit.COULD_NOT_JUDGE
-    from ..comparison.exports import as_csv, as_html
+    from ..comparison.exports import as_csv
+    from ..comparison.page import as_html
 
-    result = found.to_dict()
+    result = {"format": 1, **provenance(settings), **found.to_dict()}
     makers = {
         "json": lambda: json.dumps(result, indent=2, allow_nan=False) + "\n",
         "csv": lambda: as_csv(found),
-        "html": lambda: as_html(found, sides, settings.html),
+        "html": lambda: as_html(found, settings),
     }
     written = write_files(settings, makers)
     say(found.text(arguments.verbose), settings)
     show([Line(""), *written] if written else [], settings)
     if any(line.tone == "bad" for line in written):
         return Exit.USAGE
-    if result.get("outcome") == "worse" and not settings.report_only:
-        return Exit.BAD
-    return Exit.GOOD if found.ok else Exit.COULD_NOT_JUDGE
+    failures = {"worse": Exit.BAD, "unclear": Exit.COULD_NOT_JUDGE}
+    if result.get("outcome") in failures and not settings.report_only:
+        return failures[result["outcome"]]
+    return Exit.GOOD if found.ok and not found.could_not_judge else Exit.COULD_NOT_JUDGE
 
 
 def _compared(
     sides: list[str], arguments: Namespace, settings: Settings
 ) -> "Comparison | Leaderboard":
     def judge(jobs: list[Job]) -> list[Record]:
-        files = [Path(job.name) for job in jobs]
-        refuse_overwrites(settings, [*files, *(file.with_suffix(".txt") for file in files)])
         looking.close()
-        # The page may show few of the pictures, and reads those again.
+        Command(settings).protect(jobs)
+        # Without thumbnails: the page may show few of the pictures, and reads those again.
         return Command(settings.without(Settings.html)).judge(jobs)
 
     with ExitStack() as looking:

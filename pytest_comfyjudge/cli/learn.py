@@ -1,4 +1,4 @@
-"""`comfyjudge learn`: from marked files to a taste, and an honest word on it."""
+"""`comfyjudge learn`: fit a taste to marked pictures, and say how well it holds."""
 
 import random
 import shlex
@@ -9,15 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..core.errors import InputError, JudgeError, SettingError, WouldOverwrite
+from ..core.errors import InputError, JudgeError, SettingError
 from ..core.files import write_atomically
 from ..core.sample import samples_of
 from ..core.text import count, nearby, one_line
 from ..inputs.limits import is_media_name
 from ..judges import siglip_features
-from ..judges.taste import Liking
-from ..pipeline.jobs import Job, find_jobs
+from ..judges.taste import TasteModel
+from ..pipeline.jobs import Job, find_jobs, plan
 from ..pipeline.registry import BUILT_IN
+from ..reports.replacing import check_replaceable
 from ..results.tally import Line
 from ..settings.table import MODELS, OPTIONS, Settings
 from .command import Command
@@ -25,7 +26,7 @@ from .console import Commands, Exit, complain, show
 from .progress import with_progress
 
 if TYPE_CHECKING:
-    from ..calibration.learning import Lesson
+    from ..calibration.learning import Fit
     from ..calibration.measures import Estimate
 
 MOST_MARKS = 2_000
@@ -34,7 +35,7 @@ NEXT_TO_MARK = 5
 SETTINGS = [Settings.allow, *(option for option in OPTIONS.values() if option.topic == MODELS)]
 
 
-class Seen(NamedTuple):
+class Embedded(NamedTuple):
     name: str
     liked: bool | None
     prompt: str
@@ -58,35 +59,39 @@ def declare(commands: Commands) -> None:
 
 
 def learn(arguments: Namespace, settings: Settings) -> Exit:
+    """Write the taste file. Exit with 1 if the marks teach nothing."""
     if not (arguments.marks or arguments.like):
         raise SettingError("learn takes MARKS.csv, or --like DIR, or both")
     out = arguments.out.expanduser()
-    try:
-        if out.exists():
-            Liking.read(out)
-    except SettingError:
-        raise WouldOverwrite(f"--out would overwrite {out}, which is no taste") from None
+    check_replaceable(out, "--out", lambda _: _is_taste(out))
     command = Command(settings.updated({"panel": "quality"}), arguments.verbose)
     marked = _marked(arguments, command)
     try:
-        seen = _distinct([*_look_at(marked, command)], command)
-        lesson, lines = _lesson(seen, settings)
-        if lesson:
-            lines += _next_to_mark(lesson, seen, _unmarked(arguments, marked, command))
+        seen = _distinct([*_embedded(marked, command)], command)
+        fit, lines = _fit(seen, settings)
+        if fit:
+            lines += _next_to_mark(fit, seen, _unmarked(arguments, marked, command))
     except JudgeError as error:
         complain(str(error))
         return Exit.COULD_NOT_JUDGE
-    if lesson:
+    if fit:
         model = siglip_features.siglip(settings)
-        liking = Liking(lesson.weights, lesson.bias, model.name, model.weights_hash())
+        taste = TasteModel(fit.weights, fit.bias, model.name, model.weights_hash())
         try:
-            write_atomically(out.resolve(), liking.to_bytes(), durable=True)
+            write_atomically(out.resolve(), taste.to_bytes(), durable=True)
         except OSError as error:
             raise InputError(f"cannot write {out}: {error.strerror}") from None
         named = shlex.quote(str(nearby(out)))
         lines.append(Line(f"Wrote {named}. Use it with: comfyjudge rank DIR --taste {named}"))
     show((Line(one_line(text), tone) for text, tone in [*command.remarks, *lines]), settings)
-    return Exit.GOOD if lesson else Exit.BAD
+    return Exit.GOOD if fit else Exit.BAD
+
+
+def _is_taste(path: Path) -> bool:
+    try:
+        return bool(TasteModel.read(path))
+    except SettingError:
+        return False
 
 
 def _marked(arguments: Namespace, command: Command) -> list[tuple[Job, bool | None]]:
@@ -94,7 +99,7 @@ def _marked(arguments: Namespace, command: Command) -> list[tuple[Job, bool | No
 
     marks = read_marks(arguments.marks) if arguments.marks else []
     labelled = [mark for mark in marks if mark.liked is not None]
-    lost = [mark.name for mark in labelled if not mark.file]
+    lost = [mark.name for mark in labelled if not (mark.file or mark.thumbnail)]
     if lost and len(lost) == len(labelled):
         raise InputError(
             f"{arguments.marks}: none of its pictures was found, such as {lost[0]}; "
@@ -104,7 +109,8 @@ def _marked(arguments: Namespace, command: Command) -> list[tuple[Job, bool | No
     marked: list[tuple[Job, bool | None]] = [
         (replace(job, name=mark.name, prompt=mark.prompt or None), mark.liked)
         for mark in labelled
-        for job in (find_jobs([mark.file]) if mark.file else ())
+        if mark.file or mark.thumbnail
+        for job in plan(mark.file or mark.thumbnail, None, mark.name)[:1]
     ]
     for paths, liked in ((arguments.like, True), (arguments.dislike, False)):
         marked += [(job, liked) for job in (find_jobs(paths) if paths else ())]
@@ -115,7 +121,7 @@ def _marked(arguments: Namespace, command: Command) -> list[tuple[Job, bool | No
 
 def _unmarked(
     arguments: Namespace, marked: Sequence[tuple[Job, bool | None]], command: Command
-) -> list[Seen]:
+) -> list[Embedded]:
     """Those of `--among`, or else the marked pictures' neighbours that were judged before."""
     taken = {job.source.path.resolve() for job, _ in marked if job.source.path}
     folders = sorted({file.parent for file in taken}) if arguments.marks else []
@@ -124,17 +130,17 @@ def _unmarked(
     found = find_jobs(paths) if paths else []
     jobs = [job for job in found if Path(job.name).resolve() not in taken]
     sample = random.Random(0).sample(jobs, min(len(jobs), MOST_UNMARKED))
-    return [*_look_at([(job, None) for job in sample], command, cached=not arguments.among)]
+    return [*_embedded([(job, None) for job in sample], command, cached=not arguments.among)]
 
 
-def _look_at(
+def _embedded(
     marked: Sequence[tuple[Job, bool | None]], command: Command, cached: bool = False
-) -> Iterator[Seen]:
-    """Pictures that were judged before come from the cache. `cached` passes over the others."""
+) -> Iterator[Embedded]:
+    """Embed each picture, from the cache if it was judged before. `cached` skips all others."""
     judging = command.panel.judging(command.settings())
     likes, unusable = iter([liked for _, liked in marked]), []
 
-    def each() -> Iterator[Seen | None]:
+    def each() -> Iterator[Embedded | None]:
         for cases in judging.cases([job for job, _ in marked]):
             batch = judging.batch()
             sound = [case for case in cases if judging.is_sound(case)]
@@ -157,22 +163,22 @@ def _look_at(
                             )
                     vectors = [siglip_features.vector_of(p, batch, False)[0] for p in case.pictures]
                     pixels, mean = case.pictures[-1].digest, sum(vectors) / len(vectors)
-                    yield Seen(case.name, liked, case.prompt or "", pixels, mean, quality)
+                    yield Embedded(case.name, liked, case.prompt or "", pixels, mean, quality)
 
     yield from filter(None, with_progress(each(), len(marked)))
     command.warn("Broken or unreadable, and left out", unusable)
 
 
-def _distinct(seen: Sequence[Seen], command: Command) -> list[Seen]:
-    """A copy of a picture among the held-out marks would flatter the agreement."""
+def _distinct(seen: Sequence[Embedded], command: Command) -> list[Embedded]:
+    """Each picture once, since a copy among the held-out marks would inflate the AUC."""
     kinds = {(each.pixels, each.liked): each for each in seen}
-    torn = [each for each in kinds.values() if (each.pixels, not each.liked) in kinds]
-    command.warn("Both liked and disliked, and left out", [e.name for e in torn if e.liked])
+    conflicting = [each for each in kinds.values() if (each.pixels, not each.liked) in kinds]
+    command.warn("Both liked and disliked, and left out", [e.name for e in conflicting if e.liked])
     kept = (each for each in kinds.values() if (each.pixels, not each.liked) not in kinds)
     return sorted(kept, key=lambda each: each.pixels)
 
 
-def _lesson(seen: Sequence[Seen], settings: Settings) -> "tuple[Lesson | None, list[Line]]":
+def _fit(seen: Sequence[Embedded], settings: Settings) -> "tuple[Fit | None, list[Line]]":
     import numpy as np
 
     from ..calibration import learning
@@ -196,33 +202,33 @@ def _lesson(seen: Sequence[Seen], settings: Settings) -> "tuple[Lesson | None, l
     liked = np.array([*(each.liked for each in seen), *[False] * len(others)], bool)
     vectors = np.array([*(each.vector for each in seen), *others], float)
     groups = np.append(groups, len(seen) + np.arange(len(others)))
-    lesson = learning.learn(vectors, liked, groups, typical.metric if fits else None)
+    fit = learning.learn(vectors, liked, groups, typical.metric if fits else None)
 
     held = "other prompts" if by_prompt else "other pictures, since too few prompts differ"
     against = ", against typical generated pictures" * alone
     lines.append(Line(f"Agreement with marks that it was not fitted on ({held}{against}):"))
-    lines.append(Line(f"taste: {_shown(lesson.agreement)}"))
+    lines.append(Line(f"taste: {_shown(fit.agreement)}"))
     scores = np.array([each.quality for each in seen], float)
     if not alone and np.isfinite(scores).all():
         lines.append(Line(f"quality: {_shown(auc(scores, liked, groups))}"))
-    if not lesson.is_worth_keeping:
+    if not fit.is_worth_keeping:
         why = "the marks follow no pattern that it can see, so no file was written"
         return None, [*lines, Line(f"Learned nothing: {why}.", "bad")]
-    if not lesson.is_certain:
+    if not fit.is_certain:
         why = "that agreement could be chance, so mark more before you rely on it"
         lines.append(Line(f"Learned nothing for certain: {why}.", "warning"))
-    return lesson, lines
+    return fit, lines
 
 
-def _next_to_mark(lesson: "Lesson", seen: Sequence[Seen], unmarked: Sequence[Seen]) -> list[Line]:
+def _next_to_mark(fit: "Fit", seen: Sequence[Embedded], unmarked: Sequence[Embedded]) -> list[Line]:
     import numpy as np
 
-    from ..calibration.learning import most_telling
+    from ..calibration.learning import most_informative
 
     if not unmarked:
         return [Line("To hear which pictures are most worth marking next, add --among DIR.")]
     vectors, marked = (np.array([each.vector for each in side]) for side in (unmarked, seen))
-    places = most_telling(vectors, vectors @ lesson.weights + lesson.bias, marked, NEXT_TO_MARK)
+    places = most_informative(vectors, vectors @ fit.weights + fit.bias, marked, NEXT_TO_MARK)
     return [Line("Most worth marking next:"), *(Line(f"- {unmarked[n].name}") for n in places)]
 
 

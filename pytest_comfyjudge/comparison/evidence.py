@@ -1,41 +1,53 @@
-"""The statistics: of a judge's scores, of broken images, and of a prompt's variety."""
+"""The statistics of a comparison: a judge's scores, and the count of broken images.
+
+Every test here is monotonic: lowering a new score can never improve the outcome. Student's t is
+not, because one large fall widens its interval. So it gives the interval that is shown, and a
+sign-flip permutation test gives the outcome.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, stdtrit
+from numpy.typing import NDArray
+from scipy.special import bdtr, ndtri, stdtrit
 
-from ..core.perceptual_hash import ALIKE, distances, near_copies
-from ..results.records import Record
+from ..core.perceptual_hash import ALIKE, distances
 from .pairing import ImagePair
 
 Outcome = Literal["better", "worse", "same", "unclear"]
+Floats = NDArray[np.float64]
 
 FALSE_CALLS = 0.03
-"""The chance that any judge's interval misses. The promise is 5%, and Student's t overshoots its
-level by up to half on scores that take few values."""
+"""The chance that the main test calls any judge better or worse where nothing differs."""
+FALSE_PASSES = 0.025
+"""The chance that a judge is called the same although it fell by more than its tolerance."""
+FALSE_BREAKAGE = 0.01
+"""The significance level of the sign test on broken images."""
 FEWEST_PROMPTS = 4
-"""Of three prompts, all move by the same whole step too often by chance."""
+"""With fewer prompts, the test is over the pairs and says nothing about other prompts."""
+FEWEST_SEEDS = 3
+"""The pairs that a prompt needs on average for a large change in only some prompts to count."""
+UNANIMOUS = 6
+"""If at least this many pairs all move one way, that is a change, however small."""
 NEGLIGIBLE = 0.2
 """The share of a judge's tolerance that another device or precision can account for."""
-GROSS = 3
-"""In tolerances: a fall that counts although too few of the prompts share it."""
-FEWEST_SEEDS = 3
-"""For each prompt, if such a fall is to count. With no interval at all, so many pairs will do."""
-FALSE_BREAKAGE = 0.01
-"""The sign test's part of the 5% that is promised. Being exact, it seldom uses all of it."""
-MOST_IMAGES = 200
-"""Of one prompt. Every two of them are compared."""
-SHRUNK = 0.2
-"""A spread that falls to this share of the old one is one picture, with small changes."""
+LARGE = 3
+"""A change of more than this many tolerances counts on weaker evidence."""
+EXACT_UP_TO = 12
+"""The permutation test tries every subset of this many values, and samples subsets of more."""
+MOST_VALUES = 512
+"""More changes than this are added up into this many, which bounds the test's memory."""
 
 
 class Scores(NamedTuple):
+    """One judge's scores of one pair. `group` is the prompt, or the pair if it has none."""
+
     group: Hashable
     old: float
     new: float
@@ -43,68 +55,138 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class MeanChange:
-    """Of new minus old, with its interval."""
+    """One judge's result. `old` and `new` are means over the prompts' own means."""
 
+    outcome: Outcome
     old: float
     new: float
-    """The mean over prompts, each with the mean of its images. So is `old`."""
     interval: tuple[float, float] | None
-    """For `difference`. None with too few prompts."""
+    """Student's interval for `difference`. None with too few values."""
     tolerance: float
     pairs: int
     prompts: int
-    prompts_tried_only: bool = False
-    """The interval allows for other seeds, and says nothing of other prompts."""
-    disputed: bool = False
+    prompts_tried_only: bool
+    """The outcome allows for other seeds, and says nothing about other prompts."""
+    disputed: bool
     """Of those prompts, some got better and some worse."""
+    more_prompts: int
+    """About how many more prompts would settle an unclear outcome. Otherwise 0."""
 
     @property
     def difference(self) -> float:
         return self.new - self.old
 
-    @property
-    def negligible(self) -> bool:
-        return abs(self.difference) <= NEGLIGIBLE * self.tolerance
-
-    @property
-    def outcome(self) -> Outcome:
-        if self.interval is None or self.disputed:
-            return "unclear"
-        low, high = self.interval
-        if (low > 0 or high < 0) and not self.negligible:
-            return "better" if low > 0 else "worse"
-        return "same" if -self.tolerance <= low <= high <= self.tolerance else "unclear"
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "difference": self.difference}
 
 
-def estimate(scores: Iterable[Scores], tolerance: float, tests: int) -> MeanChange:
-    """Over prompts; or, where they cannot tell, over seeds. `tests` share the chance of a miss."""
+def estimate(
+    scores: Iterable[Scores], tolerance: float, tests: int, unanimous: str | None = None
+) -> MeanChange:
+    """Test one judge's paired scores: over the prompts, or where they cannot tell, over the pairs.
+
+    Args:
+        scores: One entry for each pair.
+        tolerance: The largest fall of the mean that still counts as the same.
+        tests: How many tests share the chance of a false call.
+        unanimous: The way that every pair moved by all judges together, if they all did.
+    """
     groups: dict[Hashable, list[Scores]] = defaultdict(list)
     for each in scores:
         groups[each.group].append(each)
     old = fmean(fmean(each.old for each in group) for group in groups.values())
     new = fmean(fmean(each.new for each in group) for group in groups.values())
     changes = [[each.new - each.old for each in group] for group in groups.values()]
-    means, every = [*map(fmean, changes)], [change for group in changes for change in group]
-    miss = FALSE_CALLS / tests
-    found = MeanChange(old, new, interval([means], miss), tolerance, len(every), len(groups))
-    over_seeds = interval(changes, miss)
-    narrow = over_seeds or interval([every], miss, FEWEST_SEEDS)
-    if found.outcome != "unclear" or not narrow:
-        return found
-    rose, fell = max(means) > tolerance, min(means) < -tolerance
-    gross = narrow[1] < -GROSS * tolerance and not rose
-    if found.interval:
-        holds = gross and len(every) >= FEWEST_SEEDS * len(groups)
-    else:
-        holds = gross or over_seeds is not None
-    tried = replace(found, interval=narrow, prompts_tried_only=True, disputed=rose and fell)
-    return tried if holds else found
+    means, pairs = np.array([*map(fmean, changes)]), np.concatenate(changes)
+    miss, few = FALSE_CALLS / tests, len(means) < FEWEST_PROMPTS
+    outcome: Outcome = "unclear"
+    tried_only = few
+    # A rise is tested as a fall of the negated changes.
+    ways: dict[Outcome, int] = {"worse": 1, "better": -1}
+    for way, sign in ways.items():
+        steady = (sign * means).max() <= tolerance
+        moved = sign * (new - old) < -NEGLIGIBLE * tolerance
+        values = sign * (pairs if few else means)
+        if moved and (steady or not few) and _fell(values, tolerance, miss / 2, unanimous == way):
+            outcome = way
+            break
+        seeded = steady and len(pairs) >= FEWEST_SEEDS * len(means)
+        if moved and seeded and p_value(sign * pairs + LARGE * tolerance) <= miss / 2:
+            outcome, tried_only = way, True
+            break
+    if outcome == "unclear" and _held(pairs if few else means, tolerance):
+        outcome = "unclear" if few and means.min() < -tolerance else "same"
+    over_seeds = tried_only and (interval(changes, miss) or interval([pairs], miss, FEWEST_SEEDS))
+    return MeanChange(
+        outcome,
+        old,
+        new,
+        over_seeds or interval([means], miss),
+        tolerance,
+        len(pairs),
+        len(means),
+        bool(over_seeds),
+        bool(few and means.max() > tolerance and means.min() < -tolerance),
+        _more_prompts(means, tolerance, miss / 2) if outcome == "unclear" else 0,
+    )
+
+
+def p_value(changes: Floats) -> float:
+    """The sign-flip test's chance of a sum this low, if each change could as well be its opposite.
+
+    That is the share of subsets whose sum is not negative, so lowering a change never raises it.
+    """
+    sums = np.sort(np.bincount(np.arange(len(changes)) % MOST_VALUES, changes))
+    return float(np.mean(_subsets(len(sums)) @ sums.astype(np.float32) >= 0))
+
+
+@lru_cache(4)
+def _subsets(size: int) -> NDArray[np.float32]:
+    """A row of 0s and 1s for each subset. The first is the empty one."""
+    rows = np.arange(2 ** min(size, EXACT_UP_TO))[:, None]
+    if size <= EXACT_UP_TO:
+        return (rows >> np.arange(size) & 1).astype(np.float32)
+    # RandomState's stream is frozen, so the outcome does not depend on numpy's version.
+    drawn = np.random.RandomState(0).randint(0, 2, (len(rows), size), np.int8)
+    return (drawn * (rows > 0)).astype(np.float32)
+
+
+def _fell(changes: Floats, tolerance: float, level: float, unanimous: bool) -> bool:
+    """Whether the changes show a fall. A few values cannot reach `level`, so size counts too."""
+    large, size = LARGE * tolerance, len(changes)
+    all_fell = size >= FEWEST_PROMPTS and changes.max() < 0
+    return bool(
+        p_value(changes) <= level
+        or (all_fell and (unanimous or changes.mean() < -large))
+        or (size >= FEWEST_SEEDS and p_value(changes + large) <= max(1 / 32, 2.0**-size))
+    )
+
+
+def _held(changes: Floats, tolerance: float) -> bool:
+    """A non-inferiority test: whether a fall of more than the tolerance is ruled out."""
+    level = max(FALSE_PASSES, 2.0 ** -len(changes))
+    return len(changes) >= FEWEST_PROMPTS and p_value(-changes - tolerance - 1e-9) <= level
+
+
+def _more_prompts(means: Floats, tolerance: float, level: float) -> int:
+    """How many more prompts would settle it, if they behave as these did."""
+    mean, spread = float(means.mean()), float(means.std())
+    # Each way to settle it: the distance from the mean to a limit, and the test's level.
+    ways = [(mean + tolerance, FALSE_PASSES)] * (mean >= -tolerance)
+    ways += [(abs(mean), level)] * (abs(mean) > NEGLIGIBLE * tolerance)
+    needed = min(
+        max(ndtri(alpha) ** 2 * (1 + (spread / max(gap, 1e-6)) ** 2), -math.log2(alpha))
+        for gap, alpha in ways
+    )
+    if means.min() >= -tolerance or (means.max() < 0 and mean < -LARGE * tolerance):
+        needed = FEWEST_PROMPTS
+    return max(math.ceil(needed) - len(means), 1)
 
 
 def interval(
-    samples: Sequence[Sequence[float]], miss: float, fewest: int = FEWEST_PROMPTS
+    samples: Sequence[Sequence[float] | Floats], miss: float, fewest: int = FEWEST_PROMPTS
 ) -> tuple[float, float] | None:
-    """Student's, for the mean of the samples' means. None if there are too few values."""
+    """Student's interval for the mean of the samples' means. None if there are too few values."""
     freedom = sum(len(sample) - 1 for sample in samples)
     if freedom < fewest - 1:
         return None
@@ -116,27 +198,41 @@ def interval(
 
 
 class Breakage(NamedTuple):
-    """The images that the screen found broken on one side only."""
+    """The pairs in which the screen found only one image broken, and what they show."""
 
     broke: list[ImagePair]
     mended: list[ImagePair]
     outcome: Outcome
+    more_prompts: int = 0
 
 
 def breakage(pairs: Sequence[ImagePair]) -> Breakage:
+    """Compare the sides' broken images.
+
+    Any generator fails now and then, so between different seeds it takes a sign test. Where the
+    renders were repeated, with the same seed or mostly the same pictures, one image is enough.
+    """
     broke = [pair for pair in pairs if pair.new.breakage and not pair.old.breakage]
     mended = [pair for pair in pairs if pair.old.breakage and not pair.new.breakage]
     fewer, more = sorted((broke, mended), key=len)
-    if len(fewer) == len(more):
+    excess, differing = len(more) - len(fewer), len(more) + len(fewer)
+    if excess and (
+        sum(bool(old.seed) and old.seed == new.seed for old, new in more) > len(fewer)
+        or _repeated(pairs, len(more))
+        or 2 * bdtr(len(fewer), differing, 0.5) <= FALSE_BREAKAGE
+    ):
+        return Breakage(broke, mended, "worse" if more is broke else "better")
+    if len(broke) <= len(mended):
         return Breakage(broke, mended, "same")
-    # Any generator fails now and then. But where a render was repeated, a change is no accident.
-    intact = [pair for pair in pairs if not (pair.old.breakage or pair.new.breakage)]
-    repeated = len(more) == len(pairs) or 2 * sum(map(_alike, intact)) > len(intact)
-    reseeded = not all(pair.old.seed and pair.old.seed == pair.new.seed for pair in more)
-    chance = 2 * bdtr(len(fewer), len(fewer) + len(more), 0.5)
-    if reseeded and not repeated and chance > FALSE_BREAKAGE:
-        return Breakage(broke, mended, "unclear")
-    return Breakage(broke, mended, "worse" if more is broke else "better")
+    growth = (ndtri(FALSE_BREAKAGE / 2) ** 2 + 2) * differing / excess**2 - 1
+    prompts = len({pair.prompt or pair.new for pair in pairs})
+    return Breakage(broke, mended, "unclear", max(math.ceil(growth * prompts), 1))
+
+
+def _repeated(pairs: Sequence[ImagePair], changed: int) -> bool:
+    """Whether most pairs are among the `changed` ones, or show the same picture twice."""
+    alike = sum(_alike(pair) for pair in pairs if not (pair.old.breakage or pair.new.breakage))
+    return 2 * (alike + changed) > len(pairs)
 
 
 def _alike(pair: ImagePair) -> bool:
@@ -144,57 +240,3 @@ def _alike(pair: ImagePair) -> bool:
     if old.thumbprint and new.thumbprint:
         return bool(distances(old.thumbprint, [new.thumbprint])[0] <= ALIKE)
     return old.pixels is not None and old.pixels == new.pixels
-
-
-class Spread(NamedTuple):
-    pictures: int
-    """Near copies count once."""
-    distance: float | None
-    """The mean between two thumbprints. None for results that have none."""
-
-
-class Variety(NamedTuple):
-    prompt: str | None
-    images: int
-    old: Spread
-    new: Spread
-
-    @property
-    def collapsed(self) -> bool:
-        if self.old.pictures >= 2 * self.new.pictures:
-            return True
-        before, after = self.old.distance, self.new.distance
-        # One distance alone varies too much to tell.
-        if before is None or after is None or self.images < 3:
-            return False
-        return self.old.pictures > 1 and after < SHRUNK * before
-
-    def to_dict(self) -> dict[str, Any]:
-        sides = {"old": self.old._asdict(), "new": self.new._asdict()}
-        return self._asdict() | sides | {"collapsed": self.collapsed}
-
-
-def varieties(pairs: Sequence[ImagePair]) -> list[Variety]:
-    """For each prompt with several pairs. Broken images are left out: black ones are all alike."""
-    groups: dict[str | None, list[ImagePair]] = defaultdict(list)
-    for pair in pairs:
-        if all(item.record.pixels and not item.breakage for item in pair):
-            groups[pair.prompt].append(pair)
-    found = []
-    for prompt, group in groups.items():
-        if len(sample := group[:MOST_IMAGES]) > 1:
-            old, new = ([item.record for item in side] for side in zip(*sample, strict=True))
-            exact = not all(record.thumbprint for record in old + new)
-            found.append(Variety(prompt, len(sample), spread(old, exact), spread(new, exact)))
-    return found
-
-
-def spread(records: Sequence[Record], exact: bool = False) -> Spread:
-    if exact or not all(record.thumbprint for record in records):
-        return Spread(len({record.pixels for record in records}), None)
-    prints = [record.thumbprint or "" for record in records]
-    different: list[str] = []
-    for each in prints:
-        different += [] if near_copies(each, different) else [each]
-    apart = [distances(each, prints[:n]) for n, each in enumerate(prints)]
-    return Spread(len(different), float(np.concatenate(apart).mean()))

@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -15,17 +16,19 @@ from ..results.records import Record
 
 @dataclass(frozen=True, eq=False)
 class Item:
+    """One judged image of one side."""
+
     record: Record
     name: str
     """Its path below its set's folder, or its test and slot."""
     former_name: str
-    """As the first release would have it, and without a file's suffix."""
+    """A looser name: without the file's suffix, or the test's name in the first release."""
     prompt: str | None
     seed: str | None
 
-    @property
+    @cached_property
     def breakage(self) -> str | None:
-        """What the screen found, if that kept it from the judges."""
+        """Why the screen found it broken, or None."""
         findings = self.record.details.get("screen", {}).get("findings", ())
         return next((f["message"] for f in findings if f["hard"] and not f["allowed"]), None)
 
@@ -65,7 +68,7 @@ class Pairing(NamedTuple):
 
     @property
     def losses(self) -> list[str]:
-        """A few new images with no old one are additions, and nothing was lost."""
+        """Why the pairing is incomplete. A few new images with no old one are only additions."""
         paired, missing, added = len(self.pairs), len(self.only_old), len(self.only_new)
         if missing:
             return [f"no new image for {missing:,} of {count(paired + missing, 'old one')}"]
@@ -74,7 +77,8 @@ class Pairing(NamedTuple):
         return []
 
     @property
-    def namesakes(self) -> list[str]:
+    def name_clashes(self) -> list[str]:
+        """A note on the names that both sides have, but with different prompts."""
         shared = {item.name for item in self.only_old} & {item.name for item in self.only_new}
         note = (
             f"Not paired: {count(len(shared), 'name')} with another prompt on each side. "
@@ -83,8 +87,8 @@ class Pairing(NamedTuple):
         return [note] if shared else []
 
 
-# The surest first. ComfyUI numbers files anew in every folder, so a name is weaker evidence than a
-# prompt with its seed, and no evidence at all against another prompt.
+# The most reliable key comes first. ComfyUI numbers files anew in every folder, so a name is weaker
+# evidence than a prompt with its seed, and never pairs two images whose prompts differ.
 _KEYS: tuple[Callable[[Item], Hashable], ...] = (
     lambda item: (item.name, item.prompt, item.seed),
     lambda item: item.prompt and item.seed and (item.prompt, item.seed),
@@ -94,15 +98,17 @@ _KEYS: tuple[Callable[[Item], Hashable], ...] = (
 
 
 def items(records: Sequence[Record], folder: str | None = None) -> list[Item]:
-    """`folder` is where they were found. In a results file, it is the one that all share."""
+    """Name each record by its path below `folder`, or else below the folder that all share."""
     paths = [_parts(record.name) for record in records]
-    files = [path[:-1] for path, record in zip(paths, records, strict=True) if not record.test]
-    shared = len(_parts(folder) if folder else os.path.commonprefix(files))  # noqa: RUF071
-    return [_item(record, path[shared:]) for record, path in zip(records, paths, strict=True)]
+    files = [path[:-1] for path, r in zip(paths, records, strict=True) if r.ok and not r.test]
+    root = _parts(folder) if folder else tuple(os.path.commonprefix(files))  # noqa: RUF071
+    # A sheet's row that has no image is named as in the sheet, and not by its path.
+    below = (path[len(root) :] if path[: len(root)] == root else path for path in paths)
+    return [*map(_item, records, below)]
 
 
 def pair(old: Sequence[Item], new: Sequence[Item]) -> Pairing:
-    """Images that share a key, as a batch shares its seed, are paired in order."""
+    """Find each new image's partner. Images that share a key, as in a batch, pair in order."""
     partners: dict[Item, Item] = {}
     taken: set[Item] = set()
     for key in _KEYS:
@@ -131,7 +137,7 @@ def _parts(path: str) -> tuple[str, ...]:
 
 
 def _composed(text: str) -> str:
-    """macOS stores an accent apart from its letter."""
+    """Unicode's composed form, since macOS stores an accent apart from its letter."""
     return unicodedata.normalize("NFC", text)
 
 

@@ -1,7 +1,8 @@
-"""Which judges can measure all sides, an image's score by each, and which let a side down."""
+"""The judges that scored every side, an image's score by each, and the votes that are missing."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from ..core.errors import CouldNotJudge, InputError
 from ..core.text import count, one_line
@@ -13,18 +14,20 @@ Sides = Mapping[str, Sequence[Item]]
 """Each side's images, by its name."""
 
 TOLERANCE = 0.05
-"""As a share of its scale, for a judge that declares none."""
+"""The tolerance of a judge that declares none, as a share of its scale."""
 PASSING = Scale(top=1.0)
 """A check is measured by the share of images that pass it."""
 LIKENESS = Scale("score_0_1", top=1.0)
-"""To the subject of the references. It is shown as one more judge."""
+"""The likeness to the references' subject, which is shown as one more judge."""
 
 
 def shared_scales(sides: Sides, losses: Sequence[str]) -> tuple[dict[str, Scale], list[str]]:
     """The scale of each judge that scored every side, and a note on any that scored only some."""
     # A side whose images are all broken had no judge, and takes the others'.
     voting = {
-        name: _first_votes(items) for name, items in sides.items() if not all(map(_broken, items))
+        name: _first_votes(items)
+        for name, items in sides.items()
+        if not all(item.breakage for item in items)
     }
     everyone = {judge: item for side in voting.values() for judge, item in side.items()}
     shared = [judge for judge in everyone if all(judge in side for side in voting.values())]
@@ -47,20 +50,20 @@ def shared_scales(sides: Sides, losses: Sequence[str]) -> tuple[dict[str, Scale]
 
 
 def score(item: Item, judge: str, scale: Scale) -> float | None:
-    """A broken image gets the lowest score. Left out, it would make its side look better."""
+    """An image's score, or None. A broken one scores 0: leaving it out would flatter its side."""
     if item.breakage:
         return 0.0
-    if scale is LIKENESS:
+    if judge == "likeness" and scale.key == LIKENESS.key:
         likeness = item.subject.get(scale.key)
         return likeness if isinstance(likeness, int | float) else None
     if not item.voted(judge):
         return None
-    own = None if scale is PASSING else item.record.measure(judge)
+    own = None if judge in item.record.checks else item.record.measure(judge)
     return scale.top * (item.record.answers[judge] == "good") if own is None else own
 
 
 def refuse_another_judge(judge: str, items: Mapping[str, Item]) -> None:
-    """Scores can be compared only if the same model, set alike, gave them."""
+    """Raise InputError unless the same model, with the same settings, scored all these images."""
     records = {name: item.record for name, item in items.items() if item.voted(judge)}
     prints = {name: record.details[judge].get("fingerprint") for name, record in records.items()}
     judges = [(prints[name], record.about(judge).scale) for name, record in records.items()]
@@ -72,41 +75,34 @@ def refuse_another_judge(judge: str, items: Mapping[str, Item]) -> None:
         )
 
 
-def lost_votes(items: Sequence[Item], silent: Sequence[tuple[str, Item]] = ()) -> Iterator[str]:
-    """On each judge that scored some images and failed on others, or is `silent` on them."""
-    for judge in _first_votes(items):
-        lost = [item for item in items if item.record.answers.get(judge) == "failed"]
-        lost += [item for name, item in silent if name == judge]
-        if lost:
-            cause = one_line(str(lost[0].record.details[judge].get("error")), 300)
-            yield f"{judge} gave no vote on {count(len(lost), 'image')}: {cause}"
+def lost_votes(sides: Sides, abstained: Sequence[tuple[str, Item]] = ()) -> Iterator[str]:
+    """A line for each judge that scored some images, and failed or abstained on a side's others."""
+    for judge in _first_votes([*chain(*sides.values())]):
+        silent = {item for each, item in abstained if each == judge}
+        for name, items in sides.items():
+            if lost := [i for i in items if i in silent or i.record.answers.get(judge) == "failed"]:
+                cause = one_line(str(lost[0].record.details[judge].get("error")), 300)
+                yield f"{judge} gave no vote on {count(len(lost), 'image')} of {name}: {cause}"
 
 
-def absent_judges(items: Sequence[Item]) -> Iterator[str]:
-    """On each that failed throughout. Every verdict did without it, so no side is the loser."""
+def absent_judges(sides: Sides) -> Iterator[str]:
+    """A line for each judge that failed on every image, which favours no side."""
+    items = [*chain(*sides.values())]
     voting = _first_votes(items)
-    failures = [
-        (judge, item.record.details[judge].get("error"))
-        for item in items
-        for judge, vote in item.record.votes.items()
-        if vote == "failed" and judge not in voting and not item.record.excuses(judge)
-    ]
+    failures = [each for i in items for each in i.record.failures.items() if each[0] not in voting]
     for judge, times in Counter(judge for judge, _ in failures).items():
-        cause = next(cause for name, cause in failures if name == judge)
+        cause = dict(failures)[judge]
         yield f"{judge} failed on {count(times, 'image')}, which it leaves out: {cause}"
 
 
 def copy_warnings(sides: Sides) -> Iterator[str]:
+    """A line for each side that has near copies of a reference."""
     for name, items in sides.items():
         if copies := sum(item.is_copy for item in items):
             yield (
                 f"Warning: {name} has a near copy of a reference in {copies:,} of "
                 f"{count(len(items), 'image')}, as an overfitted model does."
             )
-
-
-def _broken(item: Item) -> bool:
-    return item.breakage is not None
 
 
 def _first_votes(items: Sequence[Item]) -> dict[str, Item]:

@@ -26,8 +26,8 @@ MOST_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Liking:
-    """The log odds of a like, as a line through SigLIP's embedding."""
+class TasteModel:
+    """A linear model on SigLIP's embedding, which gives the log odds of a like."""
 
     weights: "NDArray[np.float64]"
     bias: float
@@ -36,6 +36,7 @@ class Liking:
     """The hash of that SigLIP's weights."""
 
     def to_bytes(self) -> bytes:
+        """The content of a taste file."""
         import numpy as np
 
         file = io.BytesIO()
@@ -43,8 +44,8 @@ class Liking:
         return file.getvalue()
 
     @staticmethod
-    def read(path: Path) -> "Liking":
-        """Raises SettingError."""
+    def read(path: Path) -> "TasteModel":
+        """Read a taste file. Raises SettingError if it is missing, or is something else."""
         try:
             status = path.stat()
             return _read(path, status.st_mtime_ns, status.st_size)
@@ -57,7 +58,7 @@ class Liking:
 
 
 @lru_cache(8)
-def _read(path: Path, *_: int) -> Liking:
+def _read(path: Path, *_: int) -> TasteModel:
     import numpy as np
 
     with zipfile.ZipFile(path) as archive:
@@ -69,21 +70,20 @@ def _read(path: Path, *_: int) -> Liking:
         weights, bias = file["weights"].astype(float), float(file["bias"])
         if weights.ndim != 1 or not np.isfinite([*weights, bias]).all():
             raise ValueError
-        return Liking(weights, bias, str(file["model"]), str(file["weights_of_model"]))
+        return TasteModel(weights, bias, str(file["model"]), str(file["weights_of_model"]))
 
 
 class Taste(Scorer):
     name = "taste"
     scale = Scale("score_0_1", top=1.0, threshold=Settings.taste_threshold, tolerance=0.1)
     guard_band = 0.03
-    yields_to = ("quality", "match", "clip", "llm")
 
     def joins(self, settings: Settings) -> bool:
         return settings.taste is not None
 
     def validate(self, settings: Settings) -> None:
         if settings.taste:
-            Liking.read(settings.taste)
+            TasteModel.read(settings.taste)
 
     def models(self, settings: Settings) -> Sequence[Model]:
         return [siglip(settings)]
@@ -92,13 +92,13 @@ class Taste(Scorer):
         return f"{settings.taste and settings.taste.name} on {siglip(settings).name}"
 
     def fingerprint(self, settings: Settings) -> str:
-        liking = _liking(settings)
-        if liking.weights_of_model != siglip(settings).weights_hash():
+        model = _model(settings)
+        if model.weights_of_model != siglip(settings).weights_hash():
             raise JudgeError(
-                f"{settings.taste} was learnt on {liking.model}, and the SigLIP in use is another; "
+                f"{settings.taste} was learnt on {model.model}, and the SigLIP in use is another; "
                 "run `comfyjudge learn` again"
             )
-        return digest(liking.weights.tolist(), liking.bias, siglip(settings).fingerprint())[:16]
+        return digest(model.weights.tolist(), model.bias, siglip(settings).fingerprint())[:16]
 
     def announce(self, picture: Picture, batch: Batch) -> None:
         want_vector(picture, batch)
@@ -106,8 +106,8 @@ class Taste(Scorer):
     def measure(self, picture: Picture, text: str | None, batch: Batch, exact: bool) -> Measurement:
         import numpy as np
 
-        liking, (vector, exact) = _liking(batch.settings), vector_of(picture, batch, exact)
-        odds = vector @ liking.weights + liking.bias
+        model, (vector, exact) = _model(batch.settings), vector_of(picture, batch, exact)
+        odds = vector @ model.weights + model.bias
         return Measurement(float(np.exp(-np.logaddexp(0, -odds))), exact)
 
     def advice(self, detail: Detail) -> Sequence[Advice]:
@@ -115,7 +115,7 @@ class Taste(Scorer):
         return [Advice("disliked", evidence, "try another seed, or name the look that you want")]
 
 
-def _liking(settings: Settings) -> Liking:
+def _model(settings: Settings) -> TasteModel:
     if settings.taste is None:
         raise JudgeError("it has no file; run `comfyjudge learn`, and set taste to what it writes")
-    return Liking.read(settings.taste)
+    return TasteModel.read(settings.taste)

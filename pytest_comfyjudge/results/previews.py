@@ -3,16 +3,25 @@
 import base64
 import io
 from collections.abc import Sequence
+from typing import TypedDict
 
 from PIL import Image, ImageChops, ImageFilter
-
-from .records import Preview
 
 SIDE = 512
 _PREFIX = "data:image/jpeg;base64,"
 
 
+class Preview(TypedDict):
+    uri: str
+    """A JPEG thumbnail as a `data:` URI."""
+    size: list[int]
+    """The width and height of the full image."""
+    seen: list[list[float]]
+    """The crops that a judge saw, each as left, top, right, bottom in shares of the image."""
+
+
 def preview(image: Image.Image, seen: Sequence[Sequence[float]] = ()) -> Preview:
+    """A thumbnail of at most `SIDE` pixels."""
     scale = min(1.0, SIDE / max(image.size))
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
     return {
@@ -23,7 +32,7 @@ def preview(image: Image.Image, seen: Sequence[Sequence[float]] = ()) -> Preview
 
 
 def halved(uri: str) -> str:
-    """At half of `SIDE`, which a JPEG decodes to at little cost."""
+    """The same thumbnail at half of `SIDE`."""
     image = _image(uri)
     image.thumbnail((SIDE // 2, SIDE // 2), reducing_gap=1.0)
     return _uri(image, quality=65)

@@ -153,8 +153,8 @@ def test_a_sheet_gives_prompts_and_seeds(cli):
     assert [(p["prompt"], *p["new"]["scores"]) for p in found] == [
         (prompt, "aesthetic", "clip") for prompt in ("fox", "owl")
     ]
-    assert "1 row of p.csv with no image: z.png (line 5)" in out
-    assert "1 image with no row in p.csv: new/d.png" in out
+    assert "z.png: it has no image, though line 5 of p.csv lists it" in out
+    assert "1 image with no prompt in p.csv: new/d.png" in out
 
 
 def test_many_seeds_of_one_prompt_speak_for_that_prompt_alone(cli):
@@ -168,7 +168,7 @@ def test_many_seeds_of_one_prompt_speak_for_that_prompt_alone(cli):
     found = compare([render(0), render(1)], [render(2, 8), render(3, 8)], "a fox")
     assert not found
     assert repr(found) == (
-        "<Comparison: unclear, it takes 4 prompts, or more seeds, to tell, and these have 1>"
+        "<Comparison: unclear, aesthetic and clip cannot tell; about 3 more prompts would settle it>"
     )
 
 
@@ -230,19 +230,65 @@ def test_broken_images_count_against_their_side(broken, first, seed, outcome, pa
     found = compare("old", "new", panel=panel)
     assert (found.outcome, len(found.pairs)) == (outcome, 12)
     assert f"{broken} turned broken" in str(found)
-    assert compare("new", "old", panel=panel).outcome == outcome.replace("worse", "better")
+    assert compare("new", "old", panel=panel).outcome in ("better", "same" if panel is None else "unclear")
 
 
 def test_a_set_that_is_all_broken_is_worse():
     found = compare([render(0), render(1)], [BLACK, BLACK], "a fox")
-    assert (found.outcome, found.judges["aesthetic"].found.new) == ("worse", 0)
+    assert (found.outcome, found.judges["aesthetic"].new) == ("worse", 0)
 
 
-def test_judges_that_disagree_leave_it_unclear():
+def test_one_judge_that_falls_makes_it_worse(cli):
     folder("old")
     folder("new", 8)
     with scoring(clip=lambda image: 1 - by_blue(image) / 10):
-        assert compare("old", "new").reason == "better by aesthetic, but worse by clip"
+        code, out = cli("old", "new")
+    assert code == 1
+    assert out.startswith("Worse: by clip, although better by aesthetic")
+
+
+def test_unclear_is_no_pass_and_says_what_would_settle_it(cli):
+    for n in range(6):
+        save(f"old/{n}.png", render(n), f"scene {n}")
+        save(f"new/{n}.png", render(n, 6 + n % 2 * 2), f"scene {n}")
+    code, out = cli("old", "new", "--json", "c.json")
+    more = json.loads(Path("c.json").read_text())["more_prompts"]
+    assert code == 3
+    assert out.startswith(f"Unclear: aesthetic cannot tell; about {more} more prompts would settle")
+    assert cli("old", "new", "--report-only")[0] == 0
+
+
+def test_results_files_are_named_by_their_label_time_commit_and_version(cli, monkeypatch):
+    monkeypatch.setenv("GITHUB_SHA", "abcdef0123456789")
+    for name, score in {"a": 7, "b": 8, "c": 6}.items():
+        folder(name, score)
+        cli(name, "--json", f"{name}.json", "--label", f"<week {name}>", command="check")
+    _, out = cli("a.json", "b", "--json", "two.json", "--label", "now")
+    assert re.search(r"old: <week a>, 2\d+-\S+ \d\d:\d\d \S+, commit abcdef0, comfyjudge \d", out)
+    written = json.loads(Path("two.json").read_text())
+    assert (written["label"], written["commit"]) == ("now", "abcdef0123456789")
+    assert [side["label"] for side in written["sides"].values()] == ["<week a>", None]
+    assert cli("a.json", "b.json", "c")[1].startswith("Best: <week b> (3 sides")
+
+
+def test_a_folders_own_sheet_is_read_and_a_row_with_no_image_is_lost(cli):
+    for side in ("old", "new"):
+        folder(side, prompt="")
+    rows = "file_name,prompt\n" + "".join(f"{n}.png,scene {n // 2}\n" for n in range(6))
+    Path("old/metadata.csv").write_text(rows)
+    assert cli("old", "new")[1].startswith("Same: every pair is one picture (6 pairs from 3 prompts")
+    Path("new/metadata.csv").write_text(rows + "6.png,never rendered\n")
+    code, out = cli("old", "new")
+    assert (code, "6.png: it has no image" in out) == (3, True)
+    assert cli("old", "new", "--shared-only")[0] == 0
+
+
+@pytest.mark.parametrize("flag", ["--json", "--csv", "--html"])
+def test_only_an_unedited_file_of_ours_is_replaced(cli, flag):
+    folder("old", count=1)
+    assert [cli("old", "old", flag, "mine")[0] for _ in range(2)] == [0, 0]
+    Path("mine").write_text(edited := "my notes\n" + Path("mine").read_text())
+    assert (cli("old", "old", flag, "mine")[0], Path("mine").read_text()) == (2, edited)
 
 
 def test_a_collapse_to_one_picture_is_shown_and_is_not_better():

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_comfyjudge import Panel, SettingError
 from pytest_comfyjudge.calibration import learning
-from pytest_comfyjudge.judges.taste import Liking
+from pytest_comfyjudge.judges.taste import TasteModel
 from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.tiny_clip import draw
@@ -86,7 +86,7 @@ def test_random_marks_teach_nothing():
 
 def test_liked_pictures_alone_are_set_against_typical_ones(cli, monkeypatch):
     cli(*LEARN)
-    width, model = (found := Liking.read(Path("taste.npz"))).weights.size, found.weights_of_model
+    width, model = (found := TasteModel.read(Path("taste.npz"))).weights.size, found.weights_of_model
     others = np.random.RandomState(0).randn(30, width) / width**0.5
     typical = learning.Typical(model, others, np.zeros((width, 1)), np.zeros((width, 1)))
     monkeypatch.setattr(learning, "typical", lambda: typical)
@@ -125,7 +125,7 @@ def test_a_file_that_is_no_taste_is_refused(cli):
 
 
 def test_a_taste_of_another_model_says_what_to_run():
-    Path("old.npz").write_bytes(Liking(np.ones(3), 0, "an older SigLIP", "0").to_bytes())
+    Path("old.npz").write_bytes(TasteModel(np.ones(3), 0, "an older SigLIP", "0").to_bytes())
     assert (
         "run `comfyjudge learn` again" in Panel(panel="taste", taste="old.npz")("red/0.png").error
     )

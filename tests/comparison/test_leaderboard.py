@@ -103,14 +103,41 @@ def test_what_was_lost_is_no_ranking(cli):  # noqa: F811
     folder("other", prompt="other {}")
     Path("c/0.png").write_bytes(b"")
     for last, said in {
-        "few": "few shares only 1 image, where sides have 6",
-        "c": "1 image got no verdict",
+        "few": "few lacks 5 of 6 images",
+        "c": "1 image got no verdict in c",
         "other": "no prompt, and no name, was judged on all 3 sides",
     }.items():
         code, out = cli("a", "b", last)
         assert (code, said in out) == (3, True), out
     assert cli("a", "b", "few", "--shared-only")[0] == 0
-    with pytest.raises(CouldNotJudge, match="few shares only"):
+    with pytest.raises(CouldNotJudge, match="few lacks 5"):
         leaderboard(["a", "b", "few"])
     with pytest.raises(InputError, match="each once"):
         leaderboard(["a", "b", "a"])
+
+
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize(
+    ("kept", "lost"), [(lambda n: n % 5 > 1, 16), (lambda n: n >= 15, 15), (lambda n: n > 0, 1)]
+)
+def test_a_side_that_lost_images_or_prompts_is_named(place, kept, lost):
+    records = [scored(f"{n}.png", f"scene {n // 5}", {"j": 7}) for n in range(40)]
+    sides = [("a", items(records)), ("b", items(records))]
+    sides.insert(place, ("thin", items([each for n, each in enumerate(records) if kept(n)])))
+    result = rank_items(dict(sides), {})
+    assert result.headline.startswith(f"Could not judge: thin lacks {lost} of 40 images (")
+    assert result.best == []
+    assert rank_items(dict(sides), {}, shared_only=True).best
+
+
+def test_a_side_with_burnt_images_is_no_nearer_the_top_than_one_that_fell_a_little():
+    sides = {"a": side([7] * 6), "mild": side([6.5] * 6), "burnt": side([6.5] * 3 + [1] * 3)}
+    assert rank_items(sides, {}).best == ["a"]
+
+
+def test_the_screen_alone_scores_nothing(cli):  # noqa: F811
+    for n, name in enumerate("abc"):
+        folder(name, first=10 * n)
+    code, out = cli(*"abc", "--panel=screen", "--json", "out.json")
+    assert (code, out[:10], "10.00" in out) == (3, "Not scored", False)
+    assert {each["score"] for each in json.loads(Path("out.json").read_text())["ranking"]} == {None}

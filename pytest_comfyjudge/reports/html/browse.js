@@ -15,14 +15,25 @@ let ordered = items;
 let visible = items;
 let current = null;
 let opening = null; // The click that opened the viewer.
-let leaving = false; // The viewer's entry in the history is on its way out.
+let leaving = false; // The viewer's entry in the history is being removed.
+let drag = null; // The zoomed frame that the mouse is held down on, and where the drag began.
 
 const FILTERS = {
   all: () => true,
   failing: (item) => ["error", "bad", "drifted"].includes(item.status),
   split: (item) => "split" in item.card.dataset,
+  anyBroken: (item) => "broken" in item.card.dataset,
 };
 const PANS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
+
+// Runs an action on localStorage, which is refused in sandboxed frames and can be full.
+function stored(action) {
+  try {
+    return action(localStorage);
+  } catch {
+    return null;
+  }
+}
 
 // The history keeps the controls for a reload, and has an entry for the viewer, which Back closes.
 function remember(how = "replaceState") {
@@ -40,32 +51,37 @@ function restore() {
     if (control.selectedIndex < 0) control.value = usual; // The page was written anew without it.
   }
   if ($("sort")?.selectedIndex) sort();
-  else if ($("search").value || $("show").selectedIndex) filter();
-  remember();
+  else filter(false);
+}
+
+// Lower case and without accents, so that "cafe" finds "Café", and with one kind of slash.
+function folded(text) {
+  return text.normalize("NFKD").replace(/\p{Diacritic}/gu, "").replaceAll("\\", "/").toLowerCase();
 }
 
 function searchText(item) {
   // Only what was said about the image: the card's own labels would match every search.
-  item.text ??= [...item.card.querySelectorAll(".said")].map((part) => part.textContent).join(" ").toLowerCase();
+  item.text ??= folded([...item.card.querySelectorAll(".said")].map((part) => part.textContent).join(" "));
   return item.text;
 }
 
-function filter() {
+function filter(toTop = true) {
   const show = $("show").value;
   const wanted = FILTERS[show] ?? ((item) => item.status === show);
-  const words = $("search").value.toLowerCase().match(/\S+/g) ?? [];
+  const words = folded($("search").value).match(/\S+/g) ?? [];
   for (const item of items) {
     item.card.hidden = !(wanted(item) && words.every((word) => searchText(item).includes(word)));
   }
   visible = ordered.filter((item) => !item.card.hidden);
   for (const total of totals) total.setAttribute("aria-pressed", total.dataset.show === show);
-  $("shown").textContent = visible.length < items.length ? `${visible.length} of ${items.length} shown` : "";
+  // A comparison's page may hold only some of the pairs that it counts.
+  const total = Number($("show").selectedOptions[0].dataset.total ?? items.length);
+  $("shown").textContent = visible.length < total ? `${visible.length} of ${total} shown` : "";
   $("nothing").hidden = visible.length > 0 || items.length === 0;
   remember();
   // The list is a new one, so it is read from its start.
   current = null;
-  const top = document.querySelector("header").offsetHeight;
-  if (scrollY > top) scrollTo(0, top);
+  if (toTop) scrollTo(0, Math.min(scrollY, document.querySelector("header").offsetHeight));
 }
 
 function sort() {
@@ -183,7 +199,7 @@ function repeatsOpening(click) {
 }
 
 document.addEventListener("click", (event) => {
-  if (repeatsOpening(event)) return event.preventDefault();
+  if (repeatsOpening(event) || (drag?.moved && event.detail)) return event.preventDefault();
   const { target } = event;
   const button = target.closest("button");
   opening = button?.matches("#cards .picture") && event.detail ? event : null;
@@ -221,6 +237,17 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+// A finger scrolls a zoomed picture by itself. A mouse drags it, and the click that follows is ignored.
+document.addEventListener("pointerdown", ({ target, pointerType, clientX, clientY }) => {
+  const frame = pointerType !== "touch" && target.closest(".zoomed .picture")?.parentElement;
+  drag = frame ? { frame, clientX, clientY, left: frame.scrollLeft, top: frame.scrollTop } : null;
+});
+document.addEventListener("pointermove", ({ buttons, clientX, clientY }) => {
+  if (!drag || buttons !== 1) return;
+  const [x, y] = [clientX - drag.clientX, clientY - drag.clientY];
+  drag.moved ||= Math.hypot(x, y) > 4;
+  if (drag.moved) drag.frame.scrollTo(drag.left - x, drag.top - y);
+});
 viewer.addEventListener("scroll", follow, { capture: true });
 viewer.addEventListener("close", () => {
   if (viewer.open) return;
@@ -248,6 +275,7 @@ $("crops")?.addEventListener("change", ({ target }) => root.classList.toggle("no
 $("theme").addEventListener("click", () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  stored((storage) => storage.setItem("comfyjudge.theme", root.dataset.theme));
 });
 
 // After any script that follows this one, which may add filters.

@@ -16,7 +16,7 @@ from ...results.records import Change, Record
 STATUSES = ("error", "bad", "drifted", "good", "lost", "spared")
 """In the order that cards are shown."""
 _LAID_OUT = ("check", "defect", "fix")
-"""The labels of `explain` whose lines the card builds itself, from the details."""
+"""The labels of the critic's `explain` lines. The card builds those itself, from the details."""
 
 Box = tuple[float, ...]
 
@@ -32,7 +32,9 @@ class VoteRow:
         self.is_check = judge in record.checks
         self.detail: dict[str, Any] = record.details[judge]
         self.known = {} if judge in record.custom else self.detail
-        """The details whose layout is known. A user's own judge may put anything in its own."""
+        """The details of a built-in judge. A user's own judge may put anything in its details."""
+        self.critique = self.known if self.about.answers_statements else {}
+        """The details that hold a judge's `checks` of statements, its `defects` and its `fix`."""
         self.value = record.measure(judge) if self.voted else None
         self.threshold = record.threshold(judge)
         self.change: Change | None = record.baseline.get(judge)
@@ -47,11 +49,11 @@ class VoteRow:
         if not self.voted:
             return
         told = list(self.about.explain(self.detail))
-        if self.vote == "bad" and not self.known.get("defects"):
+        if self.vote == "bad" and not self.critique.get("defects"):
             repeated = {text for _, text in told}
             reasons = self.detail.get("reasons", ())
             yield from ((self.judge, each) for each in reasons if each not in repeated)
-        yield from (line for line in told if line[0] not in _LAID_OUT)
+        yield from (line for line in told if not (self.critique and line[0] in _LAID_OUT))
 
 
 class Figure(NamedTuple):
@@ -59,19 +61,21 @@ class Figure(NamedTuple):
     uri: str
     crops: Sequence[Box] = ()
     regions: Sequence[Box] = ()
-    """Each as x, y, width and height in pixels. So are `crops`."""
+    """Each is x, y, width and height in pixels. `crops` has the same form."""
 
 
 class MarkKeys(NamedTuple):
     """The names under which a browser stores an image's mark."""
 
     own: list[str]
-    """From the most exact to those that outlast a move or a new name. It is written under all."""
+    """From the most exact key to one that survives a rename. A mark is written under all."""
     old: list[str]
-    """Where released reports store it."""
+    """The keys of the first two releases, which are only read."""
 
 
 class Card:
+    """One image of the report, as the template reads it."""
+
     def __init__(self, record: Record, index: int, judges: Sequence[str], keys: MarkKeys) -> None:
         self.record, self.index, self._keys = record, index, keys
         self.all_rows = [VoteRow(record, judge) for judge in record.answers]
@@ -92,7 +96,8 @@ class Card:
         return {"good", "bad"} <= set(self.record.votes.values())
 
     @property
-    def asides(self) -> list[str]:
+    def notes(self) -> list[str]:
+        """Where the prompt came from, and the verdict's notes."""
         source, notes = self.record.prompt_source, list(self.record.notes)
         if not (source and self.record.prompt):
             return notes
@@ -108,18 +113,19 @@ class Card:
         return found
 
     @property
-    def stood_in(self) -> list[str]:
+    def fallback(self) -> list[str]:
+        """The fallback judges that voted."""
         return [judge for judge in self.record.stand_ins if judge in self.record.voters]
 
     @property
     def lost_entry(self) -> str | None:
-        """What the baseline holds and this run did not give, which no judge's row shows."""
+        """A message if the baseline has a score that this run lacks. No judge's row shows that."""
         lost = any(change["status"] == "lost" for change in self.record.baseline.values())
         return baseline.story(self.record) if lost and self.record.ok else None
 
     @property
-    def own_words(self) -> set[str]:
-        """The reasons that judges gave, as against those that are filled in for every image."""
+    def judges_reasons(self) -> set[str]:
+        """The reasons that judges gave. Search skips the others, which every image has."""
         return {
             each for row in self.all_rows if row.voted for each in row.detail.get("reasons", ())
         }
@@ -137,7 +143,6 @@ class Card:
             "score": self.record.score if self.record.voters else None,
             "change": min(changes, default=None),
             "judges": [[row.judge, row.value, row.vote] for row in self.all_rows if row.voted],
-            "file": self.file and self.file.as_uri(),
             "keys": self._keys.own,
             "oldKeys": self._keys.old,
         }
@@ -161,7 +166,7 @@ class Card:
         from ...results.previews import difference
 
         checks = [row for row in self.all_rows if row.is_check]
-        located = [row for row in checks if row.vote == "bad" and "regions" in row.detail]
+        located = [row for row in checks if row.vote == "bad" and "regions" in row.known]
         regions = _boxes([box for row in located for box in row.detail["regions"]], new["size"])
         approved = any(row.detail.get("approved") for row in checks)
         figures = [

@@ -3,38 +3,71 @@
 import base64
 import hashlib
 import os
-from collections.abc import Sequence
-from datetime import datetime
+import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import jinja2
+from markupsafe import escape
 
 from ...core.text import printable
+from ...results.provenance import Provenance, provenance
+from ...settings.table import Settings
 
-# Runs before the cards arrive, so that the style can hold most of them back until all are there.
-_LOADING = 'document.documentElement.classList.add("loading");'
 
-
-def document(template: str, scripts: Sequence[str], **values: object) -> str:
-    style, script = _assets("style.css"), _assets(*scripts)
+def document(
+    template: str,
+    scripts: Sequence[str],
+    settings: Settings,
+    run: Provenance | None = None,
+    **values: object,
+) -> str:
+    """A whole page. `run` says when and from what it was made, by default here and now."""
+    style, early, script = _assets("style.css"), _assets("early.js"), _assets(*scripts)
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
-        f"script-src {_digest(script)} {_digest(_LOADING)}; base-uri 'none'; form-action 'none'"
+        f"script-src {_digest(script)} {_digest(early)}; base-uri 'none'; form-action 'none'"
     )
+    values |= {"style": style, "early": early, "script": script, "policy": policy}
     page = _environment().get_template(template)
-    values |= {"date": datetime.now().astimezone(), "loading": _LOADING}
-    return printable(page.render(values, style=style, script=script, policy=policy))
+    return printable(_relative(page.render(values, run=describe(run or provenance(settings)))))
+
+
+def describe(run: Mapping[str, Any]) -> str:
+    """A run's label, time, commit and version in a line, without those that it lacks."""
+    parts = [
+        run["label"],
+        run["time"] and re.sub(r"T(\d\d:\d\d)[\d:.]*", r" \1 ", run["time"]).replace("+00:00", "UTC"),
+        run["commit"] and f"commit {run['commit'][:7]}",
+        run["version"] and f"comfyjudge {run['version']}",
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def link(file: Path, page: Path | None) -> str:
-    """To an original, from the page's folder, so that the two can be moved together."""
-    path = file.absolute()
-    if page is None or page.anchor != path.anchor:
+    """A link to an original from the page's folder, so that the two can be moved together."""
+    path, folder = file.absolute(), page.absolute().parent if page else Path.cwd()
+    if folder.anchor != path.anchor:
         return path.as_uri()
-    return quote(os.fsencode(os.path.relpath(path, page.parent).replace(os.sep, "/")))
+    return quote(os.fsencode(os.path.relpath(path, folder).replace(os.sep, "/")))
+
+
+def _relative(page: str) -> str:
+    """Rewrite absolute paths from the current folder, since pages get mailed and published.
+
+    Settings and sources resolve their paths, which then turn up in names and error messages. A
+    folder at the top, such as /home, says nothing about the user and is left as it is.
+    """
+    here = Path.cwd()
+    for up, folder in enumerate([here, *here.parents[:-2]] if here.parents else ()):
+        start = re.escape(escape(f"{folder}{os.sep}"))
+        steps = f"..{os.sep}".replace("\\", r"\\") * up
+        page = re.sub(rf"{start}(?<![\w/+.~-]{start})", steps, page)
+    return page
 
 
 @cache

@@ -3,40 +3,31 @@
 
 const { scored, voting } = JSON.parse(document.body.dataset.columns);
 const TO_LEARN = { marks: 10, ofEachKind: 3 };
+const THUMBNAIL = 320; // In pixels. A larger one would not fit in a spreadsheet's cell.
 for (const item of items) Object.assign(item, { mark: null, unsaved: false });
 Object.assign(FILTERS, { unmarked: (item) => !item.mark, marked: (item) => item.mark });
 
-// Storage is refused in sandboxed frames, and can be full.
-function stored(action) {
-  try {
-    return action(localStorage);
-  } catch {
-    return null;
-  }
-}
-
-// A report is known by its file, and goes by the time when the first one seen there was made.
-const REPORT = `comfyjudge.report:${location.pathname}`;
-const here = Number(stored((storage) => storage.getItem(REPORT))) || Math.min(document.body.dataset.made, Date.now());
-stored((storage) => storage.setItem(REPORT, here));
-
-// A picture's entry is {mark, at, by, cleared}: when it was written, the report that made the mark,
-// and when any report cleared it. Of the entries under a picture's keys, the latest is right.
+// A mark belongs to a picture, and every report of that picture shows the same one.
+// Its entry is {mark, at, undo}: the mark or null, when it was written, and what "Clear marks" took.
+// Of the entries under a picture's keys, the latest counts.
 function entryOf(item) {
   const entries = item.keys.map((key) => stored((storage) => JSON.parse(storage.getItem(`comfyjudge.mark:${key}`))));
-  return entries.filter(Boolean).sort((a, b) => b.at - a.at)[0] ?? releasedEntry(item);
+  const latest = entries.filter(Boolean).sort((a, b) => b.at - a.at)[0];
+  return latest ? upgraded(latest) : releasedEntry(item);
 }
 
-// Old keys are left as they are, for the reports that still read them.
+// An earlier release cleared a mark for one report only, and listed those reports in `cleared`.
+// A report of that time that was not cleared still shows the mark.
+const formerId = Number(stored((storage) => storage.getItem(`comfyjudge.report:${location.pathname}`)));
+function upgraded({ mark, at, undo, by, cleared }) {
+  const gone = cleared && (!formerId || cleared[formerId] || cleared[by] < formerId);
+  return gone ? { mark: null, at, undo: mark } : { mark, at, undo };
+}
+
+// The first two releases' keys are left as they are, for the reports that still read them.
 function releasedEntry(item) {
   const mark = item.oldKeys.map((key) => stored((storage) => storage.getItem(`comfyjudge:${key}`))).find(Boolean);
-  return { mark: ["good", "bad"].includes(mark) ? mark : null, at: 0, by: here };
-}
-
-// What the report that made a mark has cleared stays in the other reports, and reaches no new one.
-function load(item) {
-  const { mark, by, cleared = {} } = entryOf(item);
-  return cleared[here] || cleared[by] < here ? null : mark;
+  return { mark: ["good", "bad"].includes(mark) ? mark : null, at: 0 };
 }
 
 function write(item, entry) {
@@ -44,26 +35,23 @@ function write(item, entry) {
   for (const key of item.keys) stored((storage) => storage.setItem(`comfyjudge.mark:${key}`, value));
 }
 
-function clearMarks() {
-  readMarks();
-  for (const item of items.filter((each) => each.mark)) {
-    const entry = entryOf(item);
-    write(item, { ...entry, cleared: { ...entry.cleared, [here]: Date.now() } });
-    item.unsaved = load(item) !== null;
-    showMark(item, null);
+// A marked card stays in view whatever the filter, so that a slip can be seen and undone.
+function setMarks(chosen, entryFor) {
+  for (const item of chosen) {
+    const entry = entryFor(item);
+    write(item, entry);
+    item.unsaved = entryOf(item).mark !== entry.mark;
+    showMark(item, entry);
   }
   countMarks();
 }
 
-// A marked card stays in view whatever the filter, so that a slip can be seen and undone.
 function setMark(item, mark) {
-  write(item, { mark, by: here });
-  item.unsaved = load(item) !== mark;
-  showMark(item, mark);
-  countMarks();
+  setMarks([item], () => ({ mark }));
 }
 
-function showMark(item, mark) {
+function showMark(item, { mark, undo }) {
+  item.undo = undo;
   if (item.mark === mark) return;
   item.mark = mark;
   for (const card of [item.card, item.enlarged]) {
@@ -75,7 +63,7 @@ function showMark(item, mark) {
 
 // Another tab may have changed any mark.
 function readMarks() {
-  for (const item of items) if (!item.unsaved) showMark(item, load(item));
+  for (const item of items) if (!item.unsaved) showMark(item, entryOf(item));
   countMarks();
 }
 
@@ -84,6 +72,7 @@ function countMarks() {
   const unsaved = items.filter((item) => item.unsaved).length;
   $("marked").textContent = good + bad ? `Marked ${good} good, ${bad} bad` : "Nothing marked";
   $("download").disabled = $("clear").disabled = !(good + bad);
+  $("undo").hidden = !items.some((item) => item.undo);
   $("learn").hidden = good + bad < TO_LEARN.marks || Math.min(good, bad) < TO_LEARN.ofEachKind;
   const warning = `${unsaved === 1 ? "1 mark is" : `${unsaved} marks are`} not saved: the browser's
     storage is full or blocked. Download the CSV before you leave this page.`;
@@ -98,19 +87,35 @@ function textCell(text) {
   return `"${inert.replaceAll('"', '""')}"`;
 }
 
-function csv() {
-  const header = ["image", "prompt", "label", ...scored, ...voting.map((judge) => `${judge}_vote`), "file"];
-  const rows = items
-    .filter((item) => item.mark)
-    .sort((a, b) => a.index - b.index)
-    .map((item) => [
+// A JPEG in base64, from which `learn` works if the picture has no file, or its file has gone.
+async function thumbnail(item) {
+  const source = item.card.querySelector(".picture img")?.src;
+  if (!source) return "";
+  const image = new Image();
+  await new Promise((onload) => Object.assign(image, { onload, onerror: onload, src: source }));
+  const scale = Math.min(1, THUMBNAIL / Math.max(image.width, image.height));
+  const [width, height] = [image.width, image.height].map((side) => Math.ceil(side * scale));
+  const canvas = Object.assign(document.createElement("canvas"), { width, height });
+  Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" }).drawImage(image, 0, 0, width, height);
+  const encoded = (quality) => canvas.toDataURL("image/jpeg", quality).split(",")[1];
+  const fine = encoded(0.85);
+  return fine.length < 32_000 ? fine : encoded(0.4);
+}
+
+async function csv() {
+  const header = ["image", "prompt", "label", ...scored, ...voting.map((judge) => `${judge}_vote`), "file", "thumbnail"];
+  const rows = [];
+  for (const item of items.filter((each) => each.mark).sort((a, b) => a.index - b.index)) {
+    rows.push([
       textCell(item.card.querySelector(".name").textContent),
       textCell(item.card.querySelector(".prompt")?.textContent ?? ""),
       item.mark,
       ...scored.map((judge) => item.judges.get(judge)?.score ?? ""),
       ...voting.map((judge) => item.judges.get(judge)?.vote ?? ""),
-      textCell(item.file ?? ""),
+      textCell(item.card.querySelector(".original a")?.href ?? ""),
+      await thumbnail(item),
     ]);
+  }
   const titles = header.map((name) => (/^\w+$/.test(name) ? name : textCell(name)));
   return [titles, ...rows].map((row) => `${row.join(",")}\r\n`).join("");
 }
@@ -138,15 +143,25 @@ document.addEventListener("keydown", (event) => {
 });
 
 $("clear").addEventListener("click", () => {
-  if (!confirm("Clear the marks in this report? Other reports keep theirs.")) return;
-  clearMarks();
+  readMarks();
+  const marked = items.filter((item) => item.mark);
+  const these = marked.length === 1 ? "this mark" : `these ${marked.length} marks`;
+  const rule = "A mark belongs to its picture, so it goes from every report that shows that picture.";
+  if (!confirm(`Clear ${these}? ${rule} "Undo clear" brings it back.`)) return;
+  setMarks(marked, (item) => ({ mark: null, undo: item.mark }));
   filter();
 });
 
-$("download").addEventListener("click", () => {
+$("undo").addEventListener("click", () => {
+  readMarks();
+  setMarks(items.filter((item) => item.undo), (item) => ({ mark: item.undo }));
+  filter();
+});
+
+$("download").addEventListener("click", async () => {
   readMarks();
   // Excel reads UTF-8 only after a byte-order mark.
-  const href = URL.createObjectURL(new Blob(["\ufeff", csv()], { type: "text/csv" }));
+  const href = URL.createObjectURL(new Blob(["\ufeff", await csv()], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: "labels.csv" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 });
@@ -163,7 +178,7 @@ addEventListener("beforeunload", (event) => {
 });
 
 readMarks();
-// A mark found under another key is copied to this image's own, which outlast more kinds of change.
+// A mark found under another key is copied to this image's own, which survive more kinds of change.
 for (const item of items.filter((each) => each.mark)) {
   const isOwn = item.keys.every((key) => stored((storage) => storage.getItem(`comfyjudge.mark:${key}`)));
   if (!isOwn) write(item, entryOf(item));

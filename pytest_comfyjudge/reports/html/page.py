@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ...pipeline.registry import BUILT_IN
+from ...results.provenance import Provenance
 from ...results.records import Record, judges_of
 from ...results.tally import Line
 from ...settings.option import flag
@@ -23,9 +24,19 @@ MOST_LINES = 4
 
 
 def render(
-    records: Sequence[Record], remarks: Sequence[Line] = (), settings: Settings = DEFAULTS
+    records: Sequence[Record],
+    remarks: Sequence[Line] = (),
+    settings: Settings = DEFAULTS,
+    run: Provenance | None = None,
 ) -> str:
-    """The whole page. `remarks` are lines about the run, shown above everything else."""
+    """The whole page.
+
+    Args:
+        records: A card is drawn for each.
+        remarks: Lines about the run, shown above everything else. A bad one fails the headline.
+        settings: They hold the page's own path, which its links start from.
+        run: The time, commit, version and label, by default those of this moment.
+    """
     judges, keys = judges_of(records), mark_keys(records)
     cards = [Card(record, index, judges, keys[index]) for index, record in enumerate(records)]
     cards.sort(key=lambda card: card.urgency)
@@ -37,6 +48,8 @@ def render(
     return document(
         "run.html",
         ["browse.js", "marks.js"],
+        settings,
+        run,
         cards=cards,
         columns={
             "scored": list(voters),
@@ -46,7 +59,7 @@ def render(
         calibrate=_calibrate_command(voters, settings),
         charts=[chart for each in rows.values() if (chart := histogram(each))],
         totals=totals,
-        headline=_headline(totals),
+        headline=_headline(totals, any(line.tone == "bad" for line in remarks)),
         remarks=remarks,
         screen_only=sum(record.screen_only for record in records),
         link=partial(link, page=settings.html),
@@ -54,7 +67,7 @@ def render(
 
 
 def _calibrate_command(voters: Mapping[str, Sequence[VoteRow]], settings: Settings) -> str:
-    """With the thresholds that most images had, for the fitted ones to be set beside."""
+    """The command to show. It names the thresholds that most images had, as the current ones."""
     words = ["comfyjudge calibrate --scores labels.csv"]
     for rows in voters.values():
         used = Counter(row.threshold for row in rows if row.threshold is not None)
@@ -67,11 +80,13 @@ def _calibrate_command(voters: Mapping[str, Sequence[VoteRow]], settings: Settin
     return " ".join(words)
 
 
-def _headline(totals: Counter[str]) -> str:
+def _headline(totals: Counter[str], failed: bool) -> str:
     counted = totals.total() - totals["lost"] - totals["spared"]
     failing = counted - totals["good"]
     if not counted:
         return "No image counts towards the result" if totals else "No images were judged"
+    if failed and not failing:
+        return "The run failed, although its images passed"
     if counted == 1:
         return "The image needs a look" if failing else "The image passed"
     if not failing:
@@ -91,7 +106,7 @@ class Histogram:
     judge: str
     bins: list[Bin]
     ticks: list[tuple[float, str]]
-    """Labels, each with its place from 0 to 100. So are `thresholds`."""
+    """Each a place on the axis from 0 to 100, and a label. `thresholds` has the same form."""
     thresholds: list[tuple[float, str]]
     more_thresholds: int
     median: str
@@ -104,7 +119,7 @@ class Histogram:
 
 
 def histogram(rows: Sequence[VoteRow]) -> Histogram | None:
-    """Bars are coloured by the votes cast, since thresholds can differ between images."""
+    """One judge's chart, or None without scores. Votes colour the bars, as thresholds can vary."""
     scored = [(row.value, row.vote) for row in rows if row.value is not None]
     if not scored:
         return None
@@ -129,7 +144,7 @@ def histogram(rows: Sequence[VoteRow]) -> Histogram | None:
         return round(100 * (value - edges[0]) / (edges[-1] - edges[0]), 2)
 
     span = _round_up((edges[-1] - edges[0]) / 6, width)
-    # Whole scores with no line to stand against are labelled under the middle of their bars.
+    # Without a threshold line, whole-number scores are labelled under the middle of their bars.
     shift = width / 2 if whole and width == 1 and not lines else 0
     return Histogram(
         rows[0].judge,
