@@ -98,12 +98,12 @@ def test_a_card_says_what_to_try():
     assert 'aria-label="What to try"' not in render([record()])
 
 
-def test_stand_ins_and_a_missing_key_read_calmly():
+def test_the_fallback_and_a_missing_key_read_calmly():
     panel = Recording()
     with scoring(aesthetic=6.5, clip=0.3, quality=7, match=0.9):
         panel(picture(), "a teal field")
     text = words(render([*panel.kept, record(llm=critique("good", 8))]))
-    assert "quality and match stood in for the critic, with one vote." in text
+    assert "The critic gave no vote, so the fallback was asked: quality and match." in text
     assert "llm not asked: it has no key" in text
     assert "failed" not in text
 
@@ -134,6 +134,46 @@ def test_a_check_has_a_row_and_no_column_in_the_csv():
     assert "expect bad" in words(page)
     columns = json.loads(html.unescape(re.search('data-columns="(.*?)"', page)[1]))
     assert columns == {"scored": ["aesthetic", "clip", "llm"], "voting": ["llm"]}
+
+
+def test_every_check_has_a_row_with_its_reason():
+    def corners_are_clear(sample):
+        assert sample.image.mode == "RGBA", "the corner is opaque"
+
+    def odd_details(sample):
+        return Opinion("good", details={"checks": 3, "defects": "no", "regions": 1})
+
+    page = render([record(size="64x64", max_colors=9999, checks=[corners_are_clear, odd_details])])
+    rows = {judge: vote for vote, judge in re.findall(r'<tr class="(\w+)" data-judge="(\w+)', page)}
+    expected = {"size": "bad", "max_colors": "good", "corners_are_clear": "bad", "odd_details": "good"}
+    assert rows.items() >= expected.items()
+    assert "its size is 64x32, and must be 64x64" in words(page)
+    assert "the corner is opaque" in words(page)
+
+
+def test_the_page_names_its_run(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GITHUB_SHA", "abcdef0123456789")
+    page = render([], (), DEFAULTS.updated({"label": "<nightly>"}))
+    assert re.search(r"&lt;nightly&gt;, 2\S+ \d\d:\d\d \S+, commit abcdef0, comfyjudge \d", page)
+
+
+def test_no_absolute_path_is_in_the_page(monkeypatch, tmp_path):
+    (here := tmp_path / "Jo's R&D" / "project").mkdir(parents=True)
+    monkeypatch.chdir(here)
+    picture().save("../a.png")
+    failing = ScriptedJudge("own", OSError(f"no {here / 'logo.png'} or {here.parent / 'x'}"))
+    judged = record("../a.png", image="../a.png", judges=[failing], reference="../a.png")
+    judged = replace(judged, saved_as=str(here / "failed" / "a.png"))
+    page = render([judged], (), DEFAULTS.updated({"html": "pages/report.html"}))
+    assert tmp_path.name not in page
+    assert "project" not in page
+    assert 'href="../../a.png"' in page
+    assert "no logo.png or ../x" in page
+
+
+def test_a_run_that_failed_has_no_passing_headline():
+    assert "<h1>The run failed" in render([record()], [Line("FAILED the baseline", "bad")])
 
 
 def test_a_replacement_for_clip_is_not_shown_as_a_cosine():

@@ -7,6 +7,7 @@ import pytest
 from pytest_comfyjudge import Opinion
 from pytest_comfyjudge.inputs.source import Rendered
 from pytest_comfyjudge.testing import ScriptedJudge
+from tests.cli.test_compare import save
 from tests.support.browser import focused, names, press
 from tests.support.panels import picture
 from tests.support.report_records import critique, record, statement
@@ -50,7 +51,7 @@ def test_hostile_text_stays_text_even_without_the_policy(show):
     assert page.text_content(".remarks li") == h
     assert page.evaluate("[window.ran, document.scripts.length, document.images.length]") == [
         None,
-        1,
+        2,
         2,
     ]
 
@@ -196,6 +197,8 @@ def test_the_theme_follows_the_system_until_switched(show):
     assert page.evaluate(red) < 60
     page.click("#theme")
     assert page.evaluate(red) > 200
+    page.reload()
+    assert page.evaluate(red) > 200
 
 
 def test_it_reads_on_a_phone_without_scripts(show):
@@ -242,6 +245,28 @@ def test_arrows_pan_a_zoomed_picture(show):
     assert page.evaluate(place)[1] < top
     press(page, "z", "ArrowRight")
     assert page.text_content("#enlarged .name") == "fox"
+
+
+def test_dragging_pans_a_zoomed_picture_and_a_click_zooms_out(show):
+    page = show(three())
+    press(page, "j", "Enter", "z")
+    place = "[(frame = document.querySelector('.zoomed')).scrollLeft, frame.scrollTop]"
+    left, top = page.evaluate(place)
+    page.mouse.move(400, 300)
+    page.mouse.down()
+    page.mouse.move(300, 350, steps=3)
+    page.mouse.up()
+    assert page.evaluate(place) == pytest.approx([left + 100, top - 50], abs=2)
+    page.mouse.click(300, 350)
+    assert not page.locator(".zoomed").count()
+
+
+def test_search_finds_a_files_name_a_seed_and_a_word_without_its_accent(show, tmp_path):
+    save(tmp_path / "ComfyUI_0042.png", picture(), "a café", 991)
+    page = show([*three(), record("poster", image=tmp_path / "ComfyUI_0042.png", prompt=None)])
+    for typed in ("comfyui_0042.png", "991", "seed 991", "cafe", "CAFE\u0301"):
+        page.fill("#search", typed)
+        assert names(page) == ["poster"], typed
 
 
 def test_back_closes_the_viewer_and_closing_leaves_nothing_to_go_back_through(show):

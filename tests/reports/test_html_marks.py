@@ -8,8 +8,9 @@ import shutil
 
 import pytest
 
-from pytest_comfyjudge import Opinion
+from pytest_comfyjudge import Opinion, Panel
 from pytest_comfyjudge.calibration import calibrate, from_records, read_scores
+from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.inputs.source import Video
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.released.project import FILES, SECOND
@@ -17,7 +18,16 @@ from tests.reports.marked_suite import TESTS
 from tests.support.browser import download, press
 from tests.support.panels import picture
 from tests.support.report_records import by_blue, critique, record, scoring
+from tests.support.tiny_clip import draw
 
+IN_MEMORY = """
+import pytest
+from tests.support.tiny_clip import draw
+
+@pytest.mark.parametrize("n", range(12))
+def test_it(judge, n):
+    judge(draw("red" if n < 6 else "blue", "circle", (400, 300), seed=n), f"shape {n}")
+"""
 CURRENT = {"aesthetic": 6.0, "clip": 0.24}
 MARKS = """(part) => Object.fromEntries([...document.querySelectorAll("#cards .card")].map((card) =>
     [card.querySelector(part).textContent, card.querySelector("[aria-pressed=true]")?.dataset.mark]
@@ -29,8 +39,10 @@ def marks(page, by=".name"):
 
 
 def clear(page):
-    page.once("dialog", lambda question: question.accept())
+    asked = []
+    page.once("dialog", lambda question: asked.append(question.message) or question.accept())
     page.click("#clear")
+    return asked[0]
 
 
 def twins(*names):
@@ -89,33 +101,69 @@ def test_a_correction_holds_under_every_path_to_the_folder(show, pictures):
     assert show(under("out"), beside=page).is_disabled("#download")
 
 
-@pytest.mark.parametrize("cleared", ["first.html", "second.html"])
-def test_clearing_a_report_leaves_the_others_their_marks(show, cleared):
-    records = [record("a"), record("b")]
-    first = show(records, name="first.html")
+@pytest.mark.parametrize("cleared", ["monday.html", "tuesday.html"])
+def test_clearing_reaches_every_report_of_those_pictures_and_can_be_undone(show, cleared):
+    def under(folder, count=2):
+        return [record(f"{folder}/{n}.png", image=picture(n)) for n in range(count)]
+
+    first = show(under("out"), name="monday.html")
     press(first, "j", *"gb")
-    pages = {"first.html": first, "second.html": show(records, beside=first, name="second.html")}
-    clear(pages[cleared])
-    for name, page in pages.items():
-        page.reload()
-        assert [*marks(page).values()] == ([None, None] if name == cleared else ["good", "bad"])
-    later = show(records, beside=first, name="later.html")
-    assert later.is_disabled("#download") == (cleared == "first.html")
-    pages[cleared].bring_to_front()
-    pages[cleared].locator("#cards [data-mark=bad]").first.click()
+    second = show(under("out"), beside=first, name="tuesday.html")
+    page = first if cleared == "monday.html" else second
+    page.wait_for_selector("#marked:text('Marked 1 good, 1 bad')")
+    asked = clear(page)
+    assert asked.startswith("Clear these 2 marks?")
+    assert "every report that shows that picture" in asked
+    later = show(under("renamed", 3), beside=first, name="wednesday.html")
     # Tabs share their storage through the browser's process, which takes a moment.
-    later.wait_for_selector("#cards .card:first-child [data-mark=bad][aria-pressed=true]")
-    pages[cleared].reload()
-    assert marks(pages[cleared]) == {"a": "bad", "b": None}
+    for each in (first, second, later):
+        each.wait_for_selector("#marked:text('Nothing marked')")
+    page.reload()
+    page.click("#undo")
+    later.wait_for_selector("#marked:text('Marked 1 good, 1 bad')")
+    assert [*marks(later).values()] == ["good", "bad", None]
+    assert page.is_hidden("#undo")
 
 
-def test_clearing_spares_a_report_that_was_not_opened_yet(show):
-    records = [record("a")]
-    show(records, name="other.html")  # In another browser.
-    page = show(records)
-    press(page, "j", "g")
-    clear(page)
-    assert marks(show(beside=page, name="other.html")) == {"a": "good"}
+def test_clearing_leaves_the_marks_of_other_pictures(show):
+    page = show([record("a"), record("b")])
+    press(page, "j", *"gb")
+    clear(show([record("a")], beside=page, name="other.html"))
+    page.wait_for_selector("#marked:text('Marked 0 good, 1 bad')")
+
+
+def test_a_mark_that_3ee5a18_cleared_in_one_report_stays_in_its_others(show):
+    page = show([record("a"), record("b")])
+    page.evaluate("""() => {
+        const cleared = [{}, {2: 9}];
+        document.querySelectorAll(".card").forEach((card, n) => {
+            const entry = JSON.stringify({mark: "good", by: 1, at: 5, cleared: cleared[n]});
+            for (const key of JSON.parse(card.dataset.facts).keys)
+                localStorage.setItem(`comfyjudge.mark:${key}`, entry);
+        });
+        localStorage.setItem(`comfyjudge.report:${location.pathname}`, 1);
+    }""")
+    page.reload()
+    assert marks(page) == {"a": "good", "b": "good"}
+    later = show([record("a"), record("b")], beside=page, name="later.html")
+    assert marks(later) == {"a": "good", "b": None}
+
+
+def test_learn_works_on_a_report_of_images_that_have_no_file(
+    show, pytester, monkeypatch, tiny_siglip, capsys
+):
+    monkeypatch.setenv("COMFYJUDGE_SIGLIP_MODEL", str(tiny_siglip))
+    pytester.makepyfile(test_it=IN_MEMORY)
+    with scoring(aesthetic=7):
+        pytester.inline_run("--judge-panel=aesthetic", f"--judge-html={show.file}")
+    page = show()
+    page.select_option("#sort", "index")
+    press(page, "j", *"g" * 6, *"b" * 6)
+    download(page, pytester.path)
+    assert main(page.inner_text("#learn code").split()[1:]) == 0
+    assert "12 marks: 6 liked, 6 disliked" in capsys.readouterr().out
+    assert Panel(panel="taste", taste="taste.npz")(draw("red", "square", (400, 300), seed=99))
+    assert not read_scores("labels.csv").notes
 
 
 def test_enough_marks_of_each_kind_bring_the_command_that_learns_from_them(show, tmp_path):
@@ -239,7 +287,7 @@ def test_no_cell_is_a_formula_whatever_the_separator(show, tmp_path):
     page = show([record(text, prompt=text) for text in texts])
     press(page, "j", *"g" * len(texts))
     content = download(page, tmp_path).read_text("utf-8-sig")
-    assert content.splitlines()[0] == "image,prompt,label,aesthetic,clip,file"
+    assert content.splitlines()[0] == "image,prompt,label,aesthetic,clip,file,thumbnail"
     assert len(content.splitlines()) == len(texts) + 1
     for separator in ",;\t":
         cells = [c for row in csv.reader(io.StringIO(content), delimiter=separator) for c in row]

@@ -19,6 +19,12 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
+OFF_THE_PAGE = """
+    const edge = document.documentElement.clientWidth;
+    return [...document.querySelectorAll("h1, .total, .chart, .differences td, .card")]
+        .filter((part) => part.getBoundingClientRect().right > edge)
+        .map((part) => part.textContent);
+"""
 
 
 @contextmanager
