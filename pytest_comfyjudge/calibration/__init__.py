@@ -112,7 +112,9 @@ class _Table:
             figures.fitted = self._cross_validated(problem, scored)
         return figures
 
-    def panel(self, thresholds: Mapping[str, float], veto: Sequence[str], fallback: Sequence[str]) -> Figures | None:
+    def panel(
+        self, thresholds: Mapping[str, float], veto: Sequence[str], fallback: Sequence[str]
+    ) -> Figures | None:
         """Fit the thresholds together, since what is best for each judge need not be for the vote."""
         tuned, voters = self.tuned, [*self.tuned, *self.votes]
         if not voters:
@@ -126,7 +128,9 @@ class _Table:
         for column, name in enumerate(tuned):
             cleared[:, column] = steps_cleared(self.scales[name], np.nan_to_num(self.scores[name]))
             reached[:, column] = self.scores[name] >= thresholds[name]
-        problem = Problem(self.good, cleared, _outcomes(voters, len(tuned), ballots, veto, fallback))
+        problem = Problem(
+            self.good, cleared, _outcomes(voters, len(tuned), ballots, veto, fallback)
+        )
         figures = self._figures(rows, self._panel_score(voters))
         figures.current_thresholds = {name: thresholds[name] for name in tuned}
         figures.current = self._rates(problem.decide(reached), rows)
@@ -172,7 +176,9 @@ class _Table:
         return rates(problem.only(rows).cross_validate(groups), good, groups)
 
 
-def _outcomes(judges: Sequence[str], tuned: int, ballots: Floats, veto: Sequence[str], fallback: Sequence[str]) -> Flags:
+def _outcomes(
+    judges: Sequence[str], tuned: int, ballots: Floats, veto: Sequence[str], fallback: Sequence[str]
+) -> Flags:
     """Whether each image passes, for every way that the first `tuned` judges could vote.
 
     It runs the real decision, once for each distinct combination of the other votes.

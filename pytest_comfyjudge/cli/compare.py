@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def declare(commands: Commands) -> None:
-    settings = [*JUDGING, "tolerance", "json", "csv", "html"]
+    settings = [*JUDGING, "tolerance", "json", "csv", "html", "markdown", "label"]
     purpose = "tell whether new images are better than old ones, or rank three or more sets"
     command = commands.add(compare, purpose, settings)
     command.add_argument("old", metavar="OLD", help="a folder, or a results file from --json")
@@ -43,13 +43,14 @@ def compare(arguments: Namespace, settings: Settings) -> Exit:
         complain(str(error))
         disown_earlier_files(settings, str(error))
         return Exit.COULD_NOT_JUDGE
-    from ..comparison.exports import as_csv
+    from ..comparison.exports import as_csv, as_markdown
     from ..comparison.page import as_html
 
     result = {"format": 1, **provenance(settings), **found.to_dict()}
     makers = {
         "json": lambda: json.dumps(result, indent=2, allow_nan=False) + "\n",
         "csv": lambda: as_csv(found),
+        "markdown": lambda: as_markdown(found, settings),
         "html": lambda: as_html(found, settings),
     }
     written = write_files(settings, makers)

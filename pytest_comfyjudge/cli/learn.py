@@ -77,6 +77,7 @@ def learn(arguments: Namespace, settings: Settings) -> Exit:
     if fit:
         model = siglip_features.siglip(settings)
         taste = TasteModel(fit.weights, fit.bias, model.name, model.weights_hash())
+        check_replaceable(out, "--out", lambda _: _is_taste(out))
         try:
             write_atomically(out.resolve(), taste.to_bytes(), durable=True)
         except OSError as error:

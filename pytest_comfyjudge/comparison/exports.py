@@ -1,10 +1,14 @@
-"""A comparison or a leaderboard as CSV."""
+"""A comparison or a leaderboard as CSV or Markdown."""
 
 from collections.abc import Iterator
 
+from ..reports.formats import markdown
 from ..reports.formats.csv_sheet import Cell, to_csv
+from ..results.provenance import provenance
+from ..results.tally import Line
+from ..settings.table import Settings
 from .ranking import Leaderboard, Placing
-from .result import why_unjudged
+from .result import MOST_LISTED, why_unjudged
 from .versus import Comparison
 
 
@@ -18,6 +22,19 @@ def as_csv(comparison: Comparison | Leaderboard) -> str:
     return to_csv([*columns, "note"], _rows(comparison))
 
 
+def as_markdown(result: Comparison | Leaderboard, settings: Settings) -> str:
+    """The terminal's summary, for a pull request."""
+    lines, rows = [*map(Line, (*result.runs, *result.remarks()))], result.table()
+    tables = [markdown.table(rows[0], rows[1:]), markdown.text(result.legend)] if rows else []
+    for title, listed in result.text_lists().items():
+        tables.append(
+            markdown.table(
+                [f"{title} ({len(listed):,})"], [[line] for line in listed[:MOST_LISTED]]
+            )
+        )
+    return markdown.document(result.headline, provenance(settings), lines, *tables)
+
+
 def _rows(comparison: Comparison) -> Iterator[dict[str, Cell]]:
     for each in comparison.pairs:
         old, new = each.pair
@@ -29,7 +46,10 @@ def _rows(comparison: Comparison) -> Iterator[dict[str, Cell]]:
         if old.breakage or new.breakage:
             row["note"] = each.changes
         yield row
-    for side, unpaired in (("old", comparison.pairing.only_old), ("new", comparison.pairing.only_new)):
+    for side, unpaired in (
+        ("old", comparison.pairing.only_old),
+        ("new", comparison.pairing.only_new),
+    ):
         for item in unpaired:
             yield {side: item.name, "prompt": item.prompt, "note": "unpaired"}
     for record in comparison.unjudged:

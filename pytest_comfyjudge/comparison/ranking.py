@@ -228,7 +228,9 @@ def _by_topic(sides: Sides) -> dict[str, ByTopic]:
     for name, items in sides.items():
         for item in sorted(items, key=lambda item: (len(item.seed or ""), item.seed or "")):
             prompt = item.prompt or prompts.get(item.former_name)
-            found[name].setdefault(Topic(prompt, "" if prompt else item.former_name), []).append(item)
+            found[name].setdefault(Topic(prompt, "" if prompt else item.former_name), []).append(
+                item
+            )
     return found
 
 
@@ -294,7 +296,9 @@ def _told_apart(scores: Mapping[str, dict[Topic, list[float]]], ahead: str, behi
         paired += [Scores(topic, a, b) for a, b in zip(first, second, strict=False)]
     change = estimate(paired, SCORE_TOLERANCE, math.comb(len(scores), 2))
     below = change.interval and change.interval[1] < 0 and not change.disputed
-    return change.outcome == "worse" or bool(below and change.difference < -NEGLIGIBLE * SCORE_TOLERANCE)
+    return change.outcome == "worse" or bool(
+        below and change.difference < -NEGLIGIBLE * SCORE_TOLERANCE
+    )
 
 
 def _interval(

@@ -68,7 +68,11 @@ def _path(given: object) -> str | None:
 
 
 def _jobs(given: object, folder: str | None, prompt: Prompts, sheet: SheetPath) -> list[Job]:
-    jobs = find_jobs([folder], prompt, folder_sheets=not sheet) if folder else plan(given, prompt, None)
+    jobs = (
+        find_jobs([folder], prompt, folder_sheets=not sheet)
+        if folder
+        else plan(given, prompt, None)
+    )
     if problem := jobs[0].problem:
         raise InputError(problem)
     return [replace(job, prompt_optional=True) for job in jobs]

@@ -52,6 +52,13 @@ class Result:
         return not self.losses
 
     @property
+    def runs(self) -> list[str]:
+        """A line for each side that is a results file, on the run that wrote it."""
+        return [
+            f"{name}: {side.run} ({side.path})" for name, side in self.sides.items() if side.run
+        ]
+
+    @property
     def headline(self) -> str:
         raise NotImplementedError
 
@@ -71,7 +78,7 @@ class Result:
         """Lists of images, by their titles. Some may be empty."""
         return {"Could not judge": [*map(why_unjudged, self.unjudged)]}
 
-    def _terminal_lists(self) -> Mapping[str, list[str]]:
+    def text_lists(self) -> Mapping[str, list[str]]:
         """`lists`, and those that a page shows as pictures instead."""
         return self.lists()
 
@@ -81,12 +88,11 @@ class Result:
     def text(self, verbose: bool = False) -> str:
         """The summary for a terminal. With `verbose`, no list is cut short."""
         most, table = None if verbose else MOST_LISTED, self.table()
-        runs = [f"{name}: {s.run} ({s.path})" for name, s in self.sides.items() if s.run]
         blocks = [
-            [self.headline, *map(one_line, runs)],
+            [self.headline, *map(one_line, self.runs)],
             _aligned(table) + _wrap(self.legend) if table else [],
             [line for remark in self.remarks() for line in _wrap(remark)],
-            *(_listed(*each, most) for each in self._terminal_lists().items()),
+            *(_listed(*each, most) for each in self.text_lists().items()),
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 

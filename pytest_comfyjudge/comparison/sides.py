@@ -11,8 +11,8 @@ from ..pipeline.jobs import Prompts
 from ..settings.table import Settings
 from .pairing import Item
 from .ranking import Leaderboard, rank_items
-from .result import Side
 from .reading import JudgeJobs, SheetPath, read_sides
+from .result import Side
 from .versus import Comparison, compare_items
 
 Either = TypeVar("Either", Comparison, Leaderboard)

@@ -115,7 +115,9 @@ class Comparison(Result):
         elif disputed := [judge for judge, each in judges.items() if each.disputed]:
             why = f"by {joined(disputed)}, some prompts got better and some worse"
         more = max(1, *(tests[name].more_prompts for name in (falling if up else unsure)))
-        return Decision("unclear", f"{why}; about {count(more, 'more prompt')} would settle it", more)
+        return Decision(
+            "unclear", f"{why}; about {count(more, 'more prompt')} would settle it", more
+        )
 
     def __bool__(self) -> bool:
         return self.outcome in ("better", "same")
@@ -204,7 +206,7 @@ class Comparison(Result):
         chosen = (each for each in self.pairs if each.direction == direction)
         return sorted(chosen, key=lambda each: each.size, reverse=True)
 
-    def _terminal_lists(self) -> dict[str, list[str]]:
+    def text_lists(self) -> dict[str, list[str]]:
         titles: dict[Direction, str] = {
             "worse": "Pairs that got worse",
             "broken": "Pairs that are still broken",

@@ -104,6 +104,16 @@ def test_the_text_the_csv_and_the_page(cli):
     assert cli("old", "new", "--report-only", "--shared-only")[0] == 0
 
 
+def test_markdown_for_a_pull_request(cli):
+    folder("old")
+    folder("new", 6)
+    cli("old", "new", "--markdown", "c.md")
+    text = Path("c.md").read_text()
+    assert text.startswith("## comfyjudge: Worse")
+    assert re.search(r"\| aesthetic \| 7.10 \| 6.10 .* worse", text)
+    assert "Pairs that got worse" in text
+
+
 def test_the_page_shows_no_file_that_has_changed_since_it_was_judged(cli):
     folder("out", count=1)
     cli("out", "--json", "old.json", command="check")
@@ -153,7 +163,7 @@ def test_a_sheet_gives_prompts_and_seeds(cli):
     assert [(p["prompt"], *p["new"]["scores"]) for p in found] == [
         (prompt, "aesthetic", "clip") for prompt in ("fox", "owl")
     ]
-    assert "z.png: it has no image, though line 5 of p.csv lists it" in out
+    assert "z.png: there is no such image for line 5 of p.csv" in out
     assert "1 image with no prompt in p.csv: new/d.png" in out
 
 
@@ -230,7 +240,10 @@ def test_broken_images_count_against_their_side(broken, first, seed, outcome, pa
     found = compare("old", "new", panel=panel)
     assert (found.outcome, len(found.pairs)) == (outcome, 12)
     assert f"{broken} turned broken" in str(found)
-    assert compare("new", "old", panel=panel).outcome in ("better", "same" if panel is None else "unclear")
+    assert compare("new", "old", panel=panel).outcome in (
+        "better",
+        "same" if panel is None else "unclear",
+    )
 
 
 def test_a_set_that_is_all_broken_is_worse():
@@ -276,14 +289,16 @@ def test_a_folders_own_sheet_is_read_and_a_row_with_no_image_is_lost(cli):
         folder(side, prompt="")
     rows = "file_name,prompt\n" + "".join(f"{n}.png,scene {n // 2}\n" for n in range(6))
     Path("old/metadata.csv").write_text(rows)
-    assert cli("old", "new")[1].startswith("Same: every pair is one picture (6 pairs from 3 prompts")
+    assert cli("old", "new")[1].startswith(
+        "Same: every pair is one picture (6 pairs from 3 prompts"
+    )
     Path("new/metadata.csv").write_text(rows + "6.png,never rendered\n")
     code, out = cli("old", "new")
-    assert (code, "6.png: it has no image" in out) == (3, True)
+    assert (code, "6.png: there is no such image" in out) == (3, True)
     assert cli("old", "new", "--shared-only")[0] == 0
 
 
-@pytest.mark.parametrize("flag", ["--json", "--csv", "--html"])
+@pytest.mark.parametrize("flag", ["--json", "--csv", "--html", "--markdown"])
 def test_only_an_unedited_file_of_ours_is_replaced(cli, flag):
     folder("old", count=1)
     assert [cli("old", "old", flag, "mine")[0] for _ in range(2)] == [0, 0]

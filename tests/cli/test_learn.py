@@ -86,7 +86,10 @@ def test_random_marks_teach_nothing():
 
 def test_liked_pictures_alone_are_set_against_typical_ones(cli, monkeypatch):
     cli(*LEARN)
-    width, model = (found := TasteModel.read(Path("taste.npz"))).weights.size, found.weights_of_model
+    width, model = (
+        (found := TasteModel.read(Path("taste.npz"))).weights.size,
+        found.weights_of_model,
+    )
     others = np.random.RandomState(0).randn(30, width) / width**0.5
     typical = learning.Typical(model, others, np.zeros((width, 1)), np.zeros((width, 1)))
     monkeypatch.setattr(learning, "typical", lambda: typical)

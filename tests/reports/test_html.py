@@ -145,7 +145,12 @@ def test_every_check_has_a_row_with_its_reason():
 
     page = render([record(size="64x64", max_colors=9999, checks=[corners_are_clear, odd_details])])
     rows = {judge: vote for vote, judge in re.findall(r'<tr class="(\w+)" data-judge="(\w+)', page)}
-    expected = {"size": "bad", "max_colors": "good", "corners_are_clear": "bad", "odd_details": "good"}
+    expected = {
+        "size": "bad",
+        "max_colors": "good",
+        "corners_are_clear": "bad",
+        "odd_details": "good",
+    }
     assert rows.items() >= expected.items()
     assert "its size is 64x32, and must be 64x64" in words(page)
     assert "the corner is opaque" in words(page)
@@ -173,7 +178,7 @@ def test_no_absolute_path_is_in_the_page(monkeypatch, tmp_path):
 
 
 def test_a_run_that_failed_has_no_passing_headline():
-    assert "<h1>The run failed" in render([record()], [Line("FAILED the baseline", "bad")])
+    assert "<h1>The run failed" in render([record()], passed=False)
 
 
 def test_a_replacement_for_clip_is_not_shown_as_a_cosine():

@@ -19,7 +19,7 @@ class Html(Format):
         from ..html import render
 
         lines = [Line(one_line(text), tone) for text, tone in remarks(tally)]
-        return render(tally.records, lines, tally.settings)
+        return render(tally.records, lines, tally.settings, tally.provenance, tally.passed)
 
     def no_result(self, why: str) -> str:
         return f"{_NO_RESULT}<p>{escape(why)}</p>\n"

@@ -41,7 +41,8 @@ def describe(run: Mapping[str, Any]) -> str:
     """A run's label, time, commit and version in a line, without those that it lacks."""
     parts = [
         run["label"],
-        run["time"] and re.sub(r"T(\d\d:\d\d)[\d:.]*", r" \1 ", run["time"]).replace("+00:00", "UTC"),
+        run["time"]
+        and re.sub(r"T(\d\d:\d\d)[\d:.]*", r" \1 ", run["time"]).replace("+00:00", "UTC"),
         run["commit"] and f"commit {run['commit'][:7]}",
         run["version"] and f"comfyjudge {run['version']}",
     ]

@@ -28,14 +28,16 @@ def render(
     remarks: Sequence[Line] = (),
     settings: Settings = DEFAULTS,
     run: Provenance | None = None,
+    passed: bool = True,
 ) -> str:
     """The whole page.
 
     Args:
         records: A card is drawn for each.
-        remarks: Lines about the run, shown above everything else. A bad one fails the headline.
+        remarks: Lines about the run, shown above everything else.
         settings: They hold the page's own path, which its links start from.
         run: The time, commit, version and label, by default those of this moment.
+        passed: False if the run failed, even for a reason that is on no card.
     """
     judges, keys = judges_of(records), mark_keys(records)
     cards = [Card(record, index, judges, keys[index]) for index, record in enumerate(records)]
@@ -59,7 +61,7 @@ def render(
         calibrate=_calibrate_command(voters, settings),
         charts=[chart for each in rows.values() if (chart := histogram(each))],
         totals=totals,
-        headline=_headline(totals, any(line.tone == "bad" for line in remarks)),
+        headline=_headline(totals, not passed),
         remarks=remarks,
         screen_only=sum(record.screen_only for record in records),
         link=partial(link, page=settings.html),
