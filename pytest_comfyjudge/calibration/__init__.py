@@ -115,7 +115,7 @@ class _Table:
     def panel(
         self, thresholds: Mapping[str, float], veto: Sequence[str], fallback: Sequence[str]
     ) -> Figures | None:
-        """Fit the thresholds together, since what is best for each judge need not be for the vote."""
+        """Fit the thresholds together, since each judge's own best need not be the vote's."""
         tuned, voters = self.tuned, [*self.tuned, *self.votes]
         if not voters:
             return None

@@ -90,7 +90,7 @@ def _topics(board: Leaderboard) -> Iterator[Card]:
 
 
 def _shortener(names: Sequence[str]) -> tuple[str, Callable[[str], str]]:
-    """What the names share, such as `runs/2027/…/samples`, and a function that drops it from a text."""
+    """What the names share, such as `runs/…/out`, and a function that drops it from a text."""
     words = [re.split(r"(?<=[/\\_-])|(?=[/\\])", name) for name in names]
     start = "".join(os.path.commonprefix([each[:-1] for each in words]))  # noqa: RUF071
     rests = [re.split(r"(?=[/\\])", name.removeprefix(start))[:0:-1] for name in names]

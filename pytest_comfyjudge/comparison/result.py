@@ -54,9 +54,8 @@ class Result:
     @property
     def runs(self) -> list[str]:
         """A line for each side that is a results file, on the run that wrote it."""
-        return [
-            f"{name}: {side.run} ({side.path})" for name, side in self.sides.items() if side.run
-        ]
+        stored = {name: side for name, side in self.sides.items() if side.run}
+        return [f"{n}: {s.run}" + f" ({s.path})" * (s.path != n) for n, s in stored.items()]
 
     @property
     def headline(self) -> str:

@@ -171,8 +171,10 @@ class Comparison(Result):
         if not self.could_not_judge:
             yield from (f"Left out: {loss}" for loss in self.losses)
         if any((broken := self._broken()).values()):
-            text = "Broken images: {old:,} old, {new:,} new; {broke:,} turned broken, {mended:,} mended."
-            yield text.format_map(broken)
+            yield (
+                "Broken images: {old:,} old, {new:,} new; "
+                "{broke:,} turned broken, {mended:,} mended."
+            ).format_map(broken)
         if prompted := [each for each in self.variety if each.prompt]:
             over = count(len(prompted), "prompt")
             yield f"Variety within a prompt, over {over}: {describe(prompted)}."

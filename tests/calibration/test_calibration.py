@@ -268,10 +268,10 @@ def test_any_labels_give_strict_json_and_80_printable_columns(rows):
     assert 0 <= calibration.settings.get("judge_clip_threshold", 0) <= 1
 
 
-def test_the_fallback_judges_have_one_vote_here_too():
-    scores = {"aesthetic": 7, "clip": 0.3, "quality": 1, "match": 0.1}
+def test_a_bad_from_the_fallback_is_final_here_too():
+    scores = {"aesthetic": 7, "clip": 0.3, "quality": 9, "match": 0.1}
     labelled = Labelled([Row(True, scores=scores), Row(False, scores=dict.fromkeys(scores, 0))])
     thresholds = {"aesthetic": 6, "clip": 0.24, "quality": 5, "match": 0.5}
-    for fallback, failures in ((["quality", "match"], 0), ([], 1)):
+    for fallback, failures in ((["quality", "match"], 1), ([], 0)):
         panel = calibrate(labelled, thresholds, fallback=fallback).panel
         assert panel.current.false_failures.value == failures

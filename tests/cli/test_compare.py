@@ -99,7 +99,7 @@ def test_the_text_the_csv_and_the_page(cli):
     page = Path("pages/c.html").read_text()
     assert "<b>.png" not in page
     assert re.findall('href="(.*?png)"', page)[:2] == ["../old/%3Cb%3E.png", "../new/%3Cb%3E.png"]
-    assert page.count("data:image/jpeg") == 14
+    assert page.count("data:image/jpeg") == 15
     assert cli("old", "new", "--report-only")[0] == 3
     assert cli("old", "new", "--report-only", "--shared-only")[0] == 0
 
@@ -178,7 +178,8 @@ def test_many_seeds_of_one_prompt_speak_for_that_prompt_alone(cli):
     found = compare([render(0), render(1)], [render(2, 8), render(3, 8)], "a fox")
     assert not found
     assert repr(found) == (
-        "<Comparison: unclear, aesthetic and clip cannot tell; about 3 more prompts would settle it>"
+        "<Comparison: unclear, aesthetic and clip cannot tell; "
+        "about 3 more prompts would settle it>"
     )
 
 

@@ -39,12 +39,13 @@ def test_a_taste_leads_the_ranking(cli):
     assert first > 0.5 > last
 
 
-def test_it_never_rescues_a_broken_picture_or_one_that_misses_its_prompt(cli):
+def test_a_taste_joins_the_majority_and_yields_to_a_veto(cli):
     cli(*LEARN)
-    for quality, match in (("bad", "good"), ("good", "bad")):
-        judges = [ScriptedJudge("quality", quality), ScriptedJudge("match", match)]
-        verdict = Panel(judges, panel="local", taste="taste.npz")("red/0.png", "x")
-        assert (verdict.votes["taste"], verdict.verdict) == ("good", "bad")
+    judges = [ScriptedJudge("quality", "bad"), ScriptedJudge("match", "good")]
+    panel = Panel(judges, panel="local", taste="taste.npz")
+    assert panel("red/0.png", "x")
+    assert not panel("blue/0.png", "x")
+    assert not panel("red/0.png", "x", veto="quality")
 
 
 @pytest.mark.parametrize("by_address", [True, False])

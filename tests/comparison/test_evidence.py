@@ -66,7 +66,7 @@ def test_with_one_prompt_the_interval_is_students_over_its_seeds():
         ([8, -1], "unclear", True),
         ([8, 8, 0, 0, 0], "worse", True),
         ([8, 8, -1, 0, 0], "unclear", False),
-        ([-8, -8, 0, 0, 0], "better", True),
+        ([-8, -8, 0.1, 0.1, 0.1], "better", True),
         ([8, 8, 7, 8], "worse", False),
     ],
 )

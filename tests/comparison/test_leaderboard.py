@@ -36,7 +36,8 @@ def test_the_text_the_json_and_the_csv(cli):  # noqa: F811
     cli("c", "--json", "c.json", command="check")
     code, out = cli("a", "b", "c.json", "d", "--json", "out.json", "--csv", "out.csv")
     assert code == 0
-    assert out.startswith("Best: b (4 sides, 6 prompts) rank side score interval tied with")
+    assert out.startswith("Best: b (4 sides, 6 prompts) c.json: 2")
+    assert "rank side score interval tied with" in out
     assert "c.json cannot be told apart from d." in out
     assert "lacks their prompt (1): b/extra.png" in out
     found = json.loads(Path("out.json").read_text())

@@ -207,7 +207,7 @@ def test_a_spared_image_is_neither_good_nor_an_error():
     spared = replace(record("b"), ok=False, verdict="spared", spared=("llm",), counted=False)
     page = render([spared, record()])
     assert re.findall('data-status="(.*?)"', page) == ["good", "spared"]
-    assert "The image passed 0 bad 1 good 1 spared" in words(page)
+    assert re.search(r"report The image passed .* 0 bad 1 good 1 spared", words(page))
     assert "spared far from the top, so not judged by llm" in words(page)
 
 

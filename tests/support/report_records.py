@@ -19,7 +19,7 @@ from tests.support.panels import picture
 
 @contextmanager
 def scoring(**answers):
-    """Each judge takes a number, or a function from the image to one. `llm` takes a `critique`."""
+    """Each judge takes a number, a function of the image, or an Opinion. `llm` takes a critique."""
     with ExitStack() as stack:
         for judge, answer in answers.items():
             stack.enter_context(mock.patch.multiple(BUILT_IN[judge], **_stub(judge, answer)))
@@ -29,9 +29,10 @@ def scoring(**answers):
 def _stub(judge, answer):
     if judge == "match":
         said = Opinion("good", 10 * answer, details={"score_0_1": answer, "threshold": 0.5})
-        return {"begin": lambda case, _: lambda: [said] * len(case.pictures)}
-    if isinstance(answer, dict):
-        return {"begin": lambda case, _: lambda: [opinion(answer, "v1")] * len(case.pictures)}
+        return _stub("any", said)
+    if isinstance(answer, dict | Opinion):
+        said = answer if isinstance(answer, Opinion) else opinion(answer, "v1")
+        return {"prepare": lambda *_: None, "evaluate": lambda *_: said}
 
     def measure(picture, *_):
         return Measurement(answer(picture.pixels()) if callable(answer) else answer)

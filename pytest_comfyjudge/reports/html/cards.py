@@ -12,6 +12,7 @@ from ...core.files import digest
 from ...results import baseline
 from ...results.migrations import old_mark_keys
 from ...results.records import Change, Record
+from ..names import short_name
 
 STATUSES = ("error", "bad", "drifted", "good", "lost", "spared")
 """In the order that cards are shown."""
@@ -33,7 +34,7 @@ class VoteRow:
         self.detail: dict[str, Any] = record.details[judge]
         self.known = {} if judge in record.custom else self.detail
         """The details of a built-in judge. A user's own judge may put anything in its details."""
-        self.critique = self.known if self.about.answers_statements else {}
+        self.critique = self.known if getattr(self.about, "answers_statements", False) else {}
         """The details that hold a judge's `checks` of statements, its `defects` and its `fix`."""
         self.value = record.measure(judge) if self.voted else None
         self.threshold = record.threshold(judge)
@@ -78,6 +79,7 @@ class Card:
 
     def __init__(self, record: Record, index: int, judges: Sequence[str], keys: MarkKeys) -> None:
         self.record, self.index, self._keys = record, index, keys
+        self.name = short_name(record) if record.test else record.name
         self.all_rows = [VoteRow(record, judge) for judge in record.answers]
         asked = any(row.vote != "skipped" for row in self.all_rows)
         absent = {*record.unasked, *filter(record.excuses, record.votes)}
