@@ -42,10 +42,14 @@ def outputs(data: Path, held_out: bool) -> list[Output]:
     rated = [row for row in read_rated(data / "rated" / "agiqa") if row.modern]
     rated.sort(key=lambda row: _hash(row.path.name))
     return sorted(
-        [Output(p, held_out) for p in examples + stills if _hash(p.name) % 2 == held_out]
+        [Output(p, held_out) for p in examples + stills if is_held_out(p.name) == held_out]
         + [Output(r.path, held_out) for r in rated if r.held_out == held_out][: RATED_IMAGES // 2],
         key=lambda output: _hash(output.path.name),
     )
+
+
+def is_held_out(file_name: str) -> bool:
+    return bool(_hash(file_name) % 2)
 
 
 def jpeg(image: Image.Image, quality: int) -> Image.Image:

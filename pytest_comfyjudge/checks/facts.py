@@ -11,7 +11,7 @@ from ..core.text import count
 from ..judges.contract import Batch, Check
 from ..settings.kinds import SWITCH, Kind, integer
 from ..settings.option import Option
-from ..settings.table import CHECKS, Settings
+from ..settings.table import CHECKS
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -30,8 +30,7 @@ def _parse_size(value: object, _: Path | None) -> tuple[int, int]:
 
 def _bad(problem: str, reason: str, suggestion: str, **details: Any) -> Opinion:
     """These facts come from how a workflow is wired, so another seed would fail in the same way."""
-    advice = Advice(problem, reason, suggestion, seed_can_help=False)
-    return Opinion("bad", None, [reason], {**details, "reasons": [reason]}, [advice])
+    return Opinion.bad(Advice(problem, reason, suggestion, seed_can_help=False), **details)
 
 
 def _frames(sample: Sample) -> "Iterable[tuple[str, Image.Image]]":
@@ -50,9 +49,6 @@ class Size(Check):
         None, Kind(_parse_size, "WxH"), CHECKS, "the exact width and height, such as 1024x768"
     )
 
-    def asked(self, settings: Settings) -> bool:
-        return settings[self.size] is not None
-
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
         found, wanted = sample.picture.size, batch.settings[self.size] or ()
         if found == wanted:
@@ -70,9 +66,6 @@ class FrameCount(Check):
     name = "frame_count"
     whole_clip = True
     frame_count = Option[int | None](None, integer(1), CHECKS, "the exact number of frames")
-
-    def asked(self, settings: Settings) -> bool:
-        return settings[self.frame_count] is not None
 
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
         found, wanted = sample.case.frame_count, batch.settings[self.frame_count]
@@ -94,9 +87,6 @@ class MaxColors(Check):
     name = "max_colors"
     whole_clip = True
     max_colors = Option[int | None](None, integer(1), CHECKS, "the most distinct colours")
-
-    def asked(self, settings: Settings) -> bool:
-        return settings[self.max_colors] is not None
 
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
         import numpy as np
@@ -128,9 +118,6 @@ class Alpha(Check):
     """A decoded alpha channel strays a little below 255, which nobody can see through."""
     LEAST_SHARE = 0.005
     """Of the pixels. Rounded corners have more, and stray pixels have less."""
-
-    def asked(self, settings: Settings) -> bool:
-        return settings[self.alpha] is not None
 
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
         wanted = batch.settings[self.alpha]

@@ -14,7 +14,7 @@ from cachetools import LRUCache, cached
 from PIL import Image
 
 from ..checks.reference.original import Finder, Original
-from ..core.case import Case
+from ..core.case import Case, Picture
 from ..core.errors import InputError
 from ..core.perceptual_hash import perceptual_hash
 from ..core.text import count, nearby
@@ -31,6 +31,8 @@ MOST_SUBJECT_PICTURES = 100
 SUBJECT_SIDE = 1024
 """A subject's photographs are held no larger than this."""
 HELD_PIXELS = 50_000_000
+GAP_PIXELS = 8
+"""A feathered mask's gap may be this much smaller than the source that was padded."""
 
 Convert = Callable[[Frame, int, Source], Original]
 
@@ -62,6 +64,7 @@ class References:
                 with _naming("mask"):
                     case.masks = self._masks.paired(case, index, _mask)
                     _check_masks(case)
+                case.references = [*map(_padded, case.references, case.masks)]
 
     @cached_property
     def _subject(self) -> list[Original]:
@@ -198,6 +201,7 @@ def _whole(frame: Frame, index: int, source: Source) -> Original:
         perceptual_hash=perceptual_hash(frame.image),
         rgba=(lambda: rgba) if rgba else None,
         alpha_digest=alpha_digest(frame),
+        has_alpha=frame.has_alpha,
     )
 
 
@@ -210,6 +214,22 @@ def _small(frame: Frame, index: int, source: Source) -> Original:
 
 def _mask(frame: Frame, index: int, source: Source) -> Original:
     return _original(masks.to_mask(frame, source.label), index, source)
+
+
+def _padded(source: Picture, mask: Picture) -> Picture:
+    """An outpaint's source may come without its border. It then belongs in the mask's gap."""
+    if source.size == mask.size:
+        return source
+    gap = mask.pixels().point(lambda level: level < 255).getbbox() or (0, 0, 0, 0)
+    spare = gap[2] - gap[0] - source.size[0], gap[3] - gap[1] - source.size[1]
+    if gap == (0, 0, *mask.size) or max(map(abs, spare)) > GAP_PIXELS:
+        return source
+    canvas = Image.new("RGB", mask.size, "grey")
+    canvas.paste(source.pixels(), (gap[0] + spare[0] // 2, gap[1] + spare[1] // 2))
+    digest = pixel_digest(canvas)
+    return replace(
+        source, size=mask.size, digest=digest, pixels=lambda: canvas, rgba=None, alpha_digest=""
+    )
 
 
 def _check_masks(case: Case) -> None:

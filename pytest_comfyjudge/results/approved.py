@@ -13,7 +13,6 @@ from ..core.case import Case, Picture
 from ..core.errors import InputError, JudgeError
 from ..core.files import digest
 from ..core.text import nearby
-from ..core.vote import Rules
 from ..judges.contract import Store
 from ..settings.table import Settings
 from .migrations import KEEPS_ALPHA, upgraded_picture
@@ -66,8 +65,7 @@ class Approved(Finder):
     ) -> list[Original]:
         paths = [self._path(case, place, picture) for picture in case.pictures]
         self.used += paths
-        rules = Rules(allow=self.settings.allow, forbid=self.settings.forbid)
-        if any(map(rules.blocks, case.findings)):
+        if any(map(self.settings.blocks, case.findings)):
             return []
         found = []
         for picture, path in zip(case.pictures, paths, strict=True):

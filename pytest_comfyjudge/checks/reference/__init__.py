@@ -39,12 +39,18 @@ _REMEDIES = {
         "alpha_changed",
         "carry the alpha channel through, as with JoinImageWithAlpha, and save as PNG or WebP",
     ),
+    ("unfilled",): (
+        "unfilled",
+        "check that the padding's mask reaches the sampler, with an inpainting model and denoise 1",
+    ),
     ("unchanged",): (
         "unedited",
         "raise the denoise, and check that the mask reaches the sampler and is not inverted",
     ),
 }
 """For each kind of change, the problem's word and what to try."""
+_WIRING = ("shape", "size", "mirror", "alpha", "unfilled")
+"""The kinds of change that come from how a workflow is wired, so that no seed avoids them."""
 _LEAKED = "leaked", "paste the edit back onto the source, as with ImageCompositeMasked"
 
 
@@ -68,13 +74,14 @@ class PairedCheck(Check):
             return Opinion("good", details=details)
         details |= {
             "change": change.kind,
-            "reasons": [change.story],
             "measured": change.measure,
             "where": "; ".join(region.in_pixels(picture.size) for region in change.regions),
             "regions": [region.box for region in change.regions],
         }
         problem, suggestion = self.remedy(change.kind)
-        advice = [Advice(problem, change.story, suggestion)]
+        advice = [
+            Advice(problem, change.story, suggestion, seed_can_help=change.kind not in _WIRING)
+        ]
         if reference.approved:
             approve = f"if the change is meant, run with {flag('approve')}"
             advice.append(Advice("unapproved", change.story, approve))
@@ -90,13 +97,16 @@ class Reference(PairedCheck):
 
     def asked(self, settings: Settings) -> bool:
         # With a mask, the mask check holds the look of all that was not to be edited.
-        wanted = settings.keep == "subject" or not _is_masked(settings)
+        keep = settings.keep or "look"
+        wanted = keep == "subject" or (keep == "look" and not _is_masked(settings))
         return wanted and settings.reference is not None
 
     def validate(self, settings: Settings) -> None:
         for name, value in (("keep", settings.keep), ("mask", settings.mask)):
             if value is not None and settings.reference is None:
                 raise SettingError(f"{name} needs a reference to compare the image with")
+        if settings.mask is not None and settings.keep not in (None, "look", "subject"):
+            raise SettingError(f"a mask needs an edit's source, and keep={settings.keep} has none")
 
     def models(self, settings: Settings) -> Sequence[Model]:
         return [_dino(settings)]
@@ -169,7 +179,7 @@ class Mask(PairedCheck):
         return _is_masked(settings)
 
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
-        from .look import check_edit
+        from .edit import check_edit
 
         source, mask = _originals(sample.case)[sample.position], sample.case.masks[sample.position]
         change = check_edit(sample.picture, source, mask.pixels(), batch.settings.mask_tolerance)
@@ -177,8 +187,31 @@ class Mask(PairedCheck):
 
     def remedy(self, kind: str) -> tuple[str, str]:
         # Pasting back would not mend these.
-        own = kind in ("unchanged", "shape", "zoom", "shift", "rotation", "mirror", "alpha")
+        own = kind in ("unchanged", "zoom", "shift", "rotation", *_WIRING)
         return super().remedy(kind) if own else _LEAKED
+
+
+class KeepCheck(Check):
+    """A check that `keep=` asks for by its name."""
+
+    def asked(self, settings: Settings) -> bool:
+        return settings.keep == self.name
+
+    def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
+        if detail["reference"]:
+            yield "file", detail["reference"]
+
+    def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
+        reference = _originals(sample.case)[sample.position]
+        details: dict[str, Any] = {"reference": reference.name}
+        fault = self.find_fault(sample, reference, details)
+        return Opinion.bad(fault, **details) if fault else Opinion("good", details=details)
+
+    def find_fault(
+        self, sample: Sample, reference: Picture, details: dict[str, Any]
+    ) -> Advice | None:
+        """Return what is wrong with the sample, if anything, and add its figures to `details`."""
+        raise NotImplementedError
 
 
 def _copied(picture: Picture, references: Sequence[Original]) -> Original | None:

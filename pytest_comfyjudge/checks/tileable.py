@@ -1,0 +1,89 @@
+"""`tileable=True`: opposite edges meet as well as the picture's own neighbouring rows do.
+
+The place where the edges meet is measured like each boundary between two columns inside the
+picture. It is no seam if it does not stand out, or if some boundary inside looks the same, as the
+edge of a mortar joint does in a brick wall.
+"""
+
+from typing import TYPE_CHECKING
+
+from ..core.errors import JudgeError
+from ..core.opinion import Advice, Opinion
+from ..core.sample import Sample
+from ..judges.contract import Batch, Check
+from ..settings.kinds import SWITCH
+from ..settings.option import Option
+from ..settings.table import CHECKS, Settings
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+COLUMNS, ROWS = 256, 128
+"""A larger picture is averaged down to about this, which hides what a codec does at its edges."""
+SMALLEST = 8
+USUAL_FACTOR, USUAL_LEVELS = 2.0, 1.0
+"""A step within this factor of the median boundary's, plus these levels, does not stand out."""
+STRONGER, WEAKER, ALIKE_LEVELS = 1.3, 2.0, 0.7
+"""How far the edges' measures may be from those of a boundary that counts as looking the same."""
+
+
+class Tileable(Check):
+    name = "tileable"
+    tileable = Option[bool | None](
+        None, SWITCH, CHECKS, "true: its opposite edges must meet without a seam"
+    )
+
+    def asked(self, settings: Settings) -> bool:
+        return bool(settings[self.tileable])
+
+    def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
+        from PIL import Image
+
+        image = sample.picture.pixels()
+        if min(image.size) < SMALLEST:
+            raise JudgeError(f"a tile needs at least {SMALLEST} pixels each way")
+        turned = image.transpose(Image.Transpose.TRANSPOSE)
+        axes = {"x": ("left and right", image), "y": ("top and bottom", turned)}
+        seams = {
+            axis: f"its {edges} edges meet ({axis} axis: {seam})"
+            for axis, (edges, each) in axes.items()
+            if (seam := _find_seam(each))
+        }
+        if not seams:
+            return Opinion("good", details={"seams": []})
+        reason = f"it does not tile: there is a seam where {' and where '.join(seams.values())}"
+        suggestion = (
+            "give both the model and the VAE circular padding on each axis, "
+            "and do not crop or resize afterwards"
+        )
+        return Opinion.bad(Advice("seam", reason, suggestion, seed_can_help=False), seams=[*seams])
+
+
+def _find_seam(image: "Image.Image") -> str | None:
+    """Describe the seam between the right edge and the left, if there is one."""
+    import numpy as np
+    from PIL import Image
+    from scipy import ndimage
+
+    # Columns are averaged in runs, and the runs start at every pixel, so that a joint inside is
+    # met as squarely as one at the edge.
+    run = max(1, round(image.width / COLUMNS))
+    rows = image.resize((image.width, min(image.height, ROWS)), Image.Resampling.BOX)
+    pixels = np.asarray(rows, np.float32)
+    levels = ndimage.uniform_filter1d(pixels, run, axis=1, mode="wrap", origin=-(run // 2))
+    signed = levels - np.roll(levels, run, axis=1)  # Column 0 is where the edges meet.
+    steps = ndimage.uniform_filter1d(np.sqrt((signed**2).mean(axis=2)), 5, axis=0)
+    beside = np.maximum(np.roll(steps, 2 * run, axis=1), np.roll(steps, -2 * run, axis=1))
+    measures = np.array(
+        [
+            (steps - beside).clip(0).mean(axis=0),  # How far it stands out from its neighbours.
+            np.quantile(steps, 0.3, axis=0),  # The step along most of its length.
+            np.sqrt((np.diff(signed, axis=0) ** 2).mean(axis=2)).mean(axis=0),  # Broken detail.
+        ]
+    )
+    edges, inside = measures[:, :1], measures[:, 3 * run : -3 * run]
+    step, limit = edges[0, 0], USUAL_FACTOR * np.median(inside[0]) + USUAL_LEVELS
+    alike = (edges <= STRONGER * inside + ALIKE_LEVELS) & (inside <= WEAKER * edges + ALIKE_LEVELS)
+    if step <= limit or alike.all(axis=0).any():
+        return None
+    return f"a step of {step:.1f} levels of 255; the limit is {limit:.1f}"
