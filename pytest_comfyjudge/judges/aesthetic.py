@@ -19,7 +19,6 @@ class Aesthetic(ClipScorer):
     name = "aesthetic"
     scale = Scale(threshold=Settings.threshold, tolerance=0.25)
     guard_band = 0.1
-    backed_by = (("quality",),)
 
     def advice(self, detail: Detail) -> Sequence[Advice]:
         evidence = f"its aesthetic score is {detail['score_0_10']:.2f}"

@@ -32,8 +32,6 @@ def embeddings(settings: Settings) -> "Embeddings[NDArray[np.float32]]":
 
 
 class ClipScorer(Scorer):
-    group = "default"
-
     def models(self, settings: Settings) -> Sequence[Model]:
         return [backbone(settings)]
 

@@ -29,7 +29,7 @@ REPO = Repo(
     (WEIGHTS,),
     "9ce2e8a8ebfff3793d7d375ad6d3c35cb9aebf3de7ace0fc7308accab7cd207e",
 )
-# Raise this when the same input would get another embedding: it retires every cached score.
+# Raise this when the same input would get another embedding: it invalidates cached scores.
 PREPROCESSING_VERSION = 1
 REMEMBERED_TEXTS = 1024
 # A strip too long for this many squares is cut into this many equal pieces, which are squeezed.
@@ -155,7 +155,6 @@ class ClipBackbone(Handle["ClipBackboneEngine"]):
         return [weights, self._config.model, self._config.preprocess, PREPROCESSING_VERSION]
 
     def _spec(self) -> dict[str, Any]:
-        large = self.fetch().stat().st_size >= hub.LARGE_BYTES
         return {
             "model": self._config.model,
             "mean": self._config.preprocess["mean"],
@@ -163,8 +162,6 @@ class ClipBackbone(Handle["ClipBackboneEngine"]):
             # The `model_name` and `pretrained` under which stock open_clip loads the same model.
             "stock_name": f"local-dir:{self._folder}" if self._folder else DEFAULT_ARCHITECTURE,
             "stock_pretrained": None if self._folder else str(self.fetch()),
-            # The start of the path of converted copies of the weights; None converts in memory.
-            "copies": str(hub.models_dir() / "converted" / self.fingerprint()) if large else None,
         }
 
 

@@ -1,5 +1,6 @@
-"""CLIP's images and texts: through the tuned towers for a plain CLIP, else through open_clip."""
+"""CLIP's images and texts: through our transformer for a plain CLIP, else through open_clip."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -7,12 +8,12 @@ from typing import Any, cast
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors.torch import load_file
 from torch import Tensor
 
 from . import clip_tokens, hardware
 from .engine import Engine, unit
-from .towers import Stack, TunedTowers
+from .transformer import OPEN_CLIP, Transformer, embed_patches
+from .weights import Weights
 
 # open_clip's defaults. A config with any other key may change the arithmetic.
 MODEL_KEYS = {"embed_dim", "quick_gelu", "vision_cfg", "text_cfg"}
@@ -42,14 +43,20 @@ class ClipBackboneEngine(Engine):
         clip_tokens.tokenizer_module()  # Here its absence reads as a missing package.
 
     def load(self) -> None:
-        self._towers = _tuned_towers(self.spec) or StockTowers(self.spec)
+        weights = Weights(self.spec) if Path(self.spec["path"]).suffix == ".safetensors" else None
+        self._towers: PlainTowers | OpenClipTowers
+        if weights and is_plain(self.spec["model"], weights.mapped):
+            self._towers = PlainTowers(weights, self.spec["model"])
+        else:
+            self._towers = OpenClipTowers(self.spec)
         self._tokenizer = clip_tokens.make_tokenizer(self.spec["model"]["text_cfg"])
 
     def place(self) -> None:
         self._towers.place(self.device)
 
     def fast_dtype(self) -> torch.dtype:
-        return hardware.fast_dtype(self.device) if self._towers.has_fast_path else torch.float32
+        plain = isinstance(self._towers, PlainTowers)
+        return hardware.fast_dtype(self.device) if plain else torch.float32
 
     def embed_images(
         self, crops: NDArray[np.uint8], exact: bool
@@ -70,10 +77,48 @@ class ClipBackboneEngine(Engine):
         return unit(torch.cat([vectors[part] for part in parts]).mean(dim=0))
 
 
-class StockTowers:
-    """Any other model that open_clip can load, run by open_clip itself in fp32."""
+class PlainTowers:
+    """OpenAI's architecture, at any size."""
 
-    has_fast_path = False
+    def __init__(self, weights: Weights, model: dict[str, Any]) -> None:
+        vision, text = VISION | model["vision_cfg"], TEXT | model["text_cfg"]
+        stack = functools.partial(
+            Transformer,
+            weights,
+            layout=OPEN_CLIP,
+            activation="quick_gelu" if model.get("quick_gelu") else "gelu",
+            eps=1e-5,
+        )
+        heads = vision["width"] // vision["head_width"]
+        self._image = stack(IMAGE_BLOCKS, layers=vision["layers"], heads=heads)
+        self._text = stack(TEXT_BLOCKS, layers=text["layers"], heads=text["heads"])
+        self._weights = weights
+
+    def encode_images(self, pixels: Tensor, dtype: torch.dtype) -> Tensor:
+        """Normalised pixels, [images, 3, side, side], to embeddings."""
+        get, stack = self._weights.get, self._image
+        x = embed_patches(pixels, get("visual.conv1.weight"))
+        x = torch.cat([get("visual.class_embedding").expand(len(x), 1, -1), x], dim=1)
+        x = stack.norm(x + get("visual.positional_embedding"), "visual.ln_pre.")
+        class_token = stack(x, dtype, wanted=slice(1))[:, 0]
+        return stack.norm(class_token, "visual.ln_post.") @ get("visual.proj")
+
+    def encode_text(self, tokens: Sequence[int], device: torch.device) -> Tensor:
+        """One sequence of token ids to its embedding, always in fp32."""
+        # The end token has the highest id, and under a causal mask nothing after it matters.
+        length = tokens.index(max(tokens)) + 1
+        x = self._weights.rows("token_embedding.weight", [tokens[:length]])
+        x += self._weights.get("positional_embedding")[:length]
+        causal = torch.ones(length, length, dtype=torch.bool, device=device).tril()
+        end_token = self._text(x, torch.float32, wanted=slice(-1, None), mask=causal)[:, 0]
+        return self._text.norm(end_token, "ln_final.") @ self._weights.get("text_projection")
+
+    def place(self, device: torch.device) -> None:
+        self._weights.place(device)
+
+
+class OpenClipTowers:
+    """Any other model that open_clip can load, run by open_clip itself in fp32."""
 
     def __init__(self, spec: dict[str, Any]) -> None:
         with hardware.no_side_effects(), torch.inference_mode(False):
@@ -101,22 +146,14 @@ class StockTowers:
             self._device = device
 
 
-def _tuned_towers(spec: dict[str, Any]) -> TunedTowers | None:
-    if Path(spec["path"]).suffix != ".safetensors":
-        return None
-    tensors = load_file(spec["path"])
-    stacks = recognise(spec["model"], tensors)
-    return TunedTowers(tensors, *stacks, spec["copies"]) if stacks else None
-
-
-def recognise(model: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[Stack, Stack] | None:
-    """The image and text stacks, if the config is plain and the tensors are exactly its own."""
+def is_plain(model: dict[str, Any], tensors: dict[str, Tensor]) -> bool:
+    """Whether the config is OpenAI's architecture, and the tensors are exactly its own."""
     vision: dict[str, Any] = VISION | model["vision_cfg"]
     text: dict[str, Any] = TEXT | model["text_cfg"]
     if set(model) - MODEL_KEYS or len(vision) > len(VISION) or len(text) > len(TEXT):
-        return None
+        return False
     if not all(isinstance(value, int | float) for value in [*vision.values(), *text.values()]):
-        return None
+        return False
     expected = _shapes(model["embed_dim"], vision, text)
     # Loose extras such as `logit_scale` are harmless. One inside a tower means another model.
     found = {
@@ -124,13 +161,7 @@ def recognise(model: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[Stack,
         for name, tensor in tensors.items()
         if name in expected or name.startswith(("visual.", "transformer."))
     }
-    if found != expected or not all(tensors[name].is_floating_point() for name in expected):
-        return None
-    quick_gelu = bool(model.get("quick_gelu"))
-    return (
-        Stack(IMAGE_BLOCKS, vision["layers"], vision["width"] // vision["head_width"], quick_gelu),
-        Stack(TEXT_BLOCKS, text["layers"], text["heads"], quick_gelu),
-    )
+    return found == expected and all(tensors[name].is_floating_point() for name in expected)
 
 
 def _shapes(out: int, vision: dict[str, Any], text: dict[str, Any]) -> dict[str, tuple[int, ...]]:

@@ -148,7 +148,7 @@ class Handle(ABC, Generic[E]):
         """What the fingerprint is a hash of."""
 
     def _spec(self) -> dict[str, Any]:
-        """What the engine is told besides `name`, `path` and `remedy`."""
+        """What the engine is told besides `name`, `path`, `remedy` and `converted`."""
         return {}
 
     def _hash(self) -> str:
@@ -158,8 +158,12 @@ class Handle(ABC, Generic[E]):
 
     def _load(self) -> runners.EngineConfig:
         with self._reading():
-            spec = {"name": self.name, "path": str(self.fetch()), "remedy": self.remedy}
-            spec |= self._spec()
+            spec: dict[str, Any] = {
+                "name": self.name,
+                "path": str(self.fetch()),
+                "remedy": self.remedy,
+            }
+            spec |= {"converted": self._converted_folder()} | self._spec()
         config = runners.EngineConfig(
             key=self._number, engine_class=self.engine_class, device=self._device, spec=spec
         )
@@ -175,6 +179,12 @@ class Handle(ABC, Generic[E]):
     def _call(self, method: str, /, *arguments: Any, **options: Any) -> Any:
         with self.loaded() as engine:
             return getattr(engine, method)(*arguments, **options)
+
+    def _converted_folder(self) -> str | None:
+        """Where to store its weights in the fast type. A small model converts them in memory."""
+        files = [self.fetch(), *self.fetch().glob("*.safetensors")]
+        large = sum(file.stat().st_size for file in files) >= hub.LARGE_BYTES
+        return str(hub.models_dir() / "converted" / self.fingerprint()) if large else None
 
     def _reading(self) -> AbstractContextManager[None]:
         return explained(f"cannot read {self.fetch()}", self.remedy)

@@ -15,6 +15,7 @@ import torch
 from torch.nn import functional
 
 from ..core.errors import JudgeError
+from . import int8
 
 CPU = torch.device("cpu")
 OUT_OF_MEMORY = ("out of memory", "alloc_failed", "can't allocate memory", "not enough memory")
@@ -47,22 +48,27 @@ def choose_device(wanted: str) -> torch.device:
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
-    """A 16-bit type only where the hardware multiplies it: emulated, it is slower than fp32."""
+    """The fastest type that the hardware multiplies. An emulated one is slower than fp32."""
     if device.type == "cuda":
         return (
             torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else torch.float32
         )
     if device.type == "mps":
         return torch.float16
-    return torch.bfloat16 if _cpu_multiplies_bf16() else torch.float32
+    if _cpu_multiplies_bf16():
+        return torch.bfloat16
+    return torch.int8 if _has_onednn() and int8.is_available() else torch.float32
+
+
+def _has_onednn() -> bool:
+    return bool(torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled)  # type: ignore[no-untyped-call]
 
 
 def _cpu_multiplies_bf16() -> bool:
     # The instructions are reached only through oneDNN, which a user can switch off or hold back.
     ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA") or "ALL"
-    if not any(word in ceiling.upper() for word in ("ALL", "DEFAULT", "BF16", "FP16", "AMX")):
-        return False
-    if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):  # type: ignore[no-untyped-call]
+    allowed = any(word in ceiling.upper() for word in ("ALL", "DEFAULT", "BF16", "FP16", "AMX"))
+    if not (allowed and _has_onednn()):
         return False
     if hasattr(torch.cpu, "get_capabilities"):
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -88,5 +88,5 @@ def keep_stored_matrices(model: nn.Module) -> None:
 
 def products_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
     """Norms and the residual stream stay in fp32, which keeps rounding from piling up."""
-    fast = dtype != torch.float32
+    fast = dtype in (torch.float16, torch.bfloat16)
     return torch.autocast(device.type, dtype if fast else None, enabled=fast)

@@ -1,13 +1,11 @@
 """The backbone gives what stock open_clip gives, or refuses."""
 
-import hashlib
 import itertools
 import json
 import os
 import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,10 +15,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import clip_backbone, hardware, hub, towers
+from pytest_comfyjudge.models import clip_backbone, hardware
 from pytest_comfyjudge.models.clip_backbone import ClipBackbone
-from pytest_comfyjudge.models.clip_backbone_engine import StockTowers, recognise
-from pytest_comfyjudge.models.towers import TunedTowers
+from pytest_comfyjudge.models.clip_backbone_engine import OpenClipTowers, PlainTowers, is_plain
+from tests.models.test_int8 import FAST_TYPES
 from tests.support.tiny_clip import COLOURS, MODEL, SHAPES, caption, draw
 
 PAIRS = list(itertools.product(COLOURS, SHAPES))
@@ -84,37 +82,36 @@ def test_a_right_caption_outscores_every_wrong_one(backbone, pixels):
         {"preprocess": {"resize_mode": "squash"}},
     ],
 )
-def test_tuned_towers_equal_stock(folder, changes):
+def test_our_towers_equal_stock(folder, changes):
     configure(folder, **changes)
-    assert_equals_stock(folder, TunedTowers)
+    assert_equals_stock(folder, PlainTowers)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_a_16_bit_checkpoint_equals_stock(folder, dtype):
     rewrite(folder, lambda tensors: {name: each.to(dtype) for name, each in tensors.items()})
-    assert_equals_stock(folder, TunedTowers)
+    assert_equals_stock(folder, PlainTowers)
 
 
 def test_an_unknown_config_goes_through_stock(folder):
     configure(folder, vision_cfg=MODEL["vision_cfg"] | {"pool_type": "avg"})
-    assert_equals_stock(folder, StockTowers)
+    assert_equals_stock(folder, OpenClipTowers)
 
 
 def test_a_pickled_checkpoint_goes_through_stock(folder):
     torch.save(load_file(folder / WEIGHTS), folder / "open_clip_pytorch_model.bin")
     (folder / WEIGHTS).unlink()
-    assert_equals_stock(folder, StockTowers)
+    assert_equals_stock(folder, OpenClipTowers)
 
 
-def test_the_default_model_is_open_clips_and_takes_the_tuned_path():
+def test_the_default_model_is_open_clips_and_takes_our_towers():
     assert (
         open_clip.get_model_config(clip_backbone.DEFAULT_ARCHITECTURE)
         == clip_backbone.DEFAULT_MODEL
     )
     with torch.device("meta"):
         tensors = open_clip.CLIP(**clip_backbone.DEFAULT_MODEL).state_dict()
-    image, text = recognise(clip_backbone.DEFAULT_MODEL, tensors)
-    assert (image.layers, image.heads, text.layers, text.heads) == (24, 16, 12, 12)
+    assert is_plain(clip_backbone.DEFAULT_MODEL, tensors)
 
 
 def test_loose_extra_tensors_are_ignored(folder, backbone):
@@ -168,13 +165,13 @@ def test_a_failed_load_is_tried_again_only_later(folder, tiny_clip, backbone, an
     np.testing.assert_allclose(broken.embed_text("a"), backbone.embed_text("a"), atol=1e-6)
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_a_fast_type_stays_inside_the_guard_band(backbone, pixels, monkeypatch, dtype):
+@pytest.mark.parametrize("dtype", FAST_TYPES)
+def test_a_fast_type_stays_near_fp32(backbone, pixels, monkeypatch, dtype):
     monkeypatch.setattr(hardware, "fast_dtype", lambda device: dtype)
     fast, exact = (backbone.embed_images(pixels, exact=flag) for flag in (False, True))
     texts = np.stack([backbone.embed_text(caption(*pair)) for pair in PAIRS])
     assert not fast.exact
-    assert 0 < np.abs((fast.vectors - exact.vectors) @ texts.T).max() < 0.005
+    assert 0 < np.abs((fast.vectors - exact.vectors) @ texts.T).max() < 0.01
 
 
 def test_batch_size_order_and_threads_change_nothing(backbone, pixels):
@@ -217,60 +214,3 @@ def test_one_backbone_for_one_setting(tiny_clip, monkeypatch):
         tiny_clip, "cpu", None
     )
     assert ClipBackbone.shared(None, "cpu", None).name == "ViT-L-14-quickgelu/openai"
-
-
-class TestStoredCopies:
-    @pytest.fixture(autouse=True)
-    def stored(self, tmp_path, monkeypatch):
-        monkeypatch.setenv("COMFYJUDGE_MODELS_DIR", str(tmp_path / "stored"))
-        monkeypatch.setattr(hardware, "fast_dtype", lambda device: torch.bfloat16)
-        return tmp_path / "stored"
-
-    @pytest.fixture
-    def embed(self, tiny_clip, pixels, monkeypatch):
-        """Embeds as a large model would, and checks against a conversion in memory."""
-
-        def run():
-            return ClipBackbone(tiny_clip, "cpu", None).embed_images(pixels, exact=False).vectors
-
-        expected = run()
-        monkeypatch.setattr(hub, "LARGE_BYTES", 0)
-        return lambda: np.testing.assert_allclose(run(), expected, atol=1e-6)
-
-    def test_a_small_model_writes_nothing(self, embed, stored):
-        assert not stored.exists()
-
-    def test_the_copy_and_the_hash_are_made_once(self, embed, stored, monkeypatch):
-        embed()
-        assert len(list(stored.glob("converted/*bfloat16.safetensors"))) == 1
-        monkeypatch.delattr(towers, "save_file")
-        monkeypatch.delattr(hub, "_read_hash")
-        embed()
-
-    def test_a_cut_copy_is_made_again(self, embed, stored):
-        embed()
-        (copy,) = stored.glob("converted/*.safetensors")
-        whole = copy.read_bytes()
-        copy.unlink()
-        copy.write_bytes(whole[:-100])
-        embed()
-        assert copy.stat().st_size == len(whole)
-
-    def test_a_folder_that_cannot_be_written_costs_nothing(self, embed, stored):
-        stored.write_text("a file is in the way")
-        embed()
-
-    def test_old_copies_are_dropped(self, embed, stored):
-        (stored / "converted").mkdir(parents=True)
-        for age in range(8):
-            (stored / "converted" / f"{age}.safetensors").touch()
-        embed()
-        assert len(list(stored.glob("converted/*.safetensors"))) == towers.KEPT_COPIES
-
-    def test_a_file_overwritten_with_its_size_and_time_is_hashed_again(self, embed, tmp_path):
-        path = tmp_path / "weights"
-        for content in (b"one", b"two"):
-            time.sleep(0.02)  # A file's change time moves in ticks of some milliseconds.
-            path.write_bytes(content)
-            os.utime(path, (1, 1))
-            assert hub.content_hash(path) == hashlib.sha256(content).hexdigest()

@@ -13,9 +13,9 @@ import torch
 from safetensors.torch import load_file
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import hardware
+from pytest_comfyjudge.models import hardware, int8
 from pytest_comfyjudge.models.clip_backbone import ClipBackbone
-from pytest_comfyjudge.models.towers import TunedTowers
+from pytest_comfyjudge.models.clip_backbone_engine import PlainTowers
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (10, 32, 32, 3), np.uint8)
 
@@ -33,14 +33,14 @@ def expected(tiny_clip):
 @pytest.fixture
 def spy(monkeypatch, expected):
     """Calls `hook(pixels, dtype)` before each batch; a result from it stands for the tower's."""
-    encode = TunedTowers.encode_images
+    encode = PlainTowers.encode_images
 
     def install(hook):
         def hooked(self, pixels, dtype):
             result = hook(pixels, dtype)
             return encode(self, pixels, dtype) if result is None else result
 
-        monkeypatch.setattr(TunedTowers, "encode_images", hooked)
+        monkeypatch.setattr(PlainTowers, "encode_images", hooked)
 
     return install
 
@@ -73,10 +73,16 @@ def test_fp16_needs_tensor_cores(monkeypatch, level, dtype):
 
 
 @pytest.mark.parametrize(
-    ("flag", "ceiling", "dtype"),
-    [(True, "", torch.bfloat16), (False, "", torch.float32), (True, "AVX2", torch.float32)],
+    ("flag", "ceiling", "has_int8", "dtype"),
+    [
+        (True, "", True, torch.bfloat16),
+        (False, "", True, torch.int8),
+        (True, "AVX2", True, torch.int8),
+        (False, "", False, torch.float32),
+    ],
 )
-def test_bf16_needs_the_instructions(monkeypatch, flag, ceiling, dtype):
+def test_a_cpus_fast_type_needs_its_instructions(monkeypatch, flag, ceiling, has_int8, dtype):
+    monkeypatch.setattr(int8, "is_available", lambda: has_int8)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": flag}, raising=False)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", ceiling)
@@ -215,7 +221,7 @@ def test_comfyuis_fp16_accumulation_is_off_only_while_we_score(backbone, spy, re
     assert (seen, cuda.matmul.allow_fp16_accumulation) == ({(False, False)}, True)
 
 
-@pytest.mark.parametrize("towers", ["tuned", "stock"])
+@pytest.mark.parametrize("towers", ["ours", "stock"])
 def test_loading_leaves_the_process_as_it_was(tiny_clip, tiny_head, tmp_path, towers):
     if towers == "stock":
         shutil.copy(tiny_clip / "open_clip_config.json", tmp_path)
