@@ -88,7 +88,7 @@ def _lies_on_top(old: Levels, new: Levels, last: Levels, covered: Mask, steps: i
     (variance, covariance), _ = np.cov(before[covered], after[covered])
     if covariance > (1 - OPACITY) * variance + 25:
         return False
-    if covered.mean() > 0.5 and _shape_likeness(old, new) > SAME_SHAPES:
+    if after.std() < (1 - OPACITY) * before.std() and _shape_likeness(old, new) > SAME_SHAPES:
         return steps <= 3
     if covered.mean() > 0.7:
         return False
