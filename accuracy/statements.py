@@ -93,9 +93,9 @@ def _table(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def _share(cases: list[tuple[Path, str]], answer: str) -> str:
+def _share(cases: list[tuple[Path, str]], vote: str) -> str:
     """Statements about one picture are not independent, so the interval counts pictures."""
-    hits = sum(given == answer for _, given in cases)
+    hits = sum(given == vote for _, given in cases)
     low, high = wilson(hits / len(cases), len({path for path, _ in cases}))
     return f"{hits / len(cases):.0%} of {len(cases)} ({100 * low:.0f}-{100 * high:.0f})"
 
@@ -106,15 +106,18 @@ def main() -> None:
     pictures = [*photographs(options.data, options.choosing)]
     pictures += [] if options.choosing else generated(options.data)
     for path, statements in filter(lambda pair: pair[1], pictures):
-        verdict = panel(path, "a picture", expect=[each.text for each in statements])
-        if not (answers := verdict.details["expect"].get("answers")):
-            raise CouldNotJudge(f"{path}: {verdict.error}", verdict)
+        # One call pools the models' work, which the call for each statement then finds cached.
+        panel(path, "a picture", expect=[each.text for each in statements])
         for each in statements:
+            verdict = panel(path, "a picture", expect=each.text)
+            if not (verdict.ok or "could not tell" in verdict.error):
+                raise CouldNotJudge(f"{path}: {verdict.error}", verdict)
             for row in each.rows:
-                rows[row][each.true].append((path, answers[each.text]))
+                rows[row][each.true].append((path, verdict.checks["expect"]))
     print("| Statements | True, confirmed | False, confirmed | True, denied |\n|---|---|---|---|")
     for row, cases in sorted(rows.items()):
-        shares = _share(cases[True], "yes"), _share(cases[False], "yes"), _share(cases[True], "no")
+        true, false = cases[True], cases[False]
+        shares = _share(true, "good"), _share(false, "good"), _share(true, "bad")
         print(f"| {row} | {' | '.join(shares)} |")
 
 

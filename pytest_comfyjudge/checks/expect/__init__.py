@@ -1,6 +1,6 @@
 """The expect check: statements that must be true, answered by the critic or by local models."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import JudgeError
@@ -38,11 +38,6 @@ class Expect(Check):
         answers = {statement: each.answer for statement, each in found.items()}
         return _opinion(statements, "local", answers, {s: each.note for s, each in found.items()})
 
-    def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
-        for statement, note in detail.get("notes", {}).items():
-            if (answer := detail["answers"][statement]) != "yes":
-                yield "check", f"{answer}: {statement} ({note})"
-
 
 def _models(settings: Settings) -> tuple["Vlm", "Detr"]:
     from ...models.detr import Detr
@@ -77,5 +72,5 @@ def _opinion(
     if unsure := [each for each in statements if answers.get(each) != "yes"]:
         who = "the local models" if notes else judge
         why = f"{who} could not tell whether this holds: {listed(unsure)}"
-        return Opinion("failed", reasons=[why], details=details)
+        return Opinion("failed", reasons=[why])
     return Opinion("good", details=details)
