@@ -16,17 +16,9 @@ from ..settings.table import Settings
 
 if TYPE_CHECKING:
     from ..inputs.source import Source
+    from .previews import Preview
 
 _UNSTORED = ("name", "index", "image", "items", "frame")
-
-
-class Preview(TypedDict):
-    uri: str
-    """A JPEG thumbnail as a `data:` URI."""
-    size: list[int]
-    """The width and height of the full image."""
-    seen: list[list[float]]
-    """The crops that a judge saw, each as left, top, right, bottom in shares of the image."""
 
 
 class Change(TypedDict):
@@ -69,8 +61,8 @@ class Record(Verdict):
     report_only: bool = False
     baseline: dict[str, Change] = field(default_factory=dict)
     saved_as: str | None = None
-    preview: Preview | None = None
-    reference_preview: Preview | None = None
+    preview: "Preview | None" = None
+    reference_preview: "Preview | None" = None
 
     @classmethod
     def of(
