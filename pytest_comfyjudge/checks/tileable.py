@@ -69,7 +69,9 @@ def _find_seam(image: "Image.Image") -> str | None:
     # met as squarely as one at the edge.
     run = max(1, round(image.width / COLUMNS))
     rows = image.resize((image.width, min(image.height, ROWS)), Image.Resampling.BOX)
-    pixels = np.asarray(rows, np.float32)
+    pixels = np.asarray(rows.convert("YCbCr"), np.float32) * 3**0.5  # A grey step keeps its size.
+    # A codec smooths the colour across every boundary but the edges, so the same is done there.
+    pixels[..., 1:] = ndimage.uniform_filter1d(pixels[..., 1:], 3, axis=1, mode="wrap")
     levels = ndimage.uniform_filter1d(pixels, run, axis=1, mode="wrap", origin=-(run // 2))
     signed = levels - np.roll(levels, run, axis=1)  # Column 0 is where the edges meet.
     steps = ndimage.uniform_filter1d(np.sqrt((signed**2).mean(axis=2)), 5, axis=0)

@@ -12,7 +12,8 @@ MOST_RESHAPING = 1.15
 """Rounding each side to a multiple of 64 changes the shape by less than this factor."""
 LEAST_AGREEMENT = 0.25
 """Of the edges. It is low, because a generative upscaler redraws the small ones."""
-LEAST_DETAIL = 0.12
+LEAST_DETAIL = 0.16
+"""An interpolation has about 0, and a real upscale about 0.4."""
 
 
 class Upscale(KeepCheck):
