@@ -97,7 +97,7 @@ class PlainTowers:
     def encode_images(self, pixels: Tensor, dtype: torch.dtype) -> Tensor:
         """Normalised pixels, [images, 3, side, side], to embeddings."""
         get, stack = self._weights.get, self._image
-        x = embed_patches(pixels, get("visual.conv1.weight"))
+        x = embed_patches(pixels, self._weights, "visual.conv1.", bias=False)
         x = torch.cat([get("visual.class_embedding").expand(len(x), 1, -1), x], dim=1)
         x = stack.norm(x + get("visual.positional_embedding"), "visual.ln_pre.")
         class_token = stack(x, dtype, wanted=slice(1))[:, 0]

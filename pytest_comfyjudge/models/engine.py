@@ -1,8 +1,10 @@
-"""What engines share: the device, batches, and giving way when the device runs out of memory."""
+"""What engines share: the device, batches, and retrying when the device runs out of memory."""
 
 import contextlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +14,7 @@ from torch import Tensor
 
 from ..core.errors import JudgeError
 from . import hardware
+from .weights import Weights
 
 T = TypeVar("T")
 
@@ -26,6 +29,7 @@ class Engine(ABC):
     def __init__(self, device: str, spec: dict[str, Any]) -> None:
         self.spec = spec
         self.name: str = spec["name"]
+        self.folder = Path(spec["path"])
         self.notices: list[str] = []
         self._batch: int
         self._chosen = hardware.choose_device(device)
@@ -48,9 +52,11 @@ class Engine(ABC):
         return torch.float32
 
     def describe(self) -> str:
+        """A line for `comfyjudge doctor` and the log."""
         return f"device {self.device.type}, fast type {str(self.fast_dtype()).split('.')[1]}"
 
     def batch_size(self) -> int:
+        """How many items it takes at once. Running out of memory lowers it."""
         return self._batch
 
     def release(self) -> None:
@@ -121,6 +127,15 @@ class Engine(ABC):
         tensor = torch.from_numpy(pixels.copy()).to(self.device)
         return (tensor.permute(0, 3, 1, 2) / 255 - shift) / scale
 
+    def pixel_values(self, pixels: NDArray[np.uint8]) -> Tensor:
+        """`normalised` as the folder's preprocessor_config.json says."""
+        config = self.read_json("preprocessor_config.json")
+        return self.normalised(pixels, config["image_mean"], config["image_std"])
+
+    def read_json(self, name: str) -> Any:
+        """The content of a JSON file in the model's folder."""
+        return json.loads((self.folder / name).read_bytes())
+
     def joined(self, batches: list[Tensor]) -> NDArray[np.float32]:
         """Results as one array, which is refused unless every number in it is finite."""
         array: NDArray[np.float32] = np.concatenate([b.float().cpu().numpy() for b in batches])
@@ -136,7 +151,20 @@ class Engine(ABC):
         self._batch = self.cpu_batch if device.type == "cpu" else self.gpu_batch
 
 
+class TransformerEngine(Engine):
+    """An engine that runs a folder's weights through `transformer.py`, in the fast type too."""
+
+    def load(self) -> None:
+        self.weights = Weights(self.spec)
+
+    def place(self) -> None:
+        self.weights.place(self.device)
+
+    def fast_dtype(self) -> torch.dtype:
+        return hardware.fast_dtype(self.device)
+
+
 def unit(vectors: Tensor) -> Tensor:
-    """With no epsilon, so that a zero vector becomes NaN and is refused rather than scored."""
+    """L2-normalise with no epsilon, so that a zero vector becomes NaN and is refused."""
     vectors = vectors.float().cpu()
     return vectors / vectors.square().sum(dim=-1, keepdim=True).sqrt()

@@ -1,6 +1,5 @@
 """The base class of every model: its files, its fingerprint, its state and its engine."""
 
-import functools
 import hashlib
 import itertools
 import json
@@ -11,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, ForwardRef, Generic, Self, TypeVar, cast, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from ..core.errors import JudgeError
 from . import hub, runners
@@ -65,16 +64,7 @@ class Handle(ABC, Generic[E]):
     engine_class: ClassVar[str]
     """As "module:Class" in this package. It is a string because importing it imports torch."""
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        for base in vars(cls).get("__orig_bases__", ()):
-            for named in get_args(base):
-                if isinstance(named, ForwardRef):
-                    module = cls.__module__.rpartition(".")[2]
-                    cls.engine_class = f"{module}_engine:{named.__forward_arg__}"
-
     def __init__(self, source: ModelSource, device: str, venv_python: Path | None) -> None:
-        self.engine = cast("E", _Relay(self))
         self.notices: list[str] = []
         self._device = device
         self._runner = (
@@ -147,6 +137,9 @@ class Handle(ABC, Generic[E]):
     def _facts(self) -> Any:
         """What the fingerprint is a hash of."""
 
+    def _engine_class(self) -> str:
+        return self.engine_class
+
     def _spec(self) -> dict[str, Any]:
         """What the engine is told besides `name`, `path`, `remedy` and `converted`."""
         return {}
@@ -165,7 +158,7 @@ class Handle(ABC, Generic[E]):
             }
             spec |= {"converted": self._converted_folder()} | self._spec()
         config = runners.EngineConfig(
-            key=self._number, engine_class=self.engine_class, device=self._device, spec=spec
+            key=self._number, engine_class=self._engine_class(), device=self._device, spec=spec
         )
         start = time.monotonic()
         with self._runner.use(config) as engine:
@@ -176,10 +169,6 @@ class Handle(ABC, Generic[E]):
         )
         return config
 
-    def _call(self, method: str, /, *arguments: Any, **options: Any) -> Any:
-        with self.loaded() as engine:
-            return getattr(engine, method)(*arguments, **options)
-
     def _converted_folder(self) -> str | None:
         """Where to store its weights in the fast type. A small model converts them in memory."""
         files = [self.fetch(), *self.fetch().glob("*.safetensors")]
@@ -188,18 +177,6 @@ class Handle(ABC, Generic[E]):
 
     def _reading(self) -> AbstractContextManager[None]:
         return explained(f"cannot read {self.fetch()}", self.remedy)
-
-
-class _Relay:
-    """Has the methods of a handle's engine, and passes each call on to its host."""
-
-    def __init__(self, handle: Handle[Any]) -> None:
-        self._handle = handle
-
-    def __getattr__(self, method: str) -> Any:
-        if method.startswith("_"):
-            raise AttributeError(method)
-        return functools.partial(self._handle._call, method)
 
 
 class PretrainedHandle(Handle[E]):

@@ -4,8 +4,10 @@ The user's settings stay out of our scores, and our needs stay out of the user's
 """
 
 import contextlib
+import ctypes
 import logging
 import os
+import platform
 import threading
 import warnings
 from collections.abc import Iterator
@@ -90,10 +92,13 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def release_memory(device: torch.device) -> None:
+    """Give memory that has been freed back to the system."""
     if device.type == "cuda":
         torch.cuda.empty_cache()
     elif device.type == "mps":
         torch.mps.empty_cache()
+    elif platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextlib.contextmanager

@@ -24,6 +24,7 @@ class Features(NamedTuple):
 
 
 class Siglip(PretrainedHandle["SiglipEngine"]):
+    engine_class = "siglip_engine:SiglipEngine"
     setting = "siglip_model"
     repos = (
         Repo(
@@ -54,10 +55,12 @@ class Siglip(PretrainedHandle["SiglipEngine"]):
         self, prepared: Sequence[NDArray[np.uint8]], exact: bool
     ) -> tuple[list[Features], bool]:
         """In the fastest type unless `exact`; and whether all were computed in fp32."""
-        rows, exact = self.engine.embed_images(np.stack(prepared), exact)
+        with self.loaded() as engine:
+            rows, exact = engine.embed_images(np.stack(prepared), exact)
         return [Features(each[-1], each[:-1]) for each in rows], exact
 
     def embed_texts(self, texts: Sequence[str], exact: bool = True) -> NDArray[np.float32]:
         """[texts, width], of unit length. The model reads the first 63 tokens of each."""
         encodable = [text.encode(errors="replace").decode() for text in texts]
-        return self.engine.embed_texts(encodable, exact)[0]
+        with self.loaded() as engine:
+            return engine.embed_texts(encodable, exact)[0]

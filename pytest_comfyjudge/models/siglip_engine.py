@@ -2,32 +2,28 @@
 
 import functools
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor
-from transformers import SiglipTextModel, SiglipVisionModel
-from transformers.models.siglip.modeling_siglip import SiglipEncoderLayer
 
 from . import hardware
-from .engine import unit
-from .pretrained_engine import PretrainedEngine, products_in
+from .engine import TransformerEngine, unit
+from .transformer import attention, embed_patches, siglip_stack
+
+VISION, TEXT = "vision_model.", "text_model."
+HEAD = "vision_model.head."
 
 
-class SiglipEngine(PretrainedEngine):
+class SiglipEngine(TransformerEngine):
     def load(self) -> None:
-        self._vision = self.pretrained(SiglipVisionModel)
-        # The heads rest on these. What `hidden_states` holds has changed between releases.
-        self._entering: list[Tensor] = []
-        for module in self._vision.modules():
-            if isinstance(module, SiglipEncoderLayer):
-                module.register_forward_pre_hook(self._note_input)
-
-    def fast_dtype(self) -> torch.dtype:
-        return hardware.fast_dtype(self.device)
+        super().load()
+        config = self.read_json("config.json")
+        self._vision = siglip_stack(self.weights, VISION, config.get("vision_config", {}))
+        self._text = siglip_stack(self.weights, TEXT, config.get("text_config", {}))
+        self.weights.stored(f"{HEAD}probe")  # Refuses a model of another kind at once.
 
     def embed_images(
         self, pixels: NDArray[np.uint8], exact: bool
@@ -36,41 +32,45 @@ class SiglipEngine(PretrainedEngine):
         return self.at_precision(self._image_batch, pixels, exact)
 
     def embed_texts(self, texts: list[str], exact: bool) -> tuple[NDArray[np.float32], bool]:
+        """Unit-length embeddings, and whether all of them were computed in fp32."""
         return self.at_precision(self._text_batch, texts, exact)
 
     def _image_batch(self, pixels: NDArray[np.uint8], dtype: torch.dtype) -> Tensor:
-        self._entering.clear()
-        with products_in(dtype, self.device):
-            output = self._vision(self.pixel_values(pixels))
-        return torch.stack([*self._entering, unit(output.pooler_output)], dim=1)
+        patches = f"{VISION}embeddings.patch_embedding."
+        x = embed_patches(self.pixel_values(pixels), self.weights, patches)
+        x += self.weights.get(f"{VISION}embeddings.position_embedding.weight")
+        means = []
+        for index in range(self._vision.layers):
+            means.append(x.mean(dim=1))
+            x = self._vision.layer(index, x, dtype)
+        embeddings = self._pooled(self._vision.norm(x, f"{VISION}post_layernorm."), dtype)
+        return torch.cat([torch.stack(means, dim=1).cpu(), unit(embeddings)], dim=1)
 
-    def _note_input(self, layer: torch.nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        self._entering.append(inputs[0].float().mean(dim=1).cpu())
+    def _pooled(self, x: Tensor, dtype: torch.dtype) -> Tensor:
+        """Attention pooling, as [images, 1, width]: a learned probe attends to every token."""
+        stack, width = self._vision, x.shape[-1]
+        probe = self.weights.get(f"{HEAD}probe").expand(len(x), 1, width)
+        qkv = self.weights.linear(torch.cat([probe, x], dim=1), f"{HEAD}attention.in_proj_", dtype)
+        query, key, value = (stack.split_heads(each, width) for each in qkv.chunk(3, dim=-1))
+        x = attention(query[:, :, :1], key[:, :, 1:], value[:, :, 1:])
+        x = self.weights.linear(x, f"{HEAD}attention.out_proj.", torch.float32)
+        return x + stack.mlp(stack.norm(x, f"{HEAD}layernorm."), HEAD, torch.float32)
 
     def _text_batch(self, texts: list[str], dtype: torch.dtype) -> Tensor:
-        model, tokenizer = self._text_tower
-        ids = torch.tensor([each.ids for each in tokenizer.encode_batch(texts)], device=self.device)
-        with products_in(dtype, self.device):
-            return unit(model(ids).pooler_output)
+        ids = [self._tokenizer.encode(text).ids for text in texts]
+        x = self.weights.rows(f"{TEXT}embeddings.token_embedding.weight", ids)
+        x += self.weights.get(f"{TEXT}embeddings.position_embedding.weight")
+        x = self._text(x, dtype, wanted=slice(-1, None))[:, 0]
+        x = self._text.norm(x, f"{TEXT}final_layer_norm.")
+        return unit(self.weights.linear(x, f"{TEXT}head.", torch.float32))
 
     @functools.cached_property
-    def _text_tower(self) -> tuple[Any, Tokenizer]:
-        """Loaded at its first use, since `quality` reads no text."""
-        model = self.pretrained(SiglipTextModel)
-        model.set_input_embeddings(WordTable(model.get_input_embeddings().weight.data))
-        self.place()
-        return model, read_tokenizer(self.folder, model.config.max_position_embeddings)
-
-
-class WordTable(torch.nn.Module):
-    """SigLIP 2's is 0.8 GB, of which a prompt reads a few rows. So it never moves to a GPU."""
-
-    def __init__(self, rows: Tensor) -> None:
-        super().__init__()
-        self._rows = rows
-
-    def forward(self, ids: Tensor) -> Tensor:
-        return self._rows[ids.cpu()].to(ids.device)
+    def _tokenizer(self) -> Tokenizer:
+        """Loaded at its first use, since it takes a second and only some judges read text."""
+        length = len(self.weights.stored(f"{TEXT}embeddings.position_embedding.weight"))
+        tokenizer = read_tokenizer(self.folder, length)
+        hardware.release_memory(hardware.CPU)  # Parsing SigLIP 2's vocabulary leaves 200 MB free.
+        return tokenizer
 
 
 def read_tokenizer(folder: Path, length: int) -> Tokenizer:

@@ -86,7 +86,7 @@ class Transformer:
         dtype: torch.dtype,
         wanted: Any = slice(None),
         mask: Tensor | None = None,
-        angles: Tensor | None = None,
+        rotary: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
         """Apply one layer.
 
@@ -96,15 +96,15 @@ class Transformer:
             dtype: The type of its matrix products.
             wanted: A slice or list of the tokens to compute. The others are only attended to.
             mask: [tokens, tokens], true where the row's token may attend to the column's.
-            angles: [tokens, head width], for rotary position embeddings.
+            rotary: The cosines and sines of rotary position embeddings, [tokens, head width].
         """
         names, at = self.layout, f"{self.prefix}{index}."
         normed = self.norm(x, at + names.attention_norm)
         qkv = self.weights.linears(normed, [at + each for each in names.qkv], dtype, names.bias)
         qkv = qkv if len(qkv) == 3 else list(qkv[0].chunk(3, dim=-1))
         query, key, value = (self.split_heads(each, qkv[0].shape[-1]) for each in qkv)
-        if angles is not None:
-            query, key = _rotary(query, angles), _rotary(key, angles)
+        if rotary:
+            query, key = _rotated(query, *rotary), _rotated(key, *rotary)
         mixed = attention(query[:, :, wanted], key, value, None if mask is None else mask[wanted])
         x = x[:, wanted] + self.weights.linear(mixed, at + names.attention_out, dtype, names.bias)
         return x.add_(self.mlp(self.norm(x, at + names.mlp_norm), at, dtype))
@@ -145,12 +145,17 @@ def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = N
     return mixed.transpose(1, 2).flatten(2)
 
 
-def embed_patches(pixels: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
+def embed_patches(pixels: Tensor, weights: Weights, layer: str, bias: bool = True) -> Tensor:
     """[images, 3, height, width] as [images, patches, width], row by row."""
+    kernel = weights.get(f"{layer}weight")
     side = kernel.shape[-1]
     # Not a convolution, which cuDNN would run in TF32.
     patches = pixels.unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 1, 4, 5)
-    return functional.linear(patches.flatten(3).flatten(1, 2), kernel.flatten(1), bias)
+    return functional.linear(
+        patches.flatten(3).flatten(1, 2),
+        kernel.flatten(1),
+        weights.get(f"{layer}bias") if bias else None,
+    )
 
 
 def siglip_stack(
@@ -168,6 +173,6 @@ def siglip_stack(
     )
 
 
-def _rotary(x: Tensor, angles: Tensor) -> Tensor:
+def _rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     first, second = x.chunk(2, dim=-1)
-    return (x * angles.cos() + torch.cat([-second, first], dim=-1) * angles.sin()).to(x.dtype)
+    return (x * cos + torch.cat([-second, first], dim=-1) * sin).to(x.dtype)

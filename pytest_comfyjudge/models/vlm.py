@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from .handle import PretrainedHandle
 from .hub import Repo, content_hash
 
 if TYPE_CHECKING:
-    from .vlm_engine import VlmEngine  # noqa: F401
+    from .vlm_chat_engine import ChatEngine  # noqa: F401
+    from .vlm_engine import VlmEngine
 
 SMOLVLM_FAMILY = ("idefics3", "smolvlm")
 FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
@@ -29,7 +30,7 @@ class Answers(NamedTuple):
     """Whether asking again would be no more exact. For SmolVLM that means fp32."""
 
 
-class Vlm(PretrainedHandle["VlmEngine"]):
+class Vlm(PretrainedHandle["VlmEngine | ChatEngine"]):
     engine_class = "vlm_engine:VlmEngine"
     setting = "match_model"
     repos = (
@@ -76,13 +77,23 @@ class Vlm(PretrainedHandle["VlmEngine"]):
         """
         pixels = np.asarray(image.resize((side, side), Image.Resampling.LANCZOS))
         with self.loaded() as engine:
-            return engine.states(pixels, _encodable(questions), layers, exact)
+            return cast("VlmEngine", engine).states(pixels, _encodable(questions), layers, exact)
 
     def _spec(self) -> dict[str, Any]:
         config = self.read_json("config.json")
         with self._reading():
-            small = config.get("model_type") in SMOLVLM_FAMILY
+            text = config.get("text_config") or {}
+            rope = text.get("rope_parameters") or text.get("rope_scaling") or {}
+            # Our own forward pass knows SmolVLM with a plain Llama. transformers runs the rest.
+            plain = text.get("model_type", "llama") == "llama" and set(rope) <= {
+                "rope_theta",
+                "rope_type",
+            }
+            small = plain and config.get("model_type") in SMOLVLM_FAMILY
             return {"side": config["vision_config"]["image_size"] if small else None}
+
+    def _engine_class(self) -> str:
+        return self.engine_class if self._spec()["side"] else "vlm_chat_engine:ChatEngine"
 
     def _facts(self) -> Any:
         if self._spec()["side"]:

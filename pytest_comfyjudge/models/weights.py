@@ -51,9 +51,9 @@ class Weights:
             self.device, self._placed = device, {}
 
     def get(self, name: str, dtype: torch.dtype = torch.float32) -> Tensor:
-        """A small tensor, such as a bias. Raises JudgeError if the checkpoint lacks it."""
+        """A small tensor, such as a bias, on the device."""
         if (name, dtype) not in self._placed:
-            self._placed[name, dtype] = self._stored(name).to(self.device, dtype)
+            self._placed[name, dtype] = self.stored(name).to(self.device, dtype)
         tensor: Tensor = self._placed[name, dtype]
         return tensor
 
@@ -89,24 +89,25 @@ class Weights:
         if on_cpu and dtype == torch.float32:
             # Beside a fast copy, the original is needed too seldom to stay in memory.
             has_copy = (name, torch.int8) in self._placed or (name, torch.bfloat16) in self._placed
-            return (self._read(name) if has_copy else self._stored(name)).float()
+            return (self._read(name) if has_copy else self.stored(name)).float()
         if (name, dtype) not in self._placed:
-            if on_cpu and dtype != self._stored(name).dtype:
+            if on_cpu and dtype != self.stored(name).dtype:
                 parts = self._converted(name, dtype)
                 matrix = int8.Matrix(**parts) if dtype == torch.int8 else parts["values"]
             else:
-                matrix = (self._stored(name) if on_cpu else self._read(name)).to(self.device, dtype)
+                matrix = (self.stored(name) if on_cpu else self._read(name)).to(self.device, dtype)
             self._placed[name, dtype] = matrix
         return self._placed[name, dtype]
 
-    def _stored(self, name: str) -> Tensor:
+    def stored(self, name: str) -> Tensor:
+        """A tensor as its file holds it. Raises JudgeError if the checkpoint lacks it."""
         if name not in self.mapped:
             raise JudgeError(f"{self._spec['path']} lacks {name}; {self._spec['remedy']}")
         return self.mapped[name]
 
     def _read(self, name: str) -> Tensor:
         """Through a mapping of its own, so that its memory is freed as soon as it is dropped."""
-        self._stored(name)
+        self.stored(name)
         with safe_open(self._files[name], "pt") as file:
             tensor: Tensor = file.get_tensor(name)
         return tensor

@@ -20,6 +20,7 @@ from pytest_comfyjudge.models import handle, hardware
 from pytest_comfyjudge.models.dino import Dino
 from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.models.siglip_engine import read_tokenizer
+from tests.models.test_int8 import FAST_TYPES
 from tests.support.tiny_clip import COLOURS, SHAPES, draw
 from tests.support.tiny_pretrained import pillow_processor
 
@@ -59,7 +60,7 @@ def test_siglip_equals_stock(tiny_siglip):
     np.testing.assert_allclose(texts, wanted.text_embeds, atol=1e-5)
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("dtype", FAST_TYPES)
 def test_both_of_siglips_towers_take_the_fast_type(tiny_siglip, monkeypatch, dtype):
     monkeypatch.setattr(hardware, "fast_dtype", lambda device: dtype)
     model = Siglip(tiny_siglip, "cpu", None)
@@ -70,20 +71,21 @@ def test_both_of_siglips_towers_take_the_fast_type(tiny_siglip, monkeypatch, dty
     assert 0 < np.abs(texts[0] - texts[1]).max() < 0.02
 
 
-def test_a_model_gives_its_gpu_back_and_returns_to_it(tiny_siglip, monkeypatch):
+def test_a_model_gives_its_gpu_back_and_returns_to_it(tiny_siglip, tiny_dino, monkeypatch):
     gpu, moves, emptied = torch.device("cpu", 0), [], []  # torch tells this one from `cpu`.
     monkeypatch.setattr(handle, "_shared", {})
     monkeypatch.setattr(hardware, "choose_device", lambda wanted: gpu)
     monkeypatch.setattr(hardware, "release_memory", emptied.append)
-    model = Siglip.shared(tiny_siglip, "cpu", None)
+    siglip, dino = Siglip.shared(tiny_siglip, "cpu", None), Dino.shared(tiny_dino, "cpu", None)
     handle.release_gpu_memory()
-    assert not model._runner._engines
-    before = embed(model)[0] @ model.embed_texts(["a"]).T
+    assert not siglip._runner._engines
+    before = embed(siglip)[0], dino.embed(IMAGES).whole
+    (engine,) = siglip._runner._engines.values()
     monkeypatch.setattr(torch.nn.Module, "to", lambda self, device: moves.append(device))
     handle.release_gpu_memory()
-    assert (moves, emptied) == ([hardware.CPU] * 2, [gpu])
-    np.testing.assert_array_equal(embed(model)[0] @ model.embed_texts(["a"]).T, before)
-    assert moves[2:] == [gpu] * 2
+    assert (moves, engine.weights._placed, emptied) == ([hardware.CPU], {}, [gpu] * 2)
+    np.testing.assert_equal((embed(siglip)[0], dino.embed(IMAGES).whole), before)
+    assert (moves[1:], engine.weights.device) == ([gpu], gpu)
 
 
 def test_dino_equals_stock(tiny_dino):
@@ -114,8 +116,8 @@ def changed(value):
         (lambda folder: (folder / WEIGHTS).unlink(), r"no \*.safetensors"),
         (lambda folder: os.truncate(folder / WEIGHTS, 9_000), "cannot load model from"),
         (lambda folder: (folder / "preprocessor_config.json").unlink(), "preprocessor_config"),
-        (changed(None), "lacks 1 tensors, such as .*post_layernorm.weight"),
-        (changed(torch.ones(5)), "cannot load model from"),
+        (changed(None), "lacks .*post_layernorm.weight"),
+        (changed(torch.ones(5)), "could not run.*shape"),
         (changed(torch.full((32,), torch.nan)), "NaN or empty"),
     ],
 )
@@ -136,7 +138,8 @@ def test_a_load_is_logged_once_with_its_place_and_time(tiny_dino, caplog):
     )
 
 
-def test_a_model_of_another_kind_is_refused(tiny_siglip):
+def test_a_model_of_another_kind_is_refused(tiny_siglip, tiny_dino):
+    assert "set siglip_model to a model like" in Siglip(tiny_dino, "cpu", None).state()[1]
     ready, line = Dino(tiny_siglip, "cpu", None).state()
     assert not ready
     assert "set dino_model to a model like facebook/dinov2-small" in line
@@ -171,7 +174,17 @@ def test_what_a_cached_run_needs_imports_no_torch(tiny_siglip):
     assert output.endswith("is not downloaded; run `comfyjudge fetch`') False\n")
 
 
-def test_loading_is_silent_and_leaves_the_process_as_it_was(tiny_siglip, capfd, request):
+def test_the_default_judges_models_do_not_import_transformers(tiny_siglip, tiny_vlm):
+    script = f"""if True:
+        import sys, PIL.Image
+        from pytest_comfyjudge.models import siglip, vlm
+        siglip.Siglip.shared({str(tiny_siglip)!r}, "cpu", None).embed_texts(["a"])
+        vlm.Vlm.shared({str(tiny_vlm)!r}, "cpu", None).ask(PIL.Image.new("RGB", (9, 9)), ["a"])
+        assert "transformers" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_loading_is_silent_and_leaves_the_process_as_it_was(tiny_siglip, tiny_dino, capfd, request):
     log, records = transformers.utils.logging, []
     handler = logging.Handler()
     handler.emit = records.append
@@ -185,7 +198,7 @@ def test_loading_is_silent_and_leaves_the_process_as_it_was(tiny_siglip, capfd, 
     capfd.readouterr()
     with warnings.catch_warnings(action="error"):
         model = Siglip(tiny_siglip, "cpu", None)
-        embed(model), model.embed_texts(["a"])
+        embed(model), model.embed_texts(["a"]), Dino(tiny_dino, "cpu", None).embed(IMAGES)
     assert (state(), records, tuple(capfd.readouterr())) == (before, [], ("", ""))
 
 

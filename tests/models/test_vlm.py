@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -12,9 +13,11 @@ import transformers
 
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import hardware, vlm, vlm_engine
+from pytest_comfyjudge.models import hardware, vlm, vlm_chat_engine
+from pytest_comfyjudge.models.transformer import Transformer
 from pytest_comfyjudge.models.vlm import Vlm
-from pytest_comfyjudge.models.vlm_engine import VlmEngine, _OnePass, merged
+from pytest_comfyjudge.models.vlm_engine import VlmEngine, merged
+from tests.models.test_int8 import FAST_TYPES
 from tests.support.kept import kept
 from tests.support.panels import picture
 from tests.support.tiny_pretrained import pillow_processor
@@ -117,7 +120,7 @@ def test_the_real_model_answers_through_its_own_processor(data, monkeypatch, tmp
     assert odds(folder, image, questions) == pytest.approx(wanted, abs=0.5)
 
 
-@pytest.mark.parametrize("fast", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("fast", FAST_TYPES)
 def test_one_copy_of_the_weights_serves_the_fast_type_and_fp32(
     tiny_vlm, tmp_path, monkeypatch, fast
 ):
@@ -137,31 +140,31 @@ def test_one_copy_of_the_weights_serves_the_fast_type_and_fp32(
 
 
 def test_an_overflow_of_the_fast_type_is_asked_again_in_fp32(tiny_vlm, monkeypatch):
-    wanted, see = odds(tiny_vlm, picture(), QUESTIONS), _OnePass._see
+    wanted, see = odds(tiny_vlm, picture(), QUESTIONS), VlmEngine._encode_image
 
     def overflowing(self, pixels, side, dtype):
         return see(self, pixels, side, dtype) * (1 if dtype == torch.float32 else torch.inf)
 
     monkeypatch.setattr(hardware, "fast_dtype", lambda device: torch.float16)
-    monkeypatch.setattr(_OnePass, "_see", overflowing)
+    monkeypatch.setattr(VlmEngine, "_encode_image", overflowing)
     found = Vlm(tiny_vlm, "cpu", None).ask(picture(), QUESTIONS, exact=False)
     assert found == (pytest.approx(wanted, abs=1e-5), True)
 
 
-def test_states_stop_at_a_layer_and_take_fewer_pixels(tiny_vlm):
-    model, patches = Vlm(tiny_vlm, "cpu", None), []
+def test_states_stop_at_a_layer_and_take_fewer_pixels(tiny_vlm, monkeypatch):
+    model, passed = Vlm(tiny_vlm, "cpu", None), []
     before = model.ask(picture(), QUESTIONS).odds
     whole, exact = model.states(picture(), QUESTIONS, 32, 2, True)
     assert (whole.shape, exact) == ((len(QUESTIONS), 32), True)
-    with model.loaded() as engine:
-        parts = engine._reader._model
-    top = parts.text_model.layers[1].register_forward_hook(lambda *_: pytest.fail("it went on"))
-    parts.vision_model.post_layernorm.register_forward_hook(
-        lambda _, given, __: patches.append(len(given[0]))
-    )
+    layer = Transformer.layer
+
+    def watched(stack, index, x, *arguments, **options):
+        passed.append((stack.prefix.split(".")[1], index, x.shape[1]))
+        return layer(stack, index, x, *arguments, **options)
+
+    monkeypatch.setattr(Transformer, "layer", watched)
     early, _ = model.states(picture(), QUESTIONS, 24, 1, True)
-    top.remove()
-    assert (patches, early.shape) == ([9], whole.shape)
+    assert passed == [("vision_model", 0, 9), ("vision_model", 1, 9), ("text_model", 0, ANY)]
     assert np.abs(early - whole).max() > 0.1
     assert model.ask(picture(), QUESTIONS).odds == before
 
@@ -177,8 +180,8 @@ def test_a_shared_beginning_is_computed_once():
 
 
 def test_an_image_is_encoded_once_for_all_its_questions(tiny_vlm, monkeypatch):
-    seen, see = [], _OnePass._see
-    monkeypatch.setattr(_OnePass, "_see", lambda *given: seen.append(1) or see(*given))
+    seen, see = [], VlmEngine._encode_image
+    monkeypatch.setattr(VlmEngine, "_encode_image", lambda *given: seen.append(1) or see(*given))
     model = Vlm(tiny_vlm, "cpu", None)
     first = model.ask(picture(0), QUESTIONS * 10).odds
     assert model.ask(picture(200), QUESTIONS[:1]).odds != pytest.approx(first[:1], abs=1e-3)
@@ -213,7 +216,7 @@ def tiny_llava(tmp_path_factory):
 @pytest.fixture
 def any_answer(monkeypatch):
     """A model with random weights has no reason to say yes or no."""
-    monkeypatch.setattr(vlm_engine, "LEAST_ANSWER_SHARE", 0)
+    monkeypatch.setattr(vlm_chat_engine, "LEAST_ANSWER_SHARE", 0)
 
 
 def test_a_model_that_says_neither_yes_nor_no_is_refused(tiny_llava, tmp_path):

@@ -69,7 +69,8 @@ def write_vlm(folder):
     tokenizer = _tokenizer()
     config = Idefics3Config(
         vision_config=TOWER | {"image_size": 32, "patch_size": 8},
-        text_config=TOWER | {"model_type": "llama", "vocab_size": len(tokenizer)},
+        text_config=TOWER
+        | {"model_type": "llama", "vocab_size": len(tokenizer), "num_key_value_heads": 1},
         image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
         pad_token_id=None,
         scale_factor=2,
