@@ -46,13 +46,13 @@ class Try:
 
 @dataclass(frozen=True, repr=False)
 class Improvement:
-    """True if a try was good."""
+    """The result of `improve`: every try, in order. It is true if one of them was good."""
 
     tries: Sequence[Try]
 
     @property
     def kept(self) -> int:
-        """The place of the best try. Of equals, the first."""
+        """The index of the best try. If several are equal, it is the first."""
         return min(range(len(self.tries)), key=lambda place: standing(self.tries[place].verdict))
 
     @property
@@ -66,7 +66,7 @@ class Improvement:
 
     @property
     def summary(self) -> str:
-        """A good picture after a change does not make the original good, so this says which."""
+        """One line that says whether the original was good, or only a changed version."""
         kept, last = self.tries[self.kept], self.tries[-1].verdict
         if self and not self.kept:
             return "good as it stands"

@@ -112,7 +112,7 @@ class ComfyUI:
             with self._connected(name, chosen) as transport:
                 return transport.listing(route)
 
-        with _Naming(name):
+        with _NamedErrors(name):
             return load_workflow(workflow, self._folder(), NodeTypes(fetch))
 
     def list_inputs(
@@ -173,7 +173,7 @@ class ComfyUI:
         """
         __tracebackhide__ = True
         settings, workflow = self._settings({"server_timeout": timeout}), self.load(graph_or_path)
-        with _Naming(workflow.name, seed):
+        with _NamedErrors(workflow.name, seed):
             workflow.edit(inputs or {}, prompt, seed)
             if prompt is not None and not workflow.takes_prompt:
                 raise workflow.refusal(
@@ -221,7 +221,7 @@ class ComfyUI:
         for done, seed in enumerate(results.seeds, 1):
             name, label = None if seed is None else f"seed {seed}", _label(workflow.name, seed)
             try:
-                with _Naming(workflow.name, seed):
+                with _NamedErrors(workflow.name, seed):
                     if done == 1:
                         workflow.edit(inputs or {}, prompt, seed)
                     else:
@@ -317,7 +317,7 @@ class ComfyUI:
         __tracebackhide__ = True
         serving, workflow = self._settings(settings), self.load(graph_or_path, **settings)
         seeds = list(seed) if isinstance(seed, Sequence) else [] if seed is None else [seed]
-        with _Naming(workflow.name):
+        with _NamedErrors(workflow.name):
             for each in seeds[1:]:
                 workflow.copy().set_seed(each)  # Refused now, rather than after a render.
             workflow.edit(inputs or {}, prompt, seeds[0] if seeds else None)
@@ -327,7 +327,7 @@ class ComfyUI:
 
         def generate(last: Verdict | None) -> Changed:
             try:
-                with _Naming(workflow.name):
+                with _NamedErrors(workflow.name):
                     if last is not None and not tuner.follow(last):
                         raise NothingLeftToTry
                     outputs = self._render(workflow, serving, timed)
@@ -422,7 +422,7 @@ def failed_job(name: str, error: WorkflowError, seed: Seed = None) -> Job:
     return Job.failed(_label(name, seed), one_line(str(error).replace("\n", "; ")), **origin)
 
 
-class _Naming:
+class _NamedErrors:
     """Puts the workflow's name in an error, and hides our frames from its traceback."""
 
     def __init__(self, name: str, seed: Seed = None) -> None:

@@ -46,12 +46,13 @@ _COMPARED = {"a_images": "image_a", "b_images": "image_b"}
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Output(Rendered):
-    """One picture or clip. Its name has no counter in it, so it is the same in every run."""
+    """One picture or clip that a job saved. Its name is the same in every run."""
 
     node: str
     title: str
 
     def open(self) -> Image.Image:
+        """The picture as a PIL image."""
         return Image.open(io.BytesIO(self.data))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -82,11 +83,11 @@ class Outputs(Sequence[Output]):
         return prompts.pop() if len(prompts) == 1 else None
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Replaces nothing: a name that another picture has gets a number."""
+        """Write every file to the folder, and return the paths. A taken name gets a number."""
         return [write_new(Path(folder, image.name), image.data)[0] for image in self.images]
 
     def asked_as(self, first: "Outputs") -> "Outputs":
-        """With the prompts of an earlier run, so that a weight added since reaches no judge."""
+        """A copy with an earlier run's prompts, so that the judges do not see `improve`'s edits."""
         earlier = {each.node: each for each in first}
         pairs = ((each, earlier.get(each.node, each)) for each in self)
         images = (replace(each, prompt=old.prompt, negative=old.negative) for each, old in pairs)
@@ -106,9 +107,6 @@ class Outputs(Sequence[Output]):
             return replace(self, images=self._pick(which))
         except WorkflowError as error:
             raise WorkflowError(*error.args) from None
-
-    def __iter__(self) -> Iterator[Output]:
-        return iter(self.images)
 
     def __len__(self) -> int:
         return len(self.images)
@@ -158,7 +156,7 @@ class Downloads:
         self._bytes = 0
 
     def outputs(self) -> Outputs:
-        """The saved files. Previews stand in only where the graph has nothing that saves."""
+        """The saved files. Previews count only if the graph has no node that saves."""
         self._refuse_losses()
         files = [file for file in self._media if file.type == "output"]
         images = self._fetch(files or self._final_previews())
@@ -172,7 +170,7 @@ class Downloads:
         return file.type != "input" and file.list_name != "input_images"
 
     def _final_previews(self) -> list[_File]:
-        """Without the one that a node such as a crop shows of a picture on its way to another."""
+        """The previews, except the one that a crop or the like shows on the way to another."""
         shown = {file.node for file in self._media}
         passing = {key for key in shown if key in self._graph.behind(shown - {key})}
         types, nodes = self._workflow.types, self._graph.behind(passing)
@@ -305,7 +303,7 @@ class Downloads:
 
 
 def _reports(history: Json, workflow: Workflow) -> Iterator[tuple[str, Json]]:
-    """What each node reported. One that the graph added as it ran counts as the one that did."""
+    """What each node reported. One added at run time counts as the node that added it."""
     for key, lists in (history.get("outputs") or {}).items():
         node = str((history.get("meta") or {}).get(key, {}).get("display_node") or key)
         yield node if node in workflow.nodes else node.partition(".")[0], lists or {}
@@ -329,7 +327,7 @@ def _natural(key: str) -> list[str]:
 
 
 def plain_name(text: str) -> str:
-    """Fit for a file's name. What is cut off leaves a hash, so long names stay apart."""
+    """The text made safe for a file name. A long one is cut, and gets a hash to stay unique."""
     plain = re.sub(r"\W+", "_", text).strip("_")
     short = plain[:40].encode()[:80].decode(errors="ignore")
     return plain if short == plain else f"{short}_{digest(text)[:6]}"

@@ -37,12 +37,12 @@ _NO_GPU = re.compile(r"torch.cuda.__init__\.py.*_lazy_init|Torch not compiled wi
 
 
 class Hosting(Protocol):
-    def ready(self, launch: Launch, patience: float) -> tuple[str, str]:
+    def ready(self, launch: Launch, timeout: float) -> tuple[str, str]:
         """The server's address and its folder. Raises WorkflowError if it is not running."""
 
 
 runs: list[Hosting] = []
-"""The last one serves. pytest puts its run here; any other program is one run."""
+"""Who starts servers; the last entry is used. pytest adds its own, and others get one on need."""
 _choosing = threading.Lock()
 
 
@@ -52,21 +52,21 @@ def hosted(settings: Settings, texts: Iterable[str] = ()) -> Iterator[Address]:
 
     If a job fails because the server died, the error says how it died.
     """
-    patience = min(settings.queue_timeout, START_SECONDS)
+    timeout = min(settings.queue_timeout, START_SECONDS)
     with _choosing:
         if not runs:
             runs.append(servers := Servers(find_node_pack(Path.cwd())))
             atexit.register(servers.stop)
         run = runs[-1]
     try:
-        url, folder = run.ready(launch := launch_for(settings), patience)
+        url, folder = run.ready(launch := launch_for(settings), timeout)
         copy_named_inputs(launch, Path(folder), texts)
     except (OSError, ValueError) as error:
         raise WorkflowError(f"ComfyUI cannot be set up: {one_line(str(error))}") from None
     try:
         yield Address(url)
     except WorkflowError:
-        run.ready(launch, patience)
+        run.ready(launch, timeout)
         raise
 
 
@@ -89,7 +89,7 @@ def is_node_pack(folder: Path) -> bool:
 
 
 def find_node_pack(start: Path) -> Path | None:
-    """The outermost one at or above `start`, within its repository."""
+    """The outermost node pack at or above `start`, within its repository."""
     found = None
     for folder in (start, *start.parents):
         if is_node_pack(folder):
@@ -100,7 +100,7 @@ def find_node_pack(start: Path) -> Path | None:
 
 
 class Servers:
-    """Those of one run. One that failed is not started again: each test gets the same error."""
+    """The servers of one run. One that failed is not restarted: each test gets the same error."""
 
     def __init__(self, pack: Path | None) -> None:
         self._pack = pack
@@ -109,11 +109,11 @@ class Servers:
         self._failures: dict[Launch, str] = {}
         self._stopped = False
 
-    def ready(self, launch: Launch, patience: float) -> tuple[str, str]:
+    def ready(self, launch: Launch, timeout: float) -> tuple[str, str]:
         with self._starting:
             if launch not in self._failures:
                 try:
-                    server = self._started(launch, patience)
+                    server = self._started(launch, timeout)
                     return server.url, str(server.folder)
                 except WorkflowError as error:
                     self._failures[launch] = str(error)
@@ -122,20 +122,20 @@ class Servers:
             raise WorkflowError(self._failures[launch]) from None
 
     def stop(self) -> None:
-        # Without the lock, so that an interrupt need not wait for a start.
+        # This does not take the lock, so that Ctrl-C need not wait for a server to start.
         self._stopped = True
         while self._servers:
             self._servers.popitem()[1].stop()
 
-    def _started(self, launch: Launch, patience: float) -> "_Server":
+    def _started(self, launch: Launch, timeout: float) -> "_Server":
         server = self._servers.get(launch) or self._start(launch)
-        if not server.wait(patience) and not server.was_ready and _NO_GPU.search(server.log()):
-            # Only ComfyUI's own torch can tell that there is no GPU, and it tells by crashing.
+        if not server.wait(timeout) and not server.was_ready and _NO_GPU.search(server.log()):
+            # We cannot ask ComfyUI's own torch for a GPU. With none, it crashes as it starts.
             logger.info("ComfyUI found no GPU, and is started again with --cpu")
             server.stop()
             server = self._start(launch, "--cpu")
-            server.wait(patience)
-        server.check(patience)
+            server.wait(timeout)
+        server.check(timeout)
         return server
 
     def _start(self, launch: Launch, *more: str) -> "_Server":
@@ -185,9 +185,9 @@ class _Server:
             shutil.rmtree(folder, ignore_errors=True)
             raise
 
-    def wait(self, patience: float) -> bool:
-        """Until it answers or ends. Whether it is still there."""
-        deadline = time.monotonic() + patience
+    def wait(self, timeout: float) -> bool:
+        """Wait until it listens or exits. Returns whether it is still running."""
+        deadline = time.monotonic() + timeout
         while (
             not self.was_ready and self._supervisor.poll() is None and time.monotonic() < deadline
         ):
@@ -201,16 +201,16 @@ class _Server:
                 self._supervisor.wait(5)
         return self._supervisor.poll() is None
 
-    def check(self, patience: float) -> None:
+    def check(self, timeout: float) -> None:
         if (status := self._supervisor.poll()) is not None:
             when = "during the run" if self.was_ready else "as it started"
             killed = " (killed, as when memory runs out)" if status == 137 else ""
             raise self._failure(f"ended {when}, with status {status}{killed}", self.log())
         if not self.was_ready:
-            raise self._failure(f"was not ready after {patience:g} s", self.log())
+            raise self._failure(f"was not ready after {timeout:g} s", self.log())
 
     def stop(self) -> None:
-        # A byte, since a forked child of ours may hold the pipe open.
+        # Closing the pipe is not enough, since a forked child of ours may hold it open.
         with suppress(subprocess.TimeoutExpired, ValueError):
             self._supervisor.communicate(b".", timeout=30)
         self._log.close()

@@ -58,7 +58,7 @@ def cancelling_when_terminated() -> Iterator[None]:
         for job in list(_waiting):
             job.cancel()
         signal.raise_signal(ending.args[0])
-        raise KeyboardInterrupt from None  # A container's first process outlives its own signal.
+        raise KeyboardInterrupt from None  # PID 1 in a container ignores the signal.
 
 
 def check_history_route(transport: Transport) -> None:
@@ -131,9 +131,9 @@ class QueuedJob:
         while True:
             asked = time.monotonic()
             deadline = queued + queue_timeout if started is None else started + timeout
-            patience = min(REPLY_SECONDS, max(deadline - asked, CANCEL_SECONDS))
+            seconds = min(REPLY_SECONDS, max(deadline - asked, CANCEL_SECONDS))
             try:
-                history, place = self._state(patience)
+                history, place = self._state(seconds)
             except NoAnswer as error:
                 logger.info("asking again about job %s: %s", self.id, error)
                 silent_since = silent_since or time.monotonic()
@@ -167,7 +167,7 @@ class QueuedJob:
         if ended := history():
             return ended, None
         place = self._place(seconds)
-        # It may have ended between the two questions.
+        # The job may have ended between the two requests.
         return None if place else history(), place
 
     def _place(self, seconds: float) -> Place:

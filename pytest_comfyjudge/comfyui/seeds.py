@@ -22,7 +22,7 @@ Seed = int | None
 
 
 class SeedResults:
-    """The seeds that are due, and how each went. True if enough were good and none was lost."""
+    """The seeds to run, and how each went. True if enough were good and all were judged."""
 
     def __init__(self, workflow: Workflow, settings: Settings) -> None:
         self.name = workflow.name
@@ -46,7 +46,7 @@ class SeedResults:
     def unless_repeated(self, seed: Seed, records: list[Record]) -> list[Record]:
         """The records, made bad if an earlier seed gave the very same pictures.
 
-        It goes by pixels, since each file holds its own seed.
+        Pixels are compared and not bytes, since each file's metadata holds its own seed.
         """
         pictures = self._pictures[seed] = [(each.pixels, each.frame_pixels) for each in records]
         first = next(other for other, made in self._pictures.items() if made == pictures)
@@ -73,13 +73,13 @@ class SeedResults:
 
     @property
     def unjudged(self) -> list[Seed]:
-        """Those that never ran, too."""
+        """The seeds with no verdict, including those that never ran."""
         judged = {s for s, records in self._judged.items() if all(each.ok for each in records)}
         return [seed for seed in self.seeds if seed not in judged]
 
     @property
     def bad(self) -> list[Seed]:
-        """With those that fell below the baseline."""
+        """The seeds with a bad verdict, or a score below the baseline."""
         failing = [s for s, records in self._judged.items() if any(r.failing for r in records)]
         unjudged = set(self.unjudged)
         return [seed for seed in failing if seed not in unjudged]
@@ -122,7 +122,7 @@ class SeedResults:
         verdicts = dict(zip(self._judged, self.verdicts, strict=True))
         found = {s: failure(self._judged[s], settings, verdicts[s]) for s in self._judged}
         errors = [error for error in found.values() if error]
-        # An outdated baseline is no bad picture either, and the allowance does not cover it.
+        # The pass rate excuses only bad pictures, so an error such as a stale baseline comes first.
         errors.sort(key=lambda error: not isinstance(error, CouldNotJudge))
         if not errors or (self and isinstance(errors[0], BadImage)):
             return None

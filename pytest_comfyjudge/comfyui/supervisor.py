@@ -18,7 +18,7 @@ import threading
 _LINGER_SECONDS = 10
 
 
-def keep(folder: str, command: list[str]) -> int:
+def supervise(folder: str, command: list[str]) -> int:
     try:
         server = subprocess.Popen(
             command, cwd=folder, stdin=subprocess.DEVNULL, start_new_session=True
@@ -41,7 +41,7 @@ def keep(folder: str, command: list[str]) -> int:
 
 
 def _end(leader: int) -> None:
-    """At once: ComfyUI does not handle a politer signal, and all that it wrote is to go."""
+    """Kill it and its children. ComfyUI has no clean shutdown, and its files are deleted anyway."""
     if sys.platform == "win32":
         tree = ["taskkill", "/T", "/F", "/PID", str(leader)]
         subprocess.run(tree, capture_output=True, timeout=_LINGER_SECONDS)
@@ -51,4 +51,4 @@ def _end(leader: int) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(sys.argv[1], sys.argv[2:]))
+    sys.exit(supervise(sys.argv[1], sys.argv[2:]))

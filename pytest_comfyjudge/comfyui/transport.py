@@ -48,7 +48,7 @@ class TooLarge(WorkflowError):
 
 
 class _Body(bytes):
-    """It may hold a key, and pytest prints the arguments of an interrupted call."""
+    """A body with a blank repr. It may hold a key, and pytest prints a failed call's arguments."""
 
     def __repr__(self) -> str:
         return f"<{len(self):,} bytes of JSON>"
@@ -125,7 +125,7 @@ class Transport:
         limit: int = MAX_REPLY_BYTES,
         **body: Any,
     ) -> HttpReply:
-        """Nothing is sent twice, and no redirect is followed: it would take the headers along."""
+        """Send one request, with no retry. A redirect would leak the headers, so none is taken."""
         deadline, handled = time.monotonic() + seconds, sys.exception()
         is_json = isinstance(body.get("data"), bytes)
         try:
@@ -134,7 +134,7 @@ class Transport:
                 self.url + route,
                 params=[*self._query, *(query or {}).items()],
                 headers=self._headers | ({"Content-Type": "application/json"} if is_json else {}),
-                # An upload is sent under the first of these.
+                # The connect timeout also covers sending the body, so an upload needs a long one.
                 timeout=(seconds if "files" in body else min(seconds, CONNECT_SECONDS), seconds),
                 allow_redirects=False,
                 stream=True,
@@ -164,7 +164,7 @@ class Transport:
         return WorkflowError(said + ("; is it ComfyUI?" if reply.status in (200, 404, 405) else ""))
 
     def quote(self, text: object, limit: int = 300) -> str:
-        """The server's words, made safe to show."""
+        """A text from the server, on one line and with any secret redacted."""
         words = redact(str(text), *self._secrets)
         for secret in self._secrets:  # Those too short for redact go where they stand alone.
             words = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[redacted]", words)
@@ -184,7 +184,7 @@ class Transport:
         raise TooLarge(f"{self.url} sent a reply past the limit of {limit / 1e6:,g} MB")
 
     def _no_answer(self, error: BaseException, handled: BaseException | None) -> NoAnswer:
-        """In the innermost error's words. The outer ones repeat the address, with its query."""
+        """Worded from the innermost error, because the outer ones repeat the address's query."""
         kind = NoAnswer
         while (inner := error.__cause__ or error.__context__) and inner is not handled:
             kind = NotConnected if isinstance(error, ConnectTimeoutError) else kind

@@ -4,7 +4,7 @@ import re
 from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
-from .enhancers import is_instruction, is_writer
+from .enhancers import is_instruction, is_language_model
 from .errors import Undecided, Unreadable
 from .graph import Graph, Link, Node, Walk
 from .values import Lost, Unknown, Values, is_template, made_at_run_time
@@ -72,7 +72,7 @@ class Conditioning:
             # Its prompt says what to find in a picture, or is a note for the file.
             fields = []
         elif node.links(PICTURE).keys() - {"latent_image"} and self._is_conditioned(node):
-            # It paints from its conditioning, so a bare prompt says where.
+            # It generates from its conditioning, so a plain `prompt` only selects the region.
             fields = [name for name in fields if name not in _SEARCH_WORDS]
         elif not re.search("sampler|generat|toimage|2im", node.kind):
             # On a node that handles pixels, `text` is lettering to draw.
@@ -100,7 +100,11 @@ class Conditioning:
         encodes = "encode" in node.kind or bool(node.links(_TEXT_MODEL))
         fields = self._fields(node, positive) if wire.certain or encodes else []
         typed = (str(self._values.get(node, name)) for name in fields)
-        if is_writer(node) and fields and (node.links(PICTURE) or any(map(is_instruction, typed))):
+        if (
+            is_language_model(node)
+            and fields
+            and (node.links(PICTURE) or any(map(is_instruction, typed)))
+        ):
             raise made_at_run_time(node)
         if not fields and not wires:
             if node.links(_TEXT_MODEL) and _encodes_other_text(node):
@@ -116,7 +120,7 @@ class Conditioning:
         return tuple(sorted(texts, key=self._age.__getitem__)) if "combine" in node.kind else texts
 
     def _side(self, node: Node, wire: _Wire) -> bool:
-        """A node that takes both sides gives the positive first, whatever that is wired to."""
+        """Whether it is positive. A node that takes both sides gives the positive as output 0."""
         both = any(map(_NEGATIVE.fullmatch, node.inputs)) and any(
             _POSITIVE.fullmatch(name) or _TEXT.fullmatch(name) for name in node.inputs
         )
@@ -143,7 +147,7 @@ class Conditioning:
             names = list(filter((_POSITIVE if positive else _NEGATIVE).fullmatch, links))
             # A side that is wired directly replaces the one in a bundle.
             if not names and not self._sided_fields(node, positive):
-                # Beside samplers, a bundle only lends its VAE. The base's text comes first.
+                # With samplers wired in, the bundle gives only its VAE. The base's text is first.
                 names = sorted(filter(_PROVIDER.fullmatch, links), key=lambda n: "base" not in n)
                 names = names or list(filter(_BUNDLE.fullmatch, links))
             if positive or not self._takes_only_positive(node):
@@ -244,7 +248,7 @@ def _encodes_other_text(node: Node) -> bool:
 
 
 def _may_generate(node: Node) -> bool:
-    """A seed and some words: walking on would credit its picture to an earlier prompt."""
+    """Whether it has a seed and some words. If so, an earlier prompt did not make its picture."""
     return "seed" in node.inputs and any(
         _MAYBE_TEXT.fullmatch(name) and (isinstance(value, Link) or " " in str(value).strip())
         for name, value in node.inputs.items()

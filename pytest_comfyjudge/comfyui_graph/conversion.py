@@ -74,7 +74,7 @@ def _fault(node: Placed) -> str | None:
 
 def _exported(node: Placed, types: NodeTypes, every: list[Placed]) -> dict[str, Any]:
     kind = node.saved["type"]
-    # A subgraph's face may show a widget that this server's version of the node does not have.
+    # A subgraph's node may show a widget that this server's version of the node does not have.
     known = node.typed.keys() | {each.name for each in types.specs(kind)}
     inputs = node.typed | {n: v for n, v in node.wired.items() if n in known or isinstance(v, Link)}
     for each in types.specs(kind):

@@ -97,7 +97,7 @@ class Placed(NamedTuple):
     typed: dict[str, object]
     """What its widgets hold."""
     wired: dict[str, object]
-    """What arrives in their place, or at a socket: a Link, or a value from a subgraph's face."""
+    """What arrives in their place, or at a socket: a Link, or a value set on a subgraph's node."""
 
 
 class _Primitive(NamedTuple):
@@ -139,13 +139,13 @@ class _Scope:
         self.shown = self._shown(self.parent[1]) if self.parent else {}
 
     def first_widget(self, slot: int) -> tuple[Json, Json] | None:
-        """The node and socket of the widget that this input of a subgraph shows on its face."""
+        """The node and socket of the widget that this input shows on the subgraph's node."""
         links = self.definition["inputs"][slot].get("linkIds") or ()
         ends = (self.sockets[link] for link in links if link in self.sockets)
         return next((end for end in ends if "widget" in end[1]), None)
 
     def _shown(self, instance: Json) -> dict[tuple[str, str], object]:
-        """The values on this subgraph's face, by the id of their owner and their name."""
+        """The values set on this subgraph's node, by the id of their owner and their name."""
         if named := instance.get("widgets_values_named"):
             return {(_THE_INSTANCE, name): value for name, value in named.items()}
         values, properties = instance.get("widgets_values") or [], instance.get("properties") or {}
@@ -237,7 +237,7 @@ class Wiring:
         for holder, owner in ((outer, str(instance["id"])), (scope, _THE_INSTANCE)):
             if (owner, name) in holder.shown:
                 return holder.shown[owner, name]
-        # With no value out here, the face shows that of the first widget behind it.
+        # With no value of its own, the subgraph's node shows that of the first widget inside.
         node, socket = scope.first_widget(slot) or ({}, {})
         if not node or str(node["id"]) in scope.children:
             return None

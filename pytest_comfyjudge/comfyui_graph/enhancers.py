@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .graph import Node
 
-_WRITER = re.compile(
+_LANGUAGE_MODEL = re.compile(
     r"llm|llama|gpt|gemini|claude|qwenvl|chat|caption|enhanc|rewrit|translat|textgenerat"
     r"|promptgenerat|promptexpan|promptextend|promptupsampl|superprompt|magicprompt|contextir"
 )
@@ -23,10 +23,10 @@ _INSTRUCTION = re.compile(
     r"|提示词|你是|\?\s*+\Z",
     re.IGNORECASE,
 )
-_SIGHT = re.compile(r"image|video|frame")
+_PICTURE_INPUT = re.compile(r"image|video|frame")
 
 
-class Typed(NamedTuple):
+class TextSpan(NamedTuple):
     """An input that holds typed text, from its character `start` on."""
 
     node: str
@@ -34,21 +34,21 @@ class Typed(NamedTuple):
     start: int = 0
 
 
-class Asked(str):
+class EnhancerRequest(str):
     """What a language model was asked to make a prompt of."""
 
-    places: tuple[Typed, ...] = ()
+    places: tuple[TextSpan, ...] = ()
 
     @classmethod
-    def at(cls, places: Iterable[Typed], text: str) -> "Asked":
+    def at(cls, places: Iterable[TextSpan], text: str) -> "EnhancerRequest":
         asked = cls(text)
         asked.places = tuple(dict.fromkeys(places))
         return asked
 
 
-def is_writer(node: Node) -> bool:
+def is_language_model(node: Node) -> bool:
     """Whether the text that it gives is a language model's."""
-    return bool(_WRITER.search(node.kind))
+    return bool(_LANGUAGE_MODEL.search(node.kind))
 
 
 def is_instruction(text: str) -> bool:
@@ -63,5 +63,5 @@ def request_start(text: str) -> int:
     return len(text) - len(after.lstrip()) if alone and len(before) < 300 else 0
 
 
-def sees_a_picture(writer: Node) -> bool:
-    return any(map(_SIGHT.search, writer.links()))
+def takes_a_picture(llm: Node) -> bool:
+    return any(map(_PICTURE_INPUT.search, llm.links()))

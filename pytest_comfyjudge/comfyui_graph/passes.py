@@ -12,9 +12,9 @@ from .values import Values
 
 SEEDS = ("seed", "noise_seed")
 
-# Pictures that lend their colours, face or outline, and not their content.
+# Inputs whose picture gives only its colours, face or outline, and not its content.
 _SIDE_PICTURE = re.compile(r"(.*_)?(ref|reference|mask|style|face|control|pose|depth)(_.*)?")
-# They hand texts or pictures on, and make none. Our own nodes judge against their prompt.
+# Nodes that pass texts or pictures on, and generate nothing. Our own nodes are among them.
 _CARRIER = re.compile(r"^context|^comfyjudge|^(to|from|edit).*pipe|^(easy|ttn)pipe(in|out|edit)")
 _GUIDANCE = re.compile(r"positive|guider|conditioning")
 _STAGE = re.compile(r"stage_c|latent")
@@ -99,7 +99,7 @@ class Passes:
 
 
 def noise_seeds(graph: Graph) -> Iterator[tuple[Node, object]]:
-    """Each node that adds noise, with its seed. A refiner's seed is idle, and is left out."""
+    """Each node that adds noise, with its seed. A refiner adds none, so its seed is left out."""
     values = Values(graph)
     for node in graph.nodes.values():
         if values.get(node, "add_noise") not in ("disable", False):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ..core.errors import InputError
 from .conditioning import reads_a_picture
-from .enhancers import Asked
+from .enhancers import EnhancerRequest
 from .errors import Unreadable
 from .graph import Graph, Link, Node
 from .outputs import output_nodes
@@ -31,7 +31,7 @@ def prompt_behind(graph: Graph, key: str, animated: bool) -> Prompt:
 
 
 def has_no_text(graph: Graph, key: str) -> bool:
-    """False wherever a text may have been missed, since its picture would pass unasked."""
+    """Whether no text is behind this node, for certain. If so, its picture needs no prompt."""
     values = Values(graph)
     try:
         return not Passes(graph, values, True).behind(graph[Link(key, 0)]).positive and not any(
@@ -46,7 +46,7 @@ def has_no_text(graph: Graph, key: str) -> bool:
 
 def text_inputs(graph: Graph, negative: bool = False) -> list[Input]:
     """The inputs that take the prompt of any pass, or its negative prompt. Raises Unreadable."""
-    places = _Places(graph)
+    places = _InputRecorder(graph)
     prompts = map(Passes(graph, places, animated=True).behind, _picture_nodes(graph))
     marks = (mark for each in prompts for mark in (each.negative if negative else each.positive))
     return [places.marked[mark] for mark in dict.fromkeys(marks)]
@@ -57,7 +57,7 @@ def prompt_changes(graph: Graph, prompt: str) -> dict[Input, str]:
     values, changes = Values(graph), {}
     try:
         for key, name in _sharing_one_prompt(graph, values):
-            if isinstance(asked := values.get(graph.nodes[key], name), Asked):
+            if isinstance(asked := values.get(graph.nodes[key], name), EnhancerRequest):
                 # The enhancer stays in the graph, and is asked for the new prompt.
                 for typed in asked.places:
                     kept = str(graph.nodes[typed.node].inputs[typed.name])[: typed.start]
@@ -85,7 +85,7 @@ def _sharing_one_prompt(graph: Graph, values: Values) -> list[Input]:
         value = values.get(graph.nodes[key], name)
         if held := value.strip() if isinstance(value, str) else repr(graph.nodes[key].inputs[name]):
             texts.setdefault(key, set()).add(held)
-    # A pass that was left blank, such as an upscale, stays so. All blank is a template to fill.
+    # A pass with a blank text, such as an upscale, stays blank. If all are blank, all are filled.
     typed = [(key, name) for key, name in found if key in texts]
     if texts and not set.intersection(*texts.values()):
         first = dict(sorted(typed, reverse=True))
@@ -98,8 +98,8 @@ def _is_judge(node: Node) -> bool:
     return node.kind.startswith("comfyjudge")
 
 
-class _Places(Values):
-    """Gives each text input a mark in place of its text, so that a walk tells where it has read."""
+class _InputRecorder(Values):
+    """Returns a marker in place of each text, so that a walk shows which inputs it read."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)

@@ -50,7 +50,7 @@ class Tuner:
         self._faults: set[str] = set()
         self._reseeded_for: set[str] = set()
         self._burnt_at: dict[Input, float] = {}
-        self._pale_at: dict[Input, float] = {}
+        self._washed_out_at: dict[Input, float] = {}
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -108,7 +108,7 @@ class Tuner:
         return {} if problems.isdisjoint(LOW_SCORE) else self._more_steps(2 * USUAL_STEPS)
 
     def _is_distilled(self) -> bool:
-        """Such a model needs no guidance and few steps, and more of either harms it."""
+        """A distilled model needs no guidance and few steps, and more of either harms it."""
         cfg = self._numbers(_CFG).values()
         return bool(cfg) and max(cfg) <= 2 and not self._numbers(_BUILT_IN_GUIDANCE)
 
@@ -131,7 +131,7 @@ class Tuner:
         return changes
 
     def _estimators_schedules(self) -> Iterator[str]:
-        """A pass with no noise and no text reads depth off a picture, in the one step it needs."""
+        """The schedulers of passes with no noise and no text. They estimate depth, in one step."""
         for node in self._nodes:
             noise, sigmas = node.links().get("noise"), node.links().get("sigmas")
             quiet = noise and self._graph[noise].kind == "disablenoise"
@@ -159,21 +159,21 @@ class Tuner:
             self._burnt_at[place] = value
             # A model with guidance built in, such as Flux, is meant for a cfg of 1.
             lower = 1 if cfg and built_in else max(min(value / 2, USUAL_GUIDANCE), min(value, 1))
-            pale = self._pale_at.get(place, 0)
+            pale = self._washed_out_at.get(place, 0)
             changes[place] = (value + pale) / 2 if lower <= pale < value else lower
         return self._rounded(changes)
 
     def _more_guidance(self) -> Changes:
         changes = {}
         for place, value in (self._numbers(_BUILT_IN_GUIDANCE) or self._numbers(_CFG)).items():
-            self._pale_at[place] = value
+            self._washed_out_at[place] = value
             higher = max(min(value + 2.5, MOST_GUIDANCE), value)
             burnt = self._burnt_at.get(place, float("inf"))
             changes[place] = (value + burnt) / 2 if value < burnt <= higher else higher
         return self._rounded(changes)
 
     def _rounded(self, changes: dict[Input, float]) -> Changes:
-        """Whole for the nodes that take no fractions."""
+        """Round each to one decimal, or to a whole number for an INT input."""
         return {
             place: self._bounded(place, round(value, None if self._kind(place) == "INT" else 1))
             for place, value in changes.items()
@@ -189,7 +189,7 @@ class Tuner:
                 # What a prompt enhancer is asked for is a subclass of str, and is left alone.
                 typed = type(text := self._values.get(node, name)) is str
                 if typed and (negative or _READS_WEIGHTS.search(node.kind)):
-                    reword = _with_term if negative else stressed
+                    reword = _with_term if negative else emphasized
                     changes[key, name] = reduce(reword, subjects, str(text))
         return changes
 
@@ -208,7 +208,7 @@ class Tuner:
         return changes
 
     def _numbers(self, names: re.Pattern[str]) -> dict[Input, float]:
-        """Those that a node works out as the graph runs are left alone."""
+        """The numeric inputs with such a name, except those that are computed at run time."""
         return {
             (node.id, name): number
             for node in self._nodes
@@ -226,7 +226,7 @@ class Tuner:
         return self._workflow.types.declared(self._graph.nodes[place[0]], place[1]).kind
 
     def _bounds(self, place: Input, low: Any, high: Any) -> tuple[Any, Any]:
-        """Within those that the server states for it, and for the input that it is typed into."""
+        """Narrow these bounds to the server's, for this input and for the primitive behind it."""
         own = self._graph.nodes[place[0]], place[1]
         for node, name in (own, self._values.origin(*own)):
             stated = self._workflow.types.declared(node, name).options
@@ -238,7 +238,7 @@ class Tuner:
         return cast(float, min(max(value, low), high))
 
     def _apply(self, changes: Changes) -> None:
-        """A value goes where it was typed. If others read it there, the link is replaced."""
+        """Set each value in the primitive behind it. If that is shared, replace the link."""
         for place, value in changes.items():
             node = self._graph.nodes[place[0]]
             if self._values.get(node, place[1]) == value:
@@ -247,7 +247,7 @@ class Tuner:
             typed = not isinstance(source.inputs[name], Link)
             own = typed and all(changes.get(each) == value for each in self._readers(source, name))
             key, name = (source.id, name) if own else place
-            for each in self._workflow.spelt(key, name):
+            for each in self._workflow.raw_names(key, name):
                 inputs = self._workflow.nodes[key]["inputs"]
                 self._first.setdefault((key, each), inputs[each])
                 inputs[each] = value
@@ -269,7 +269,7 @@ def _with_term(text: str, term: str) -> str:
     return text if term.lower() in terms else ", ".join(filter(None, [text.rstrip(", \n"), term]))
 
 
-def stressed(text: str, subject: str) -> str:
+def emphasized(text: str, subject: str) -> str:
     """The text with more weight on the first place that names the subject."""
     words = r"\s+".join(map(re.escape, _ARTICLE.sub("", subject).split()))
     weighed = rf"\((?:(?:an?|the|some)\s+)?{words}:(\d+\.?\d*)\)"

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from .enhancers import (
     REQUEST_NAME,
-    Asked,
-    Typed,
+    EnhancerRequest,
+    TextSpan,
     is_instruction,
-    is_writer,
+    is_language_model,
     request_start,
-    sees_a_picture,
+    takes_a_picture,
 )
 from .errors import Undecided, Unreadable
 from .graph import Graph, Link, Node, Walk
@@ -57,13 +57,8 @@ class Unknown(NamedTuple):
     """A value that this node made while the graph ran."""
 
     node: Node
-
-
-class OneOf(NamedTuple):
-    """Texts behind a switch whose position is not known."""
-
-    node: Node
-    texts: tuple[str, ...]
+    candidates: tuple[str, ...] = ()
+    """If the node is a switch whose position is not known, the texts that it could have passed."""
 
 
 class Lost(NamedTuple):
@@ -89,8 +84,8 @@ class Values:
         value = self.get(node, name)
         if isinstance(value, str):
             return value
-        if isinstance(value, OneOf):
-            raise Undecided(f"{value.node} picks a text as the graph runs", value.texts)
+        if isinstance(value, Unknown) and value.candidates:
+            raise Undecided(f"{value.node} picks a text as the graph runs", value.candidates)
         if isinstance(value, Lost):
             raise Unreadable(f"it has only the editor's workflow, where {node} {value.reason}")
         raise made_at_run_time(value.node if isinstance(value, Unknown) else node)
@@ -99,9 +94,10 @@ class Values:
         """The links that a switch may have passed on; None for any other node."""
         if not _is_switch(node):
             return None
-        name = _selector(node)
-        options = _options(node, self.get(node, name) if name else None)
-        return [link for option in options if isinstance(link := node.inputs.get(option), Link)]
+        return [link for name in self._selected(node) if (link := node.links().get(name))]
+
+    def _selected(self, switch: Node) -> list[str]:
+        return _options(switch, self.get(switch, _selector(switch) or ""))
 
     def origin(self, node: Node, name: str) -> tuple[Node, str]:
         """The input that a value was typed into, behind primitives, relays and switches."""
@@ -109,11 +105,7 @@ class Values:
         while isinstance(link := node.inputs.get(name), Link) and link not in seen:
             seen.add(link)
             source = self._graph[link]
-            if _is_switch(source):
-                selector = _selector(source)
-                names = _options(source, self.get(source, selector) if selector else None)
-            else:
-                names = _passed_on(source, link.slot)
+            names = self._selected(source) if _is_switch(source) else _passed_on(source, link.slot)
             if len(names) != 1:
                 break
             node, name = source, names[0]
@@ -129,12 +121,12 @@ class Values:
             return Unknown(node)
         made = yield from self._made(node)
         if type(made) is str and not is_instruction(made):
-            # With a style's words added to it, an enhancer's text is still what was asked for.
-            places: list[Typed] = []
+            # An enhancer's text stays its request, even with a style's words joined to it.
+            places: list[TextSpan] = []
             for name in _parts(node):
                 part = yield from _input(node, name)
-                places += part.places if isinstance(part, Asked) else ()
-            return Asked.at(places, made) if places else made
+                places += part.places if isinstance(part, EnhancerRequest) else ()
+            return EnhancerRequest.at(places, made) if places else made
         return made
 
     def _made(self, node: Node) -> Step:
@@ -144,7 +136,7 @@ class Values:
             return (yield from _format(node))
         if is_edit(node.kind, node.inputs):
             return (yield from self._edit(node))
-        if is_writer(node):
+        if is_language_model(node):
             return (yield from self._request(node))
         if _is_text_box(node) or "passthrough" in node.inputs:
             return (yield from _text_box(node))
@@ -155,36 +147,36 @@ class Values:
         for name in node.inputs:
             value = inputs[name] = yield from _input(node, name)
             if not isinstance(value, str | int):
-                return value if isinstance(value, Unknown | OneOf) else Unknown(node)
-        # What tidies a model's answer would mangle the request, and a test of it is not known.
-        if isinstance(asked := inputs.get("string", inputs.get("json_string")), Asked):
+                return value if isinstance(value, Unknown) else Unknown(node)
+        # This node edits a language model's answer, which we lack. The request is left as it is.
+        if isinstance(asked := inputs.get("string", inputs.get("json_string")), EnhancerRequest):
             return Unknown(node) if node.kind in TESTS else asked
         output = self._strings.output(node.kind, inputs)
         return Unknown(node) if output is None else output
 
-    def _request(self, writer: Node) -> Step:
-        """The texts that reach a language model, less the instructions that they are set in."""
-        pending = [(writer, name) for name in writer.inputs if REQUEST_NAME.fullmatch(name)]
-        typed: dict[Typed, str] = {}
-        instructed = "prompt" in writer.kind or any(
-            "system" in name and value for name, value in writer.inputs.items()
+    def _request(self, llm: Node) -> Step:
+        """The texts that reach a language model, without the instructions around them."""
+        pending = [(llm, name) for name in llm.inputs if REQUEST_NAME.fullmatch(name)]
+        typed: dict[TextSpan, str] = {}
+        instructed = "prompt" in llm.kind or any(
+            "system" in name and value for name, value in llm.inputs.items()
         )
-        sees = sees_a_picture(writer)
-        blank: dict[Typed, str] = {}
+        sees = takes_a_picture(llm)
+        blank: dict[TextSpan, str] = {}
         seen = set()
         for node, name in pending:
             text = yield from _input(node, name)
             node, name = self.origin(node, name)
-            if (place := Typed(node.id, name)) in seen or isinstance(text, int | float):
+            if (place := TextSpan(node.id, name)) in seen or isinstance(text, int | float):
                 continue
             seen.add(place)
-            if isinstance(text, Asked):
+            if isinstance(text, EnhancerRequest):
                 typed |= dict.fromkeys(text.places[1:], "") | {text.places[0]: text}
             elif isinstance(text, str) and not is_instruction(text):
                 (typed if text.strip() else blank)[place] = text
             elif isinstance(link := node.inputs.get(name), Link):
                 if not (parts := _parts(self._graph[link])):
-                    return Unknown(writer)
+                    return Unknown(llm)
                 pending += ((self._graph[link], part) for part in parts)
             elif isinstance(text, str):
                 instructed = True
@@ -194,9 +186,9 @@ class Values:
             typed = blank  # A template, to be filled in.
         # With a picture and no instruction elsewhere, its text is a question about that picture.
         if not typed or (sees and not instructed):
-            return Unknown(writer)
+            return Unknown(llm)
         check_length(sum(map(len, typed.values())))
-        return Asked.at(typed, "\n".join(filter(None, typed.values())))
+        return EnhancerRequest.at(typed, "\n".join(filter(None, typed.values())))
 
 
 def _passed_on(node: Node, slot: int) -> list[str]:
@@ -298,24 +290,22 @@ def _options(node: Node, position: object) -> list[str]:
 
 
 def _switch(node: Node) -> Step:
-    name = _selector(node)
-    position = (yield from _input(node, name)) if name else None
+    position = yield from _input(node, _selector(node) or "")
     values = []
     for option in _options(node, position):
         values.append((yield from _input(node, option)))
     if values and all(value == values[0] for value in values):
         return values[0]
-    texts = [t for v in values for t in (v.texts if isinstance(v, OneOf) else [v])]
-    known = tuple(dict.fromkeys(text for text in texts if isinstance(text, str)))
-    return OneOf(node, known) if known else Unknown(node)
+    texts = [t for v in values for t in (v.candidates if isinstance(v, Unknown) else [v])]
+    return Unknown(node, tuple(dict.fromkeys(text for text in texts if isinstance(text, str))))
 
 
-def _texts(node: Node, names: list[str]) -> Generator[Link, object, list[str] | Unknown | OneOf]:
+def _texts(node: Node, names: list[str]) -> Generator[Link, object, list[str] | Unknown]:
     texts = []
     for name in names:
         value = yield from _input(node, name, "")
         if not isinstance(value, str):
-            return value if isinstance(value, Unknown | OneOf) else Unknown(node)
+            return value if isinstance(value, Unknown) else Unknown(node)
         texts.append(value)
     return texts
 
@@ -357,7 +347,7 @@ def _format(node: Node) -> Step:
         field = pieces[index]
         value = field[0] if field in ("{{", "}}") else (yield from _input(node, field[1:-1]))
         if not isinstance(value, str | int | float):
-            return value if isinstance(value, Unknown) else Unknown(node)
+            return value if isinstance(value, Unknown) and not value.candidates else Unknown(node)
         pieces[index] = str(value)
     check_length(sum(map(len, pieces)))
     return "".join(pieces)

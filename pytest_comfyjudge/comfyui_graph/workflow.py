@@ -37,9 +37,9 @@ class Workflow:
         self.files: tuple[Path, ...] = ()
         """Its own file, and those that were uploaded for it."""
         self.prompt: str | None = None
-        """The one that was given."""
+        """The prompt that the user gave."""
         self.takes_prompt = False
-        """Whether that went into the graph."""
+        """Whether the graph had a place for that prompt."""
         self._set_by_name: set[tuple[str, str]] = set()
 
     @property
@@ -107,18 +107,18 @@ class Workflow:
         alone = sum(self.title(other) == title or other == title for other in self.nodes) == 1
         return f"{title if alone else key}.{name}"
 
-    def spelt(self, key: str, name: str) -> list[str]:
+    def raw_names(self, key: str, name: str) -> list[str]:
         """The names in the file of an input that `graph()` knows by this one."""
         inputs = self.nodes[key]["inputs"]
         return [each for each in inputs if input_name(each, inputs) == name]
 
     def edit(self, inputs: Mapping[str, object], prompt: str | None, seed: int | None) -> None:
-        """Refuses a change that another one would undo, since the test would not see it."""
+        """Apply the user's changes. One that another would undo is refused, not lost in silence."""
         if not isinstance(inputs, Mapping):
             raise self.refusal('inputs must be {"Title.input": value}; a prompt goes in prompt=')
         graph = self.graph()
         ends = graph.nodes.keys() - {link.node for link in graph.uses}
-        # A switch decides where the prompt goes.
+        # Switches are set first, because they decide where the prompt goes.
         self.set_inputs({name: value for name, value in inputs.items() if isinstance(value, int)})
         if prompt is not None:
             self.set_prompt(prompt)
@@ -160,7 +160,7 @@ class Workflow:
             raise self.refusal(f"prompt= cannot be set: {error}") from None
         self.takes_prompt = True
         for (key, name), text in changes.items():
-            for each in self.spelt(key, name):
+            for each in self.raw_names(key, name):
                 self.nodes[key]["inputs"][each] = text
 
     @property
@@ -176,7 +176,7 @@ class Workflow:
         return first if all(seed == first for seed in others) else None
 
     def set_seed(self, seed: object) -> None:
-        """A link is replaced, since the primitive behind it may feed other things too."""
+        """Set every seed. A link is replaced, since the primitive behind it may be shared."""
         if (
             isinstance(seed, bool)
             or not isinstance(seed, Integral)

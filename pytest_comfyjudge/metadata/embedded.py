@@ -1,6 +1,5 @@
 """The prompt and the seed that made a file, from its metadata or from a text file beside it."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..comfyui_graph.errors import Undecided, Unreadable
-from ..comfyui_graph.graph import Graph, is_api_graph
+from ..comfyui_graph.graph import Graph
 from ..comfyui_graph.outputs import frames_of_still, loads_a_picture, output_nodes
 from ..comfyui_graph.passes import noise_seeds
 from ..core.errors import AmbiguousPrompt, InputError, PromptNotFound
@@ -21,7 +20,7 @@ from ..inputs.splitting import split
 from ..prompts.syntax import check_prompt
 from .comfyui import graph_that_ran, read_graph, read_workflow
 from .parameters import sidecar
-from .reading import EmbeddedPrompt, Fields
+from .reading import EmbeddedPrompt, Fields, at
 from .tools import READERS
 
 __all__ = ["EmbeddedPrompt", "embedded_prompt", "file_origin", "find_prompt", "read_prompt"]
@@ -118,34 +117,23 @@ def file_origin(origin: Mapping[str, Any], source: Source) -> Mapping[str, Any]:
     # Damaged metadata does not keep an image with a prompt from being judged.
     with suppress(InputError, Unreadable):
         if "workflow" not in origin and (metadata := source.metadata()):
-            found["seed"] = find_seed(metadata)
-            graph = Graph.from_api(graph_that_ran(Fields(metadata.texts)) or {})
+            fields = Fields(metadata.texts)
+            graph = Graph.from_api(graph_that_ran(fields) or {})
+            found["seed"] = _seed(fields, graph)
             found["input_image"] = loads_a_picture(graph, output_nodes(graph)) or None
             frames = frames_of_still(graph, metadata, source.location())
             found["frames_made"] = frames if frames > 1 else None
     return {**{name: value for name, value in found.items() if value is not None}, **origin}
 
 
-def find_seed(metadata: Metadata) -> int | str | None:
+def _seed(fields: Fields, graph: Graph) -> int | str | None:
     """The seeds of a graph that has several are joined by `+`, since all of them made it."""
-    for key in ("prompt", "parameters", "invokeai_metadata", "comment"):
-        found = _seeds_in(metadata.texts.get(key, ""))
-        if seeds := sorted({int(each) for each in found if _DIGITS.fullmatch(str(each))}):
+    candidates = [[seed for _, seed in noise_seeds(graph)]]
+    for text in fields.texts("prompt", "parameters", "invokeai_metadata", "comment"):
+        data = fields.json(text)
+        in_json = [at(data, "sui_image_params", "seed"), at(data, "seed")]
+        candidates.append(in_json if isinstance(data, dict) else _SEED_SETTING.findall(text)[-1:])
+    for found in candidates:
+        if seeds := sorted({int(str(each)) for each in found if _DIGITS.fullmatch(str(each))}):
             return seeds[0] if len(seeds) == 1 else "+".join(map(str, seeds))
     return None
-
-
-def _seeds_in(text: str) -> list[Any]:
-    if not text.lstrip().startswith("{"):
-        return _SEED_SETTING.findall(text)[-1:]
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError):
-        return _SEED_SETTING.findall(text)[-1:]  # A prompt may begin with a brace.
-    if is_api_graph(data):
-        try:
-            return [seed for _, seed in noise_seeds(Graph.from_api(data))]
-        except Unreadable:
-            return []
-    inner = data.get("sui_image_params")
-    return [(inner if isinstance(inner, dict) else data).get("seed")]

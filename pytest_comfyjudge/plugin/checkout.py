@@ -35,9 +35,9 @@ def pytest_configure_node(node: Any) -> None:
     channel = node.workerinput[_CHANNEL] = node.gateway.newchannel()
 
     def answer(question: str) -> None:
-        launch, patience = json.loads(question)
+        launch, timeout = json.loads(question)
         try:
-            reply = {"ready": node.config.stash[_SERVERS].ready(Launch(*launch), patience)}
+            reply = {"ready": node.config.stash[_SERVERS].ready(Launch(*launch), timeout)}
         except Exception as error:  # Whatever it is, the worker must not be left waiting.
             reply = {"error": str(error)}
         if not channel.isclosed():
@@ -51,9 +51,9 @@ class _ControllersServers:
     def __init__(self, channel: Any) -> None:
         self._channel, self._asking = channel, threading.Lock()
 
-    def ready(self, launch: Launch, patience: float) -> tuple[str, str]:
+    def ready(self, launch: Launch, timeout: float) -> tuple[str, str]:
         with self._asking:
-            self._channel.send(json.dumps([launch, patience]))
+            self._channel.send(json.dumps([launch, timeout]))
             reply = json.loads(self._channel.receive())
         if "error" in reply:
             raise WorkflowError(reply["error"])

@@ -9,7 +9,7 @@ from PIL import Image, PngImagePlugin
 
 from pytest_comfyjudge import Advice, Opinion, Panel, WorkflowError
 from pytest_comfyjudge.cli import main
-from pytest_comfyjudge.comfyui_graph.tuning import stressed
+from pytest_comfyjudge.comfyui_graph.tuning import emphasized
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.fake_api import raw
 from tests.support.fake_comfyui import described, node, png, text_to_image
@@ -194,7 +194,7 @@ def test_two_samplers_keep_their_shares_of_one_schedule(changes):
     ],
 )
 def test_a_weight_is_added_or_raised(text, expected):
-    assert stressed(text, "a fox") == expected
+    assert emphasized(text, "a fox") == expected
 
 
 def test_a_weight_reaches_no_judge_and_no_encoder_that_cannot_read_it(client, server, changes):

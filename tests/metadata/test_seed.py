@@ -1,11 +1,12 @@
 """The seed that a file's metadata gives."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from pytest_comfyjudge.inputs.metadata import Metadata
-from pytest_comfyjudge.metadata.embedded import find_seed
+from pytest_comfyjudge.metadata.embedded import file_origin
 
 
 def graph(*nodes):
@@ -30,4 +31,6 @@ def graph(*nodes):
     ],
 )
 def test_each_tools_seed(key, text, seed):
-    assert find_seed(Metadata({key: text}, "PNG", (8, 8), False)) == seed
+    metadata = Metadata({key: text}, "PNG", (8, 8), False)
+    source = SimpleNamespace(metadata=lambda: metadata, location=lambda: None)
+    assert file_origin({}, source).get("seed") == seed
