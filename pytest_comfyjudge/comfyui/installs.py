@@ -101,7 +101,8 @@ def _desktop_install(checkout: Path) -> tuple[dict[str, Any], list[str]]:
     records = (each for folder in folders for each in _json(folder / "installations.json", list))
     ours = (each for each in records if Path(each.get("installPath") or "/").resolve() in places)
     installs = next((p for p in places[0].parents if p.name == "ComfyUI-Installs"), None)
-    if not (record := next(ours, {})) and not installs:
+    record: dict[str, Any] = next(ours, {})
+    if not (record or installs):
         return {}, []
     names = [f"instance-model-paths/{record.get('id')}.yaml"]
     names += ["shared_model_paths.yaml"] * (record.get("useSharedModels") is not False)

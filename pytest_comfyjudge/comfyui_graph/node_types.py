@@ -143,7 +143,7 @@ class NodeTypes:
 
     def replace_renamed(self, nodes: ApiNodes) -> None:
         """Put its successor in the place of each node whose type the server no longer has."""
-        slots = {}
+        slots: dict[tuple[str, int], int] = {}
         for key, node in nodes.items():
             if rule := self.replacement(str(node.get("class_type"))):
                 nodes[key] = self._replaced(node, rule)
