@@ -28,7 +28,7 @@ def write_detr(folder):
         )
         for layer, bias in (
             (model.class_labels_classifier, torch.tensor([-9.0, 9.0, 0.0])),
-            (model.bbox_predictor.layers[-1], torch.tensor([0.25, 0.5, 0.2, 0.4]).logit()),
+            (model.bbox_predictor.layers[-1], torch.tensor([0.25, 0.5, 0.1, 0.4]).logit()),
         ):
             layer.weight.data.zero_()
             layer.bias.data = bias
@@ -49,7 +49,7 @@ def test_a_mirrored_view_is_turned_back(tiny_detr, size):
     found = Detr.shared(tiny_detr, "cpu", None).detect(Image.new("RGB", size))
     assert [(each.category, round(each.score, 2)) for each in found] == [("dog", 0.5)] * 2
     boxes = sorted(each.box for each in found)
-    assert [*boxes[0], *boxes[1]] == pytest.approx([0.15, 0.3, 0.35, 0.7, 0.65, 0.3, 0.85, 0.7])
+    assert [*boxes[0], *boxes[1]] == pytest.approx([0.2, 0.3, 0.3, 0.7, 0.7, 0.3, 0.8, 0.7])
 
 
 def test_expect_uses_it(tiny_detr, tiny_vlm):

@@ -11,9 +11,11 @@ from ...core.files import digest
 from ...judges.contract import Batch
 from ...models.detr import Box, Detection, Detr
 from ...models.vlm import Vlm
+from .categories import plural
 from .claims import NUMBERS, Claim, Count, Fact, Not, Position, Thing, Unreadable, claims_of
 
 QUESTION = 'Does this figure show "{}"? Please answer yes or no.'
+ANY = "Can you see any {}?"
 WHOLE: Box = (0, 0, 1, 1)
 
 # The limits below were chosen on the photographs that `accuracy.statements` does not report on.
@@ -28,6 +30,8 @@ GUARD_BAND = 0.25
 # Its count must beat every other by this much, and a thing must show this much better in one half.
 COUNT_MARGIN, HALF_MARGIN = 0.75, 2.0
 MOST_COUNTED = 6
+# It checks the detector only on things that fill this share of the picture.
+LEAST_AREA = 0.05
 # A position must still hold if each centre moves by this share of its box.
 SLACK = 0.05
 
@@ -54,8 +58,12 @@ class Evidence:
 
     def objects(self, thing: Thing) -> list[Detection]:
         """What may be of the thing's category, the surest first. Nothing if it has no category."""
-        found = self._detections if thing.category else []
-        return [each for each in found if each.category == thing.category and each.score > POSSIBLE]
+        if not (category := thing.category):
+            return []
+        found = [d for d in self._detections if d.category == category and d.score > POSSIBLE]
+        # In a drawing, a doubtful box is often on something else.
+        doubtful = found and found[0].score < COUNTED and _is_large(found[0].box)
+        return [] if doubtful and self.odds(ANY.format(plural(category))) < 0 else found
 
     def odds(self, question: str, box: Box = WHOLE, exact: bool = False) -> float:
         """The log-odds of yes about a part of the picture. They are 0 until `ask_pending`."""
@@ -129,7 +137,7 @@ def _answer(claim: Claim, evidence: Evidence) -> Answer:
 
 
 def _count(claim: Count, evidence: Evidence) -> Answer:
-    count = _by_detector if evidence.objects(claim.thing) else _by_vlm
+    count = _by_vlm if _overlooked(claim.thing, evidence) else _by_detector
     likely, possible = count(claim.thing, evidence)
     holds = all(claim.least <= number <= claim.most for number in likely)
     fails = not any(claim.least <= number <= claim.most for number in possible)
@@ -139,6 +147,27 @@ def _count(claim: Count, evidence: Evidence) -> Answer:
     # "Two people sit" can be true of three people, but not of one.
     counted = _decided(holds, max(possible) < claim.least, note)
     return _all([counted, _answer(claim.context, evidence)]) if claim.least else counted
+
+
+def _overlooked(thing: Thing, evidence: Evidence) -> bool:
+    """Whether the detector finds none, or fewer than the VLM is sure of, as in many drawings."""
+    if not (boxes := _counted(thing, evidence)):
+        return True
+    if len(boxes) > 2 or not _is_large(boxes[0]):
+        return False
+    category = str(thing.category)
+    likely, _ = _by_vlm(Thing(category, plural(category)), evidence)
+    return min(likely) > len(boxes)
+
+
+def _is_large(box: Box) -> bool:
+    left, top, right, bottom = box
+    return (right - left) * (bottom - top) >= LEAST_AREA
+
+
+def _counted(thing: Thing, evidence: Evidence) -> list[Box]:
+    found = enumerate(evidence.objects(thing))
+    return [each.box for rank, each in found if rank == 0 or each.score > COUNTED]
 
 
 def _by_detector(thing: Thing, evidence: Evidence) -> tuple[Sequence[int], Sequence[int]]:
@@ -152,8 +181,7 @@ def _by_detector(thing: Thing, evidence: Evidence) -> tuple[Sequence[int], Seque
 
 def _instances(thing: Thing, evidence: Evidence) -> tuple[list[Box], list[Box], int]:
     """The counted objects that fit the description, those that may, and how many do not."""
-    found = enumerate(evidence.objects(thing))
-    boxes = [each.box for rank, each in found if rank == 0 or each.score > COUNTED]
+    boxes = _counted(thing, evidence)
     if not thing.described:
         return boxes, [], 0
     odds = {box: evidence.odds(QUESTION.format(_a(thing)), box) for box in boxes[:MOST_CROPS]}
@@ -166,7 +194,7 @@ def _by_vlm(thing: Thing, evidence: Evidence) -> tuple[Sequence[int], Sequence[i
     """The likely counts, and the possible ones. It is asked about each, since it agrees easily."""
     texts = [f"exactly one {thing.one}", *(f"exactly {n} {thing.many}" for n in NUMBERS[2:])]
     odds = [evidence.odds(QUESTION.format(text)) for text in texts[:MOST_COUNTED]]
-    seen, any_number = evidence.odds(f"Can you see any {thing.many}?"), range(10_000)
+    seen, any_number = evidence.odds(ANY.format(thing.many)), range(10_000)
     if seen <= SURE_NO:
         return [0], [0]
     second, best = sorted(odds)[-2:]

@@ -13,6 +13,7 @@ SEEN = [
     Detection("dog", 0.95, (0.7, 0.5, 0.9, 0.9)),
     Detection("bed", 0.95, (0.0, 0.0, 0.41, 1.0)),
     Detection("dog", 0.40, (0.0, 0.8, 0.1, 0.9)),
+    Detection("bird", 0.40, (0.0, 0.0, 0.5, 0.5)),
 ]
 ODDS = {"hat": -5, "owl": 0, "near": 3.1, "exactly two foxes": 4, "exactly": -3, "bird": -4}
 
@@ -64,6 +65,12 @@ def test_only_a_clear_answer_is_given(calls, statement, vote):
     assert judged(statement).checks == {"expect": vote}
 
 
+def test_the_vlm_counts_what_the_detector_overlooks(calls, monkeypatch):
+    monkeypatch.setattr(f"{__name__}.ODDS", {"exactly two cats": 4} | ODDS)
+    assert judged("two cats")
+    assert judged("one cat").checks == {"expect": "bad"}
+
+
 def test_a_failure_says_what_was_seen(calls):
     panel = Panel(panel="screen")
     with pytest.raises(BadImage, match=r"expected but not so: four dogs \(counted 2\)\n"):
@@ -75,7 +82,8 @@ def test_a_failure_says_what_was_seen(calls):
 @pytest.mark.parametrize(
     ("expect", "made"),
     [
-        (["two dogs", "the cat is left of the dog"], ["detect"]),
+        (["the cat is left of the dog", "the cat is on the left"], ["detect"]),
+        (["two dogs", "one cat"], ["detect", "ask"]),
         (["a tree", "there is no hat", "two foxes"], ["ask"]),
         (["it is near"], ["ask", "exact"]),
     ],
