@@ -1,4 +1,4 @@
-"""The `comfyjudge` command: its line, its settings and its exit code.
+"""The `comfyjudge` command: its arguments, its settings and its exit code.
 
 Each module's `declare` adds its commands.
 """
@@ -27,6 +27,7 @@ from .console import JUDGING, SERVING, Commands, Exit, complain
 
 
 def parser() -> argparse.ArgumentParser:
+    """The parser of every command."""
     root = argparse.ArgumentParser(
         prog="comfyjudge",
         description="Tell a good generated image from a bad one.",
@@ -41,6 +42,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def mcp(arguments: argparse.Namespace, settings: Settings) -> Exit:
+    """Serve MCP on standard input and output."""
     if not find_spec("mcp"):
         raise SettingError("the server needs the mcp package; install this one's extra [mcp]")
     from .mcp_server import serve
@@ -50,6 +52,11 @@ def mcp(arguments: argparse.Namespace, settings: Settings) -> Exit:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit code. `argv` is by default the process's arguments.
+
+    Example:
+        main(["check", "output", "--panel", "screen"])
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A prompt may be in any script.
     try:
@@ -98,7 +105,7 @@ def _perform(arguments: argparse.Namespace) -> int:
         # A variable may name a report that this command does not write.
         settings = outputs.only(_settings(arguments), vars(arguments))
         outputs.begin(settings, paths)
-        # These judge nothing, so a demand for a judge that only pytest has does not hinder them.
+        # These commands judge nothing, so `require` and `veto` may name a conftest.py's judge.
         idle = arguments.command in ("prompt", "fetch", "doctor", "install-nodes")
         validate(settings.without(Settings.require, Settings.veto) if idle else settings)
         code: int = arguments.action(arguments, settings)
@@ -117,7 +124,7 @@ def _as_flag(name: str) -> str:
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
-    """Flags, over the terms of a pytest run that started this, over variables and the project."""
+    """In rising priority: the project, variables, a pytest run that started this, and flags."""
     project, parent = project_settings(), Parent.of_this_process()
     settings = parent.over(project) if parent else project.with_environment(os.environ)
     if arguments.action is learn.learn:  # The project may name the file that this is to write.

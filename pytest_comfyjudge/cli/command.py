@@ -26,6 +26,7 @@ MOST_EXPLAINED = 5
 
 
 def declare_prompts(command: ArgumentParser) -> None:
+    """Add `--prompt`, `--prompts` and `--verbose`."""
     given = command.add_mutually_exclusive_group()
     given.add_argument("--prompt", metavar="TEXT", help="default: the one in or beside each file")
     given.add_argument(
@@ -35,15 +36,17 @@ def declare_prompts(command: ArgumentParser) -> None:
 
 
 class Command(Run):
+    """One command or MCP call. It keeps the records, and turns them into reports."""
+
     def __init__(
         self, settings: Settings, verbose: bool = False, ledger: Ledger | None = None
     ) -> None:
-        """Commands with one `ledger` have one cap."""
+        """Commands that share a `ledger` share the limit on critic calls."""
         super().__init__(WHOLE_RUN if ledger else None, ledger)
         self._settings, self.verbose = settings, verbose
         self.panel = Panel(run=self)
         self.records: list[Record] = []
-        """Those that `panel` has submitted, and `judge` has made."""
+        """Every verdict so far, from `panel` or from `judge`."""
         self.remarks: list[Line] = []
 
     def settings(self) -> Settings:
@@ -64,15 +67,16 @@ class Command(Run):
         return records
 
     def jobs(self, arguments: Namespace) -> list[Job]:
-        """For `paths`, with the prompts of `declare_prompts`."""
+        """The jobs for the `paths` argument, with their prompts. Raises InputError."""
         with listing():
             jobs = find_jobs(arguments.paths, arguments.prompt, folder_sheets=not arguments.prompts)
-        (jobs,), strays = with_sheet([jobs], arguments.prompts)
-        for title, names in strays.items():
+        (jobs,), unlisted = with_sheet([jobs], arguments.prompts)
+        for title, names in unlisted.items():
             self.warn(title, names)
         return jobs
 
     def judge(self, jobs: Sequence[Job]) -> list[Record]:
+        """Judge them with a progress bar, and keep the records."""
         self.protect(jobs)
         records = list(with_progress(self.panel.records(jobs, self._settings), len(jobs)))
         self.records += records
@@ -84,11 +88,13 @@ class Command(Run):
         refuse_overwrites(self._settings, [*files, *(file.with_suffix(".txt") for file in files)])
 
     def warn(self, title: str, names: Sequence[str]) -> None:
+        """Add a warning that lists `names`, if there are any."""
         if names:
             text = listed(title, names, None) if self.verbose else listed(title, names)
             self.remarks.append(Line(one_line(text), "warning"))
 
     def tally(self) -> Tally:
+        """The run so far, for `report`."""
         return Tally(self.records, self.ledger.usage, self._settings, "--", self.remarks)
 
     def report(self, tally: Tally, *, bad: bool, missed: bool = False) -> Exit:

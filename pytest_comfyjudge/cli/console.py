@@ -28,6 +28,8 @@ REPORTING = [
 
 
 class Exit(IntEnum):
+    """The exit codes."""
+
     GOOD = 0
     BAD = 1
     USAGE = 2
@@ -37,6 +39,8 @@ class Exit(IntEnum):
 
 
 class Commands:
+    """The subcommands of a parser."""
+
     def __init__(self, root: ArgumentParser) -> None:
         self._commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -64,6 +68,7 @@ class Commands:
 
 
 def width() -> int:
+    """The terminal's, in columns."""
     return shutil.get_terminal_size().columns
 
 
@@ -73,14 +78,17 @@ def stream(settings: Settings) -> TextIO:
 
 
 def say(text: str, settings: Settings) -> None:
+    """Print text that a CI server will not take for a command."""
     print(inert(text), file=stream(settings))
 
 
 def complain(text: str) -> None:
+    """Print an error on one line."""
     print(inert(f"comfyjudge: {one_line(text)}"), file=sys.stderr)
 
 
 def show(lines: Iterable[Line], settings: Settings) -> None:
+    """Print lines, in colour if the output is a terminal."""
     coloured = stream(settings).isatty() and not os.environ.get("NO_COLOR")
     for text, tone in lines:
         colour = coloured and _COLOURS.get(tone)

@@ -17,6 +17,7 @@ State = Callable[[BaseJudge, Settings], tuple[bool, str]]
 
 
 def declare(commands: Commands) -> None:
+    """Add this module's commands."""
     for command in (
         commands.add(fetch, "download the models ahead of time", JUDGING),
         commands.add(doctor, "show each judge's state, without downloading or spending", JUDGING),
@@ -27,6 +28,7 @@ def declare(commands: Commands) -> None:
 
 
 def fetch(arguments: Namespace, settings: Settings) -> Exit:
+    """Download the models of the panel, and of any other judge that is named."""
     def fetched(judge: BaseJudge, settings: Settings) -> tuple[bool, str]:
         return True, "; ".join(str(model.fetch()) for model in judge.models(settings))
 
@@ -36,6 +38,7 @@ def fetch(arguments: Namespace, settings: Settings) -> Exit:
 
 
 def doctor(arguments: Namespace, settings: Settings) -> Exit:
+    """Print whether each judge is ready."""
     wanted, unasked = _wanted(arguments, settings), select(settings).unasked
     show([_line("screen", "ready", "it needs no model")._replace(tone="good")], settings)
     ready = []

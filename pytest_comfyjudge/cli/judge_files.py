@@ -18,6 +18,7 @@ from .progress import with_progress
 
 
 def declare(commands: Commands) -> None:
+    """Add this module's commands."""
     checking = commands.add(check, "judge files and folders", JUDGING + REPORTING)
     ranking = commands.add(rank, "list images from best to worst", JUDGING + REPORTING)
     for command in (checking, ranking):
@@ -34,23 +35,25 @@ def declare(commands: Commands) -> None:
 
 
 def check(arguments: Namespace, settings: Settings) -> Exit:
+    """Judge every file. The exit code is 1 if any is bad."""
     command = Command(settings, arguments.verbose)
     records = command.judge(command.jobs(arguments))
     return command.report(command.tally(), bad=not all(records))
 
 
 def rank(arguments: Namespace, settings: Settings) -> Exit:
+    """List the files from best to worst, and pick the best. The exit code is 1 if the best is bad."""
     folder = _destination(arguments)
     picking = arguments.top and Picking(arguments.top, arguments.per_prompt, arguments.distinct)
     command = Command(settings, arguments.verbose)
     jobs, remarks = command.jobs(arguments), command.remarks
-    # An earlier run's copies are no candidates, unless they are all there is.
+    # Files already in the destination are not ranked, unless there are no others.
     fresh = [job for job in jobs if not folder or Path(job.name).parent.resolve() != folder]
     if folder and 0 < len(fresh) < len(jobs):
         copies = f"{count(len(jobs) - len(fresh), 'image')} already in {nearby(folder)}"
         remarks.append(Line(f"Not ranked: {copies}, where the picks go", "warning"))
         jobs = fresh
-    # A gate is on the share of all the pictures, so it spares none.
+    # `fail_under` is about the share of all the pictures, so then every one is judged in full.
     if picking and settings.fail_under is None:
         command.protect(jobs)
         command.records += judge_for_picks(command.panel, jobs, picking, with_progress)
@@ -70,10 +73,10 @@ def rank(arguments: Namespace, settings: Settings) -> Exit:
     elif best.ok:
         remarks.append(Line(f"Best: {best.name}"))
     if picking:
-        groups, twins = picking.among(tally.records)
+        groups, duplicates = picking.among(tally.records)
         picks = [pick for group in groups.values() for pick in group]
         tally.listed = None if arguments.verbose else picks
-        command.warn(f"Left out {count(len(twins), 'near duplicate')}", twins)
+        command.warn(f"Left out {count(len(duplicates), 'near duplicate')}", duplicates)
         if bad := sum(not record for record in picks):
             remarks.append(Line(f"Bad verdicts among the picks: {bad:,}", "warning"))
         if folder:
@@ -106,6 +109,7 @@ def _destination(arguments: Namespace) -> Path | None:
 
 
 def prompt(arguments: Namespace, settings: Settings) -> Exit:
+    """Print the prompt that a file carries, and where it was found."""
     try:
         found = read_prompt(arguments.file)
     except InputError as error:

@@ -61,7 +61,7 @@ def server(settings: Callable[[], Settings]) -> Server[Any]:
             try:
                 tool, checks = _parsed(request.name, request.arguments or {})
                 return tool.run(Command(settings().with_keywords(checks), ledger=ledger), call)
-            except (SettingError, InputError, WorkflowError, CouldNotJudge) as error:
+            except (SettingError, InputError, WorkflowError, CouldNotJudge, OSError) as error:
                 return Answer(error=str(error))
 
         async def report_progress() -> None:
@@ -92,10 +92,9 @@ def _declared(name: str, tool: type[Tool]) -> types.Tool:
     schema = tool.model_json_schema()
     for setting in SETTINGS if tool.judges else ():
         option = OPTIONS[setting]
-        described = f"{option.help}. {option.kind.metavar}" if "{" in option.kind.metavar else ""
-        schema["properties"][setting] = _JSON_TYPES[option.kind.ini_type] | {
-            "description": (described or option.help).replace("may be repeated", "or a list")
-        }
+        choices = f": {option.kind.metavar}" * option.kind.metavar.startswith("{")
+        description = option.help.removesuffix("; may be repeated") + choices
+        schema["properties"][setting] = {**_JSON_TYPES[option.kind.ini_type], "description": description}
     return types.Tool(
         name=name,
         description=cleandoc(schema.pop("description")),

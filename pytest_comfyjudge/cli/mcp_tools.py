@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 import anyio
@@ -249,7 +250,7 @@ class _Rendering(_OnWorkflow):
     """A folder for the outputs, in which nothing is replaced. By default, a temporary one."""
 
     def _folder(self) -> str:
-        return self.save_to or tempfile.mkdtemp(prefix="comfyjudge-")
+        return str(Path(self.save_to or tempfile.mkdtemp(prefix="comfyjudge-")).absolute())
 
 
 class RunWorkflow(_Rendering):

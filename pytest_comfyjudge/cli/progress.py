@@ -18,6 +18,7 @@ _LOG_LINE = "Judging: {n:,} of {total:,} images, {elapsed} so far, {remaining} l
 
 
 def with_progress(items: Iterable[T], total: int) -> Iterator[T]:
+    """Pass the items through, and show on standard error how many of `total` are done."""
     started, done = time.monotonic(), 0
 
     def log() -> None:
@@ -35,13 +36,13 @@ def with_progress(items: Iterable[T], total: int) -> Iterator[T]:
 
 
 def listing() -> AbstractContextManager[None]:
-    """For the time before there is a total. A small folder is listed before anything is said."""
+    """Say "Looking for images..." while the block runs, unless it ends at once."""
     return _ticking(lambda: _say("Looking for images..."), AT_ONCE, LONGEST_SILENCE)
 
 
 @contextmanager
 def _ticking(show: Callable[[], object], *pauses: float) -> Iterator[None]:
-    """A thread keeps the time, as loading a model can take a minute. The last pause repeats."""
+    """Call `show` after each pause, repeating the last, from a thread: a model can load slowly."""
     over = threading.Event()
 
     def tick() -> None:

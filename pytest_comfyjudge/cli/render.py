@@ -22,6 +22,7 @@ _WORKFLOW = "a file from Save or Export (API), or a picture or video that ComfyU
 
 
 def declare(commands: Commands) -> None:
+    """Add this module's commands."""
     flags = [*SERVING, *JUDGING, *REPORTING]
     command = commands.add(run, "run ComfyUI workflows and judge what they make", flags)
     command.add_argument("workflows", nargs="+", type=Path, metavar="WORKFLOW", help=_WORKFLOW)
@@ -44,13 +45,14 @@ def _declare_edits(command: ArgumentParser, saving: str) -> None:
 
 
 def run(arguments: Namespace, settings: Settings) -> Exit:
+    """Render each workflow, and judge its outputs."""
     # The other commands should not pay for importing the HTTP client.
     from ..comfyui.client import ComfyUI, failed_job
     from ..comfyui.seeds import SeedResults
 
     command = Command(settings, arguments.verbose)
     client, planned, judged = ComfyUI(run=command), [], []
-    _check(arguments, settings)
+    _check_arguments(arguments, settings)
     # Every file and name is checked before the first job is paid for.
     for path in arguments.workflows:
         try:
@@ -65,24 +67,25 @@ def run(arguments: Namespace, settings: Settings) -> Exit:
         planned.append((workflow, inputs))
     for workflow, inputs in planned:
         results = client.judge_workflow(
-            workflow, inputs, prompt=arguments.prompt, save_to=arguments.save_to, progress=_tell
+            workflow, inputs, prompt=arguments.prompt, save_to=arguments.save_to, progress=_print_progress
         )
         if isinstance(results.error, InputError):
             raise results.error
         if results.asked:
             command.remarks.append(Line(results.summary, "good" if results else "bad"))
         judged.append(results)
-    # A gate that is met must not stand in for a pass rate that is not.
+    # A missed pass rate fails the command even if `fail_under` is met.
     missed = any(each.asked and not each for each in judged)
     return command.report(command.tally(), bad=not all(judged), missed=missed)
 
 
 def improve(arguments: Namespace, settings: Settings) -> Exit:
+    """Render one workflow again and again, changed as its verdicts advise, until it is good."""
     from ..comfyui.client import ComfyUI, failed_job
 
     command = Command(settings, arguments.verbose)
     client, [path] = ComfyUI(run=command), arguments.workflows
-    _check(arguments, settings)
+    _check_arguments(arguments, settings)
     try:
         workflow = client.load(path)
         found = client.improve(
@@ -92,7 +95,7 @@ def improve(arguments: Namespace, settings: Settings) -> Exit:
             tries=arguments.tries,
             seed=settings.seeds if arguments.seeds else None,
             save_to=arguments.save_to,
-            progress=_tell,
+            progress=_print_progress,
         )
     except InputError:
         raise
@@ -108,7 +111,7 @@ def improve(arguments: Namespace, settings: Settings) -> Exit:
     return code if code == Exit.USAGE or found.tries[-1].verdict.ok else Exit.COULD_NOT_JUDGE
 
 
-def _tell(_: int, __: int, text: str) -> None:
+def _print_progress(_: int, __: int, text: str) -> None:
     print(inert(text), file=sys.stderr)
 
 
@@ -129,7 +132,7 @@ def _inputs(workflow: "Workflow", arguments: Namespace) -> dict[str, object]:
     return inputs | {name: Path(file) for name, file in arguments.upload}
 
 
-def _check(arguments: Namespace, settings: Settings) -> None:
+def _check_arguments(arguments: Namespace, settings: Settings) -> None:
     from ..comfyui.client import writing_to
 
     if not (settings.server or settings.comfyui_dir):

@@ -41,6 +41,8 @@ Parts = tuple[str, ...]
 
 
 class PromptRow(NamedTuple):
+    """One image's entry in a sheet."""
+
     line: int
     name: str
     prompt: str
@@ -54,6 +56,8 @@ class PromptRow(NamedTuple):
 
 @dataclass(frozen=True)
 class PairedRows:
+    """Which row belongs to which image, and what is left over."""
+
     rows: dict[Path, PromptRow]
     """By the image's path as it was given."""
     unpaired_rows: list[PromptRow]
@@ -62,6 +66,8 @@ class PairedRows:
 
 @dataclass(frozen=True)
 class PromptSheet:
+    """The rows of a file that have a prompt."""
+
     path: Path
     rows: tuple[PromptRow, ...]
 
@@ -83,13 +89,13 @@ def sheet_in(folder: Path) -> Path | None:
 
 
 def read_folder_sheet(path: Path) -> PromptSheet | None:
-    """Like `read_sheet`, but None if it has no column of prompts, and read only once."""
+    """Like `read_sheet`, but None if it has no column of prompts. An unchanged file is read once."""
     status = path.stat()
-    return _read_once(path.absolute(), status.st_mtime_ns, status.st_size)
+    return _read_once(path, path.absolute(), status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(16)
-def _read_once(path: Path, *_: int) -> PromptSheet | None:
+def _read_once(path: Path, *_: object) -> PromptSheet | None:
     try:
         return read_sheet(path)
     except NoHeader:
@@ -97,10 +103,16 @@ def _read_once(path: Path, *_: int) -> PromptSheet | None:
 
 
 def read_sheet(path: str | os.PathLike[str]) -> PromptSheet:
-    """Read a table with a column for the file, one for the prompt, and perhaps `seed`."""
+    """Read a table with a column for the file, one for the prompt, and perhaps `seed`.
+
+    Raises:
+        InputError: The file cannot be read. The message names the line and the fix.
+    """
     with file_text(path) as text:
         is_json = _JSON.match(text) or Path(path).suffix.lower() in (".json", ".jsonl")
-        records = _objects(text) if is_json else _table(text)
+        records = [*(_objects(text) if is_json else _table(text))]
+        if not any(name in cells for _, cells in records for name in (*_PROMPT, *_CAPTION)):
+            raise NoHeader(f"no row has a prompt; it needs {_EXPECTED}")
         rows = tuple(row for line, cells in records if (row := _row(line, cells)))
         if not rows:
             raise InputError("no row has a prompt")
@@ -152,8 +164,7 @@ def _columns(line: int, names: Cells) -> tuple[str, str]:
     ]
     if not files or not prompts:
         missing = "prompt" if files else "file_name"
-        error = InputError if prompts else NoHeader
-        raise error(f"line {line} has no `{missing}`; it needs {_EXPECTED}")
+        raise InputError(f"line {line} has no `{missing}`; it needs {_EXPECTED}")
     if len(prompts) > 1:
         both = " and ".join(f"`{name}`" for name in prompts)
         raise InputError(f"line {line} has {both}; rename the right one to `prompt`")
@@ -161,7 +172,7 @@ def _columns(line: int, names: Cells) -> tuple[str, str]:
 
 
 def _row(line: int, cells: Cells) -> PromptRow | None:
-    """None without a prompt, so that the row's image counts as having found no partner."""
+    """None without a prompt, so that its image is reported as having none."""
     name, prompt = (_text(line, column, cells[column]) for column in _columns(line, cells))
     if is_blank(prompt):
         return None

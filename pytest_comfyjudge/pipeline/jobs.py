@@ -19,6 +19,10 @@ from ..prompts.syntax import check_prompt
 
 Prompts = str | Sequence[str | None] | None
 
+# glibc gives an image's buffers back to the system after each call, and the next call pays about
+# 900 page faults for them. Once it has freed a block this large, it keeps them (mallopt(3)).
+bytes(16 << 20)
+
 
 @dataclass(frozen=True)
 class Job:

@@ -47,7 +47,7 @@ class _Review(TypedDict):
 
 
 class Approvals:
-    """Where tests run: which pictures each call is held to."""
+    """In the process that runs tests: finds the approved pictures for each call."""
 
     def __init__(self, config: pytest.Config, recorder: Recorder) -> None:
         self._config, self._recorder, self._inventory = config, recorder, Inventory.of(config)
@@ -164,7 +164,7 @@ class ApprovedFiles:
             yield from self._inventory.listed([f"stale: {nearby(path)}" for path in self._stale])
 
     def _unused(self) -> Iterator[Path]:
-        """Only where that is certain: the test's file or the test is gone, or it passed without."""
+        """The pictures whose test or file is gone, or whose test passed without using them."""
 
         def folder(file: str) -> Path:
             return folder_of(self._config.rootpath / file).resolve()
@@ -184,5 +184,8 @@ class ApprovedFiles:
                     yield path
 
     def _is_lost(self, unused: Path) -> bool:
-        """A loop that ended early. A name that went unused may be that of another machine."""
+        """Whether a test made fewer calls under a name than were approved.
+
+        A name that was not used at all is not lost: it may be meant for another machine.
+        """
         return unused.with_name(re.sub(r"\.call=\d+", "", unused.name)) in self._used

@@ -19,7 +19,7 @@ _NAME = "comfyjudge-inventory"
 
 
 class Inventory:
-    """It counts where tests are collected, and answers on the controller."""
+    """Workers note what they collect, and send it to the controller, where it is asked for."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -29,7 +29,7 @@ class Inventory:
         self.failed: set[str] = set()
         self.passed: set[str] = set()
         """The tests whose last attempt passed in every phase."""
-        self._spoiled: set[str] = set()
+        self._not_passed: set[str] = set()
         self._collected: defaultdict[str, set[str]] = defaultdict(set)
         self._incomplete: set[str] = set()
         """Files of which some part failed or skipped while it was collected."""
@@ -42,13 +42,14 @@ class Inventory:
         return cast("Inventory", config.pluginmanager.get_plugin(_NAME))
 
     def tests_by_file(self) -> dict[str, set[str]]:
-        """Of the files that were collected whole."""
+        """The test ids of each file that was collected whole."""
         config = self._config
         if config.getoption("lf", False) or any("::" in argument for argument in config.args):
             return {}  # These collect only a part of a file.
         return {f: tests for f, tests in self._collected.items() if f not in self._incomplete}
 
     def listed(self, items: Sequence[str]) -> Iterator[str]:
+        """A line for each item. Without -v, only the first ones are shown."""
         shown = items if self._config.get_verbosity() > 0 else items[:MOST_LISTED]
         yield from (f"- {item}" for item in shown)
         if len(items) > len(shown):
@@ -65,13 +66,13 @@ class Inventory:
         test = self.test_of(report)
         self.ran.add(test)
         if report.when == "setup":
-            self._spoiled.discard(test)
+            self._not_passed.discard(test)
         if report.failed:
             self.failed.add(test)
         if not report.passed:
-            self._spoiled.add(test)
+            self._not_passed.add(test)
             self.passed.discard(test)
-        elif report.when == "teardown" and test not in self._spoiled:
+        elif report.when == "teardown" and test not in self._not_passed:
             self.passed.add(test)
 
     def test_of(self, report: pytest.TestReport) -> str:
@@ -92,6 +93,7 @@ class Inventory:
 
 
 def file_of(test: str) -> str:
+    """The file in a test's id."""
     return test.partition("::")[0]
 
 
@@ -100,16 +102,16 @@ class _Label:
     """One value of a parametrised fixture."""
 
     value: str
-    """Itself, or its place in its list."""
-    giver: str = ""
-    """The test or class that gave it, where the list is not the fixture's own."""
+    """The parameter itself if it is a string or a number, and otherwise its index."""
+    declared_by: str = ""
+    """The test or class that parametrises the fixture indirectly, if any."""
 
     def __str__(self) -> str:
-        return f"{self.value} of {self.giver}" if self.giver else self.value
+        return f"{self.value} of {self.declared_by}" if self.declared_by else self.value
 
 
 class FixtureNames:
-    """No two instances share a name, and none depends on the order or selection of tests."""
+    """Unique names for fixture instances, whatever the order or selection of the tests."""
 
     def __init__(self) -> None:
         self._labels: dict[str, dict[str, _Label]] = {}
@@ -145,11 +147,11 @@ def _label(fixturedef: pytest.FixtureDef[Any], request: Any, test: pytest.Item |
     if test is None or any(request.param is each for each in fixturedef.params or ()):
         return _Label(index)
     # An index means nothing without its list, and each indirect parametrisation has its own.
-    giver = test.nodeid
+    declared_by = test.nodeid
     for node, mark in test.iter_markers_with_node("parametrize"):
         names = mark.args[0] if mark.args else mark.kwargs["argnames"]
         listed = names.replace(",", " ").split() if isinstance(names, str) else names
         if fixturedef.argname in listed:
-            giver = node.nodeid
+            declared_by = node.nodeid
             break
-    return _Label(index, giver.partition("[")[0])
+    return _Label(index, declared_by.partition("[")[0])

@@ -45,6 +45,7 @@ class Layers:
     folder: str
 
     def resolve(self, environment: Mapping[str, str] | None = None) -> Settings:
+        """The settings: flags override variables, which override the ini file."""
         folder = Path(self.folder)
         return (
             DEFAULTS.updated(self.ini, ini_key, Path(self.ini_folder))
@@ -55,6 +56,8 @@ class Layers:
 
 @dataclass(frozen=True)
 class Context:
+    """What the controller and every worker know about the run."""
+
     layers: Layers
     baseline: baseline.Entries
     ledger: Ledger
@@ -67,6 +70,7 @@ class Context:
 
 
 def declare(parser: pytest.Parser) -> None:
+    """Add a flag and an ini key for each setting."""
     for name in [*FIRST, *(name for name in _NAMES if name not in FIRST)]:
         option = OPTIONS[name]
         topic = "judging generated images" if name in FIRST else option.topic
@@ -76,7 +80,7 @@ def declare(parser: pytest.Parser) -> None:
 
 
 def read(config: pytest.Config) -> Context:
-    """Raises UsageError for any bad setting, before a test runs."""
+    """Read the run's settings and baseline. Raises UsageError for a bad one, before any test."""
     folder = config.invocation_params.dir
     try:
         layers = Layers(
@@ -132,6 +136,7 @@ def marked(node: pytest.Item | pytest.Collector | None, settings: Settings) -> S
 
 
 def custom_judges(config: pytest.Config) -> list[Judge | Voter]:
+    """The judges that the project's `pytest_comfyjudge_judges` hooks return."""
     answers = config.hook.pytest_comfyjudge_judges(config=config)
     return [judge for answer in reversed(answers) for judge in answer]
 

@@ -116,9 +116,9 @@ class Children:
     def _terms_of(self, settings: Settings) -> dict[str, Any]:
         """The settings that say whether, where and how often the critic is asked.
 
-        Those that came from variables lie `under` the child's own, which may lack or change them.
+        Those that came from variables go in `under`: the child's own variables override them.
         """
-        # A child that is no fork has none of the user's own judges.
+        # A spawned child does not have the user's own judges.
         panel = [name for name in settings.panel if name in PANEL_NAMES]
         values = {o: settings[o] for o in OPTIONS.values() if o.topic == CRITIC}
         terms: dict[str, Any] = {"under": {}}

@@ -1,4 +1,4 @@
-"""Where tests run: know whose image is being judged, and put the records on the test's reports."""
+"""In the process that runs tests: attach each record to the report of the test that made it."""
 
 import io
 import json
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from ..results.approved import Approved
 
 REPORT_ATTRIBUTE = "comfyjudge"
-"""Where a test's report carries its records to `collector.Rows`, and so to the table."""
+"""The attribute of a test report that carries its records to `collector.Rows`."""
 MOST_SAVED = 20
 """Failing images of one test, so that a failing sweep does not fill the disk."""
 _TEST_ID = pytest.StashKey[str]()
@@ -44,7 +44,7 @@ _ATTEMPT = pytest.StashKey[int]()
 
 @dataclass
 class Owner:
-    """A test, or a fixture that outlives one.
+    """What a record belongs to: a test, or a fixture that outlives one.
 
     Such a fixture runs once on each worker, during whichever test comes first. Filing its images
     under its own name keeps rows and baselines the same however the tests are spread.
@@ -155,7 +155,7 @@ class Recorder(Run):
         name: str | None,
         asserted: bool,
     ) -> list[Record]:
-        """As the running test's rows, each held against the baseline."""
+        """File the records under the running test, and compare each with the baseline."""
         if self.host:
             return records
         with self._lock:

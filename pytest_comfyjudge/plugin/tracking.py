@@ -62,7 +62,7 @@ class Tracking:
         self._report_only.update(report_only)
 
     def finish(self, records: list[Record], interrupted: bool) -> Iterator[Line]:
-        """On the controller. A bad line fails the run."""
+        """Compare or update the baseline, on the controller. A bad line fails the run."""
         unused, finished = [], self._finished(records)
         if not interrupted and not self._other_rootdir():
             renamed = {record.former_test for record in records if record.former_test}
@@ -95,7 +95,7 @@ class Tracking:
         yield Line(f"Baseline updated for {count(written, 'image')}: {nearby(path)}", "good")
         only_stored, _ = baseline.uncompared(records, self._entries)
         if only_stored:
-            yield Line(f"Not updated, as this run has no score: {_tally(only_stored)}", "warning")
+            yield Line(f"Not updated, as this run has no score: {_counted(only_stored)}", "warning")
         yield from self._listed(baseline.new_keys(records, self._entries), "added")
         if pruning:
             yield from self._listed(unused, "stale, removed")
@@ -118,7 +118,7 @@ class Tracking:
                 f"and judges; run with {UPDATE}",
                 "bad",
             )
-        # A shared fixture is no test, and a test can catch its failure or expect to fail.
+        # Drift fails no test if it is a shared fixture's, or if the test caught or expected it.
         if hidden := [
             r for r in drifted if not r.report_only and r.test not in self._inventory.failed
         ]:
@@ -131,12 +131,12 @@ class Tracking:
             )
         only_stored, only_new = baseline.uncompared(records, self._entries)
         if only_stored:
-            yield Line(f"Not compared, as this run has no score: {_tally(only_stored)}")
+            yield Line(f"Not compared, as this run has no score: {_counted(only_stored)}")
         if only_new:
-            yield Line(f"Not in the baseline, until {UPDATE}: {_tally(only_new)}")
+            yield Line(f"Not in the baseline, until {UPDATE}: {_counted(only_new)}")
 
     def _finished(self, records: list[Record]) -> set[str]:
-        """All that has judged whatever it is going to: tests, shared fixtures and imports."""
+        """The tests, shared fixtures and imports that ran to their end, so no image is to come."""
         imports = {f"{file_of(test)}::<import>" for test in self._inventory.passed}
         finished = self._inventory.passed | self._fixtures | imports
         unmoved = (r for r in records if r.test in finished and r.test not in self._entries)
@@ -170,5 +170,5 @@ class Tracking:
         return map(Line, self._inventory.listed([f"{state}: {test} {slot}" for test, slot in keys]))
 
 
-def _tally(scores: Counter[str]) -> str:
+def _counted(scores: Counter[str]) -> str:
     return ", ".join(f"{judge} ({count(scores[judge], 'image')})" for judge in sorted(scores))

@@ -38,6 +38,7 @@ def case_properties(records: Sequence[Record]) -> Iterator[tuple[str, str]]:
 
 
 def suite_properties(tally: Tally) -> Iterator[tuple[str, str]]:
+    """The run's totals, spending, gate and vote table, by name."""
     for name, total in (tally.totals | asdict(tally.usage)).items():
         yield f"{PREFIX}.{name}", str(total)
     if tally.gate:

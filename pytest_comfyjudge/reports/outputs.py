@@ -34,7 +34,6 @@ def _formats() -> Iterator[Format]:
 
 FORMATS = {each.name: each for each in _formats()}
 """By the name of the setting that asks for each."""
-results_json, results_html = FORMATS["json"].render, FORMATS["html"].render
 
 
 def requested(settings: Settings) -> dict[Format, Path]:

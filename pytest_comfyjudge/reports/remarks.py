@@ -122,7 +122,7 @@ def _failed_judges(records: list[Record]) -> Iterator[Line]:
     for record in records:
         for judge, cause in record.failures.items():
             causes[judge][cause] += 1
-    # Judges that fell over the same thing, such as missing weights, share one announcement.
+    # Judges that failed for the same cause, such as missing weights, share one line.
     shared: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
     for judge, seen in causes.items():
         # The message that stops the critic repeats the fault that led to it.

@@ -65,6 +65,8 @@ def test_one_without_prompts_is_pointed_out_and_a_damaged_one_refused(capsys):
     for damaged in (SHEET.encode("utf-16"), f'{SHEET}c.png,"a cat'.encode()):
         Path("out/metadata.csv").write_bytes(damaged)
         assert run("check", "out")[0] == 2
+    Path("out/metadata.csv").write_text('{"file": "a.png"}\n{"file": "b.png", "text": "an owl"}')
+    assert run("check", "out")[0] == 2
     Path("p.csv").write_text(SHEET)
     assert run("check", "out", "--prompts=p.csv")[0] == 0
 

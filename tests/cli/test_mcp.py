@@ -180,6 +180,12 @@ def test_rank_and_compare():
     assert [each["failed"] for each in (ranked, two, three, empty, alone)] == [0, 0, 0, 1, 1]
 
 
+def test_a_workflows_inputs_are_listed_with_no_server():
+    Path("a.json").write_text(json.dumps(text_to_image()))
+    (answer,) = session(serving(), ("workflow_inputs", {"workflow": "a.json"}))
+    assert any(each["name"].endswith(".steps") for each in answer["inputs"])
+
+
 def test_run_workflow_and_improve(server):
     Path("a.json").write_text(json.dumps(text_to_image()))
     server.draw = lambda seed: Image.new("RGB", (48, 48)) if seed == 1 else picture(seed % 256)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pytest_comfyjudge import SettingError, assert_looks_like
 from pytest_comfyjudge.results.approved import file_part
 from tests.support.panels import picture
+from tests.support.suites import prose
 
 TESTS = """
 from PIL import ImageOps
@@ -205,7 +206,8 @@ def test_a_loop_that_ends_early_is_red_and_another_machines_picture_is_not(suite
     monkeypatch.setenv("IMAGES", "1")
     result = run(suite)
     assert result.ret == 1
-    result.stdout.fnmatch_lines(["FAILED: a test made fewer calls*large.call=2.png and 1 more*"])
+    assert "FAILED: a test made fewer calls" in prose(result)
+    assert "large.call=2.png and 1 more" in suite.xml.find("testcase/failure").text
 
 
 def test_outside_pytest_it_says_what_to_use():

@@ -29,15 +29,16 @@ def test_the_same_rows_wherever_the_tests_run(anywhere, monkeypatch):
         ("image[1]", True, "bad", 0.0),
         ("image", False, "bad", 0.0),
     ]
-    assert section(result)[:8] == [
-        "test, image                 aesthetic  clip       llm        verdict  score",
-        "test_d_outage image         failed     failed     failed     error    -",
+    assert section(result)[:9] == [
+        "In test_it.py",
+        "test, image            aesthetic  clip       llm        verdict  score",
+        "test_d_outage          failed     failed     failed     error    -",
         "  no judge voted",
-        "test_b_fixture image        8.00 good  3.00 bad   3.00 bad   bad      5.50",
-        "test_c_unasserted image[1]  -          -          -          bad      -",
+        "test_b_fixture         8.00 good  3.00 bad   3.00 bad   bad      5.50",
+        "test_c_unasserted [1]  -          -          -          bad      -",
         "  the image is entirely black",
-        "test_a_import image         8.00 good  8.00 good  8.00 good  good     8.00",
-        "test_c_unasserted image[0]  8.00 good  8.00 good  8.00 good  good     8.00",
+        "test_a_import          8.00 good  8.00 good  8.00 good  good     8.00",
+        "test_c_unasserted [0]  8.00 good  8.00 good  8.00 good  good     8.00",
     ]
     assert properties(anywhere.xml)["comfyjudge.images"] == "5"
     assert (anywhere.path / "report.html").read_text().count("data:image/jpeg;base64,") >= 5

@@ -12,7 +12,7 @@ from ...results.tally import Line, Tally
 from ...settings.kinds import REPORT
 from ...settings.option import Option
 from ...settings.table import RESULTS
-from ..failure import _rows, headline
+from ..failure import explanation, headline
 from ..names import full_name, vote_cell
 from ..remarks import remarks, sources, totals
 from . import Format
@@ -98,8 +98,7 @@ def _code(word: str) -> str:
 
 
 def _failure(record: Record) -> str:
-    asked = set(record.answers.values()) != {"skipped"}
-    rows = [*_rows(record, asked)] if record.ok or asked else []
+    rows = explanation(record)
     facts = [(label, value) for label, value in rows if label != "try"]
     parts = [
         f"#### {text(full_name(record))}",
