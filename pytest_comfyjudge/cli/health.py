@@ -29,6 +29,7 @@ def declare(commands: Commands) -> None:
 
 def fetch(arguments: Namespace, settings: Settings) -> Exit:
     """Download the models of the panel, and of any other judge that is named."""
+
     def fetched(judge: BaseJudge, settings: Settings) -> tuple[bool, str]:
         return True, "; ".join(str(model.fetch()) for model in judge.models(settings))
 

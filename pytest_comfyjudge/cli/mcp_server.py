@@ -94,7 +94,10 @@ def _declared(name: str, tool: type[Tool]) -> types.Tool:
         option = OPTIONS[setting]
         choices = f": {option.kind.metavar}" * option.kind.metavar.startswith("{")
         description = option.help.removesuffix("; may be repeated") + choices
-        schema["properties"][setting] = {**_JSON_TYPES[option.kind.ini_type], "description": description}
+        schema["properties"][setting] = {
+            **_JSON_TYPES[option.kind.ini_type],
+            "description": description,
+        }
     return types.Tool(
         name=name,
         description=cleandoc(schema.pop("description")),

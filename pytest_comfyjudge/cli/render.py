@@ -67,7 +67,11 @@ def run(arguments: Namespace, settings: Settings) -> Exit:
         planned.append((workflow, inputs))
     for workflow, inputs in planned:
         results = client.judge_workflow(
-            workflow, inputs, prompt=arguments.prompt, save_to=arguments.save_to, progress=_print_progress
+            workflow,
+            inputs,
+            prompt=arguments.prompt,
+            save_to=arguments.save_to,
+            progress=_print_progress,
         )
         if isinstance(results.error, InputError):
             raise results.error

@@ -9,8 +9,8 @@ from pytest_comfyjudge.core.text import one_line
 from pytest_comfyjudge.judges.contract import Scale
 from pytest_comfyjudge.reports import junit
 from pytest_comfyjudge.reports.failure import failure_text
-from pytest_comfyjudge.reports.outputs import FORMATS
 from pytest_comfyjudge.reports.formats.csv_sheet import records_csv
+from pytest_comfyjudge.reports.outputs import FORMATS
 from pytest_comfyjudge.reports.summary import plain
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.panels import picture, records_of, run_of, scripted
