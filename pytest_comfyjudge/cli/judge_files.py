@@ -42,7 +42,7 @@ def check(arguments: Namespace, settings: Settings) -> Exit:
 
 
 def rank(arguments: Namespace, settings: Settings) -> Exit:
-    """List the files from best to worst, and pick the best. The exit code is 1 if the best is bad."""
+    """List the files from best to worst, and pick the best. Exit with 1 if the best is bad."""
     folder = _destination(arguments)
     picking = arguments.top and Picking(arguments.top, arguments.per_prompt, arguments.distinct)
     command = Command(settings, arguments.verbose)

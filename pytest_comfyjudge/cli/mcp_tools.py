@@ -76,6 +76,8 @@ class Ranking(Answer):
 class Compared(Answer):
     outcome: str | None = None
     """For two sides: better, worse, same or unclear."""
+    more_prompts: int | None = None
+    """About how many more would settle an unclear outcome."""
     summary: str | None = None
     table: list[str] = []
     remarks: list[str] = []
@@ -217,12 +219,14 @@ class Compare(_Prompted):
             return call.watch(command.panel.records(jobs, settings), len(jobs))
 
         found = compare_paths(self.sides, self.prompt, settings, judge)
+        result, why = found.to_dict(), "; ".join(found.losses[:MOST_LISTED]) or found.headline
         return Compared(
-            outcome=found.to_dict().get("outcome"),
+            outcome=result.get("outcome"),
+            more_prompts=result.get("more_prompts"),
             summary=found.headline,
             table=[" | ".join(row) for row in found.table()],
             remarks=[*found.remarks()][:MOST_LISTED],
-            error="; ".join(found.losses[:MOST_LISTED]) or None,
+            error=why if found.losses or found.could_not_judge else None,
         )
 
 

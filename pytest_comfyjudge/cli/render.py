@@ -40,7 +40,7 @@ def _declare_edits(command: ArgumentParser, saving: str) -> None:
     for name, value, what in (("--set", "VALUE", "set"), ("--upload", "FILE", "upload a file for")):
         told = f"{what} an input, named as Title.input or id.input; may be repeated"
         add(name, action="append", default=[], type=_pair, metavar=f"INPUT={value}", help=told)
-    add("--save-to", type=lambda text: Path(os.path.expanduser(text)), metavar="DIR", help=saving)  # noqa: PTH111
+    add("--save-to", type=_folder, metavar="DIR", help=saving)
     add("-v", "--verbose", action="store_true", help="list every image")
 
 
@@ -84,7 +84,7 @@ def run(arguments: Namespace, settings: Settings) -> Exit:
 
 
 def improve(arguments: Namespace, settings: Settings) -> Exit:
-    """Render one workflow again and again, changed as its verdicts advise, until it is good."""
+    """Render a workflow, changed as its verdicts advise, until it is good."""
     from ..comfyui.client import ComfyUI, failed_job
 
     command = Command(settings, arguments.verbose)
@@ -117,6 +117,11 @@ def improve(arguments: Namespace, settings: Settings) -> Exit:
 
 def _print_progress(_: int, __: int, text: str) -> None:
     print(inert(text), file=sys.stderr)
+
+
+def _folder(text: str) -> Path:
+    """The shell leaves the `~` in `--save-to=~/out` as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def _pair(text: str) -> tuple[str, str]:

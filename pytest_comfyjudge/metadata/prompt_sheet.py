@@ -89,7 +89,7 @@ def sheet_in(folder: Path) -> Path | None:
 
 
 def read_folder_sheet(path: Path) -> PromptSheet | None:
-    """Like `read_sheet`, but None if it has no column of prompts. An unchanged file is read once."""
+    """Like `read_sheet`, but None if it has no column of prompts. It is read only once."""
     status = path.stat()
     return _read_once(path, path.absolute(), status.st_mtime_ns, status.st_size)
 

@@ -4,8 +4,7 @@ import textwrap
 
 from ..core.text import inert, one_line
 from ..results.tally import Line, Tally
-from .remarks import remarks as remarks
-from .remarks import sources, totals
+from .remarks import remarks, sources, totals
 from .vote_table import MOST_ROWS, table
 
 

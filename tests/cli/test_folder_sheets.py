@@ -78,6 +78,17 @@ def test_a_report_cannot_replace_it():
     assert Path("out/metadata.csv").read_bytes() == ours
 
 
+def test_compare_reads_it_and_does_not_pass_over_a_row_that_no_side_rendered():
+    save("new/sub/b.png", picture(1))
+    command = ["compare", "out", "new", "--panel=screen", "--json=c.json"]
+    main(command)
+    pairs = json.loads(Path("c.json").read_text())["pairs"]
+    assert sorted(pair["prompt"] for pair in pairs) == ["a fox", "an owl"]
+    Path("out/metadata.csv").write_text(SHEET + "c.png,a cat")
+    assert main(command) == 3
+    assert "line 4 of metadata.csv" in Path("c.json").read_text()
+
+
 def test_a_side_without_one_takes_the_others_prompts_unless_it_has_its_own():
     save("new/sub/b.png", picture(), "a snowy owl")
     sides = ["out", "new"]

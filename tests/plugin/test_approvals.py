@@ -207,7 +207,7 @@ def test_a_loop_that_ends_early_is_red_and_another_machines_picture_is_not(suite
     result = run(suite)
     assert result.ret == 1
     assert "FAILED: a test made fewer calls" in prose(result)
-    assert "large.call=2.png and 1 more" in suite.xml.find("testcase/failure").text
+    assert "large.call=2.png and 1 more" in prose(result)
 
 
 def test_outside_pytest_it_says_what_to_use():

@@ -215,7 +215,7 @@ def test_markdown_is_added_to_the_job_summary(spread, monkeypatch):
     spread.run()
     earlier, _, block = page.read_text().partition("\n## comfyjudge: passed\n")
     assert earlier == "earlier step\n"
-    assert block.count("<summary>1 passed</summary>") == 1
+    assert block.count("<summary>1 good image</summary>") == 1
 
 
 def test_a_report_that_cannot_be_written_fails_the_run(suite):

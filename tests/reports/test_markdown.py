@@ -39,8 +39,14 @@ def test_outcome_then_failures_then_the_baseline_then_folded_passes():
     html = PARSER.render(
         page([record(), record(BURNT, "bad", test=name), low, fallen], passed=False)
     )
-    order = ["comfyjudge: failed", "4 images: 2 good", name, "Try: lower the cfg", "5.41 needs 6.0"]
-    order += ["Changes from the baseline", "7.50", "<summary>1 passed</summary>", "<table>"]
+    order = [
+        "comfyjudge: failed",
+        "4 images: 2 good",
+        name,
+        "Try: lower the cfg",
+        "5.41 · needs 6.0",
+    ]
+    order += ["Changes from the baseline", "7.50", "<summary>1 good image</summary>", "<table>"]
     for part in order:
         assert part in html
         html = html.partition(part)[2]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from ...core.text import count, one_line
@@ -13,7 +14,7 @@ from ...settings.kinds import REPORT
 from ...settings.option import Option
 from ...settings.table import RESULTS
 from ..failure import explanation, headline
-from ..names import full_name, vote_cell
+from ..names import full_name, short_name, vote_cell
 from ..remarks import remarks, sources, totals
 from . import Format
 
@@ -50,7 +51,7 @@ class Markdown(Format):
             _folded(f"{len(others):,} more", table(["Image", "Reason"], others)),
             "### Changes from the baseline" * bool(changes),
             table(["Image", "Change"], changes),
-            _folded(f"{len(passes):,} passed", table(["Image", *judges], votes)),
+            _folded(count(len(passes), "good image"), table(["Image", *judges], votes)),
         )
 
     def no_result(self, why: str) -> str:
@@ -99,10 +100,13 @@ def _code(word: str) -> str:
 
 def _failure(record: Record) -> str:
     rows = explanation(record)
-    facts = [(label, value) for label, value in rows if label != "try"]
+    # The terminal sets a vote, a value and its limit apart with spaces.
+    facts = [
+        (label, re.sub(" {2,}", " · ", value.strip())) for label, value in rows if label != "try"
+    ]
     parts = [
         f"#### {text(full_name(record))}",
-        text(headline(record)),
+        text(headline(replace(record, name=short_name(record))) if record.ok else headline(record)),
         table(["What", "Found"], facts),
         "\n".join(f"- Try: {text(value)}" for label, value in rows if label == "try"),
     ]
