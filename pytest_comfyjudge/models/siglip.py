@@ -1,7 +1,7 @@
 """SigLIP: embeddings of images and texts, and what its middle layers see."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ class Features(NamedTuple):
     """The embedding, of unit length."""
     layers: NDArray[np.float32]
     """[layers, width]: the mean of the tokens that enter each layer."""
+    patches: NDArray[np.float32] = np.empty((0, 0), np.float32)
+    """[patches, width]: the tokens after 7 layers, each with zero mean and unit variance."""
 
 
 class Siglip(PretrainedHandle["SiglipEngine"]):
@@ -44,7 +46,7 @@ class Siglip(PretrainedHandle["SiglipEngine"]):
 
     def prepare(self, image: Image.Image) -> NDArray[np.uint8]:
         """The whole of an RGB image squeezed square, as in the model's training."""
-        side = self.read_json("config.json").get("vision_config", {}).get("image_size", 224)
+        side = self._vision_config().get("image_size", 224)
         return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
 
     def embed_images(self, prepared: Sequence[NDArray[np.uint8]]) -> list[Features]:
@@ -57,10 +59,23 @@ class Siglip(PretrainedHandle["SiglipEngine"]):
         """In the fastest type unless `exact`; and whether all were computed in fp32."""
         with self.loaded() as engine:
             rows, exact = engine.embed_images(np.stack(prepared), exact)
-        return [Features(each[-1], each[:-1]) for each in rows], exact
+        end = 1 + self._vision_config().get("num_hidden_layers", 12)
+        # Copies, so that whoever keeps a vector does not keep the whole batch's patches.
+        return [Features(each[0].copy(), each[1:end].copy(), each[end:]) for each in rows], exact
+
+    def embed_patches(
+        self, prepared: Sequence[NDArray[np.uint8]], exact: bool
+    ) -> tuple[list[NDArray[np.float32]], bool]:
+        """Like `embed_each`, for `Features.patches` alone. It skips the layers above them."""
+        with self.loaded() as engine:
+            patches, exact = engine.embed_patches(np.stack(prepared), exact)
+        return list(patches), exact
 
     def embed_texts(self, texts: Sequence[str], exact: bool = True) -> NDArray[np.float32]:
         """[texts, width], of unit length. The model reads the first 63 tokens of each."""
         encodable = [text.encode(errors="replace").decode() for text in texts]
         with self.loaded() as engine:
             return engine.embed_texts(encodable, exact)[0]
+
+    def _vision_config(self) -> Any:
+        return self.read_json("config.json").get("vision_config", {})

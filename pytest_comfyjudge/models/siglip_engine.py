@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor
+from torch.nn import functional
 
 from . import hardware
 from .engine import TransformerEngine, unit
@@ -15,6 +16,8 @@ from .transformer import attention, embed_patches, siglip_stack
 
 VISION, TEXT = "vision_model.", "text_model."
 HEAD = "vision_model.head."
+PATCH_LAYERS = 7
+"""Patches are read after this many layers."""
 
 
 class SiglipEngine(TransformerEngine):
@@ -28,23 +31,36 @@ class SiglipEngine(TransformerEngine):
     def embed_images(
         self, pixels: NDArray[np.uint8], exact: bool
     ) -> tuple[NDArray[np.float32], bool]:
-        """For each image, the mean of the tokens that enter each layer and then the embedding."""
+        """Rows for each image: its embedding, the mean token entering each layer, its patches."""
         return self.at_precision(self._image_batch, pixels, exact)
+
+    def embed_patches(
+        self, pixels: NDArray[np.uint8], exact: bool
+    ) -> tuple[NDArray[np.float32], bool]:
+        """The patches of `embed_images` alone, without running the layers above them."""
+        work = functools.partial(self._image_batch, patches_only=True)
+        return self.at_precision(work, pixels, exact)
 
     def embed_texts(self, texts: list[str], exact: bool) -> tuple[NDArray[np.float32], bool]:
         """Unit-length embeddings, and whether all of them were computed in fp32."""
         return self.at_precision(self._text_batch, texts, exact)
 
-    def _image_batch(self, pixels: NDArray[np.uint8], dtype: torch.dtype) -> Tensor:
-        patches = f"{VISION}embeddings.patch_embedding."
-        x = embed_patches(self.pixel_values(pixels), self.weights, patches)
+    def _image_batch(
+        self, pixels: NDArray[np.uint8], dtype: torch.dtype, patches_only: bool = False
+    ) -> Tensor:
+        layer = f"{VISION}embeddings.patch_embedding."
+        x = embed_patches(self.pixel_values(pixels), self.weights, layer)
         x += self.weights.get(f"{VISION}embeddings.position_embedding.weight")
         means = []
         for index in range(self._vision.layers):
             means.append(x.mean(dim=1))
             x = self._vision.layer(index, x, dtype)
+            if index + 1 == min(PATCH_LAYERS, self._vision.layers):
+                patches = functional.layer_norm(x, x.shape[-1:]).cpu()
+                if patches_only:
+                    return patches
         embeddings = self._pooled(self._vision.norm(x, f"{VISION}post_layernorm."), dtype)
-        return torch.cat([torch.stack(means, dim=1).cpu(), unit(embeddings)], dim=1)
+        return torch.cat([unit(embeddings), torch.stack(means, dim=1).cpu(), patches], dim=1)
 
     def _pooled(self, x: Tensor, dtype: torch.dtype) -> Tensor:
         """Attention pooling, as [images, 1, width]: a learned probe attends to every token."""

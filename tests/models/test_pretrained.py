@@ -16,7 +16,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from pytest_comfyjudge.core.errors import JudgeError
-from pytest_comfyjudge.models import handle, hardware
+from pytest_comfyjudge.models import handle, hardware, siglip_engine
 from pytest_comfyjudge.models.dino import Dino
 from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.models.siglip_engine import read_tokenizer
@@ -34,7 +34,7 @@ def folder(tiny_siglip, tmp_path):
 
 
 def embed(model):
-    """The vectors, and the layers."""
+    """The vectors, the layers and the patches."""
     found = model.embed_images([model.prepare(image) for image in IMAGES])
     return [np.stack(each) for each in zip(*found, strict=True)]
 
@@ -53,11 +53,23 @@ def test_siglip_equals_stock(tiny_siglip):
     entering = tower(pixels, output_hidden_states=True).hidden_states[:3]
 
     ours = Siglip(tiny_siglip, "cpu", None)
-    vectors, layers = embed(ours)
+    vectors, layers, _ = embed(ours)
     np.testing.assert_allclose(vectors, wanted.image_embeds, atol=1e-5)
     np.testing.assert_allclose(layers, torch.stack(entering, dim=1).mean(dim=2), atol=1e-5)
     texts = ours.embed_texts(["a red circle", "a " * 99, "\ud800"])
     np.testing.assert_allclose(texts, wanted.text_embeds, atol=1e-5)
+
+
+def test_patches_are_the_tokens_of_a_middle_layer(tiny_siglip, monkeypatch):
+    monkeypatch.setattr(siglip_engine, "PATCH_LAYERS", 2)
+    ours = Siglip(tiny_siglip, "cpu", None)
+    prepared = [ours.prepare(image) for image in IMAGES]
+    pixels = torch.tensor(np.stack(prepared)).permute(0, 3, 1, 2) / 127.5 - 1
+    tower = transformers.SiglipVisionModel.from_pretrained(tiny_siglip).requires_grad_(False)
+    tokens = tower(pixels, output_hidden_states=True).hidden_states[2]
+    wanted = torch.nn.functional.layer_norm(tokens, [32])
+    np.testing.assert_allclose(embed(ours)[2], wanted, atol=1e-4)
+    np.testing.assert_allclose(ours.embed_patches(prepared, True)[0], wanted, atol=1e-4)
 
 
 @pytest.mark.parametrize("dtype", FAST_TYPES)
@@ -228,7 +240,7 @@ def test_the_real_siglip_tells_captions_apart():
 @pytest.mark.live
 def test_the_real_siglip_gives_fixed_values():
     model = Siglip.shared(None, "auto", None)
-    ((vector, layers),) = model.embed_images([model.prepare(IMAGES[0])])
+    ((vector, layers, _),) = model.embed_images([model.prepare(IMAGES[0])])
     cosines = model.embed_texts(["A red circle.", "一个红色的圆"]) @ vector
     assert cosines.tolist() == pytest.approx([0.181, 0.1007], abs=2e-4)
     early = [0.8692, -0.0723, -0.0017, -0.0752, -0.0284, -0.0048]
