@@ -17,7 +17,7 @@ from .data import Rated, read_rated
 from .simulation import KINDS, compared, false_calls, scored
 
 TRIALS = 2000
-SHAPES = ((4, 1, 1), (4, 4, 4), (6, 1, 3), (8, 1, 2), (12, 4, 3), (30, 1, 2))
+SHAPES = ((4, 1, 1), (4, 1, 4), (4, 4, 4), (6, 1, 3), (8, 1, 2), (12, 4, 3), (30, 1, 2))
 """Prompts, images of each, and judges."""
 
 

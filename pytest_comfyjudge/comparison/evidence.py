@@ -152,12 +152,20 @@ def _subsets(size: int) -> NDArray[np.float32]:
 
 
 def _fell(changes: Floats, tolerance: float, level: float, unanimous: bool) -> bool:
-    """Whether the changes show a fall. A few values cannot reach `level`, so size counts too."""
+    """Whether the changes show a fall.
+
+    The test cannot reach `level` with only a few values. So it is also a fall if all of them fell,
+    either far or together with the other judges, or if nearly all fell far.
+    """
     large, size = LARGE * tolerance, len(changes)
-    all_fell = size >= FEWEST_PROMPTS and changes.max() < 0
+    # Among many falls, a value that did not move at all is no evidence either way.
+    enough = max(FEWEST_PROMPTS, min(size, UNANIMOUS))
+    all_fell = changes.max() <= 0 and np.count_nonzero(changes) >= enough
+    # Among four or five values, one broken image would drag the mean down by itself.
+    typical = changes.mean() if size >= UNANIMOUS else np.median(changes)
     return bool(
         p_value(changes) <= level
-        or (all_fell and (unanimous or changes.mean() < -large))
+        or (all_fell and (unanimous or typical < -large))
         or (size >= FEWEST_SEEDS and p_value(changes + large) <= max(1 / 32, 2.0**-size))
     )
 

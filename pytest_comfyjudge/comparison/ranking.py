@@ -27,6 +27,8 @@ from .variety import MOST_IMAGES, spread
 
 SCORE_TOLERANCE = 0.25
 """The tolerance of an image's overall score, which runs from 0 to 10."""
+MOST_NAMED = 3
+"""The headline names this many tied sides. The table has them all."""
 
 
 class Topic(NamedTuple):
@@ -114,7 +116,8 @@ class Leaderboard(Result):
         elif not self.scales:
             story = f"Not scored: the pictures were screened, and {NOT_SCORED}"
         elif tied:
-            story = f"No clear winner: {first} leads, but cannot be told apart from {joined(tied)}"
+            others = joined(tied) if len(tied) <= MOST_NAMED else f"{len(tied)} others"
+            story = f"No clear winner: {first} leads, but cannot be told apart from {others}"
         shared = "prompt" if any(topic.prompt for topic in self.topics) else "shared name"
         return one_line(f"{story} ({len(self.ranking)} sides, {count(len(self.topics), shared)})")
 
@@ -147,9 +150,6 @@ class Leaderboard(Result):
         return [titles, *rows] if rows else []
 
     def remarks(self) -> Iterator[str]:
-        for place, each in enumerate(self.ranking[1:] if self.best else (), 2):
-            if below := [o.name for o in self.ranking[place:] if o.name in each.tied_with]:
-                yield f"{each.name} cannot be told apart from {joined(below)}."
         for each in self.ranking:
             if each.broken:
                 yield f"{each.name} has {count(each.broken, 'broken image')}."

@@ -76,6 +76,7 @@ class ScoredPair:
         return ", ".join(
             f"{judge} {' -> '.join(map(self.scales[judge].figure, (each.old, each.new)))}"
             for judge, each in self.scores.items()
+            if self.steps[judge]
         )
 
     def to_dict(self) -> dict[str, Any]:

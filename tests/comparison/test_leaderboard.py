@@ -38,7 +38,6 @@ def test_the_text_the_json_and_the_csv(cli):  # noqa: F811
     assert code == 0
     assert out.startswith("Best: b (4 sides, 6 prompts) c.json: 2")
     assert "rank side score interval tied with" in out
-    assert "c.json cannot be told apart from d." in out
     assert "lacks their prompt (1): b/extra.png" in out
     found = json.loads(Path("out.json").read_text())
     ties = {each["name"]: each["tied_with"] for each in found["ranking"]}

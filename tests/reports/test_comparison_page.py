@@ -147,8 +147,9 @@ def test_a_long_leaderboard_of_six_judges_is_readable(cli, show):  # noqa: F811
     for width, height in ((390, 800), (800, 800), (1280, 720)):
         page.set_viewport_size({"width": width, "height": height})
         assert_all_in_view(page)
-        page.locator(".card:not([hidden]) .picture").first.click()
+        page.locator(".card:not([hidden]) .picture").last.click()
         boxes = [each.bounding_box() for each in page.locator("#enlarged .frame").all()]
         assert min(min(box["width"], box["height"]) for box in boxes) >= 340
+        assert 0 <= boxes[-1]["y"] < height - 340
         press(page, "Escape")
         page.wait_for_selector("#enlarged .card", state="detached")

@@ -99,8 +99,8 @@ function sort() {
   filter();
 }
 
-// Whether enough of its picture shows, below the toolbar, to judge it by.
-function inSight(item) {
+// Whether enough of its picture is visible below the toolbar for a person to mark it.
+function isMarkable(item) {
   if (viewer.open) return true;
   // The picture's place follows from the card's, whose content may not be laid out yet.
   const { top, width, height: whole } = item.card.getBoundingClientRect();
@@ -114,9 +114,9 @@ function onScreen(item) {
   return viewer.open || (bottom > 0 && top < innerHeight);
 }
 
-function firstInSight() {
+function firstMarkable() {
   const nearby = visible.filter(onScreen);
-  return nearby.find(inSight) ?? nearby[0] ?? visible[0];
+  return nearby.find(isMarkable) ?? nearby[0] ?? visible[0];
 }
 
 function go(item) {
@@ -127,7 +127,7 @@ function go(item) {
     item.card.focus({ preventScroll: true });
     item.card.scrollIntoView({ block: "nearest" });
     // A card can be taller than the window.
-    if (item.card.getBoundingClientRect().top < $("tools").getBoundingClientRect().bottom || !inSight(item)) {
+    if (item.card.getBoundingClientRect().top < $("tools").getBoundingClientRect().bottom || !isMarkable(item)) {
       item.card.scrollIntoView({ block: "start" });
     }
     return;
@@ -145,16 +145,19 @@ function go(item) {
 
 function move(by) {
   const place = visible.indexOf(current);
-  const item = place < 0 || !onScreen(current) ? firstInSight() : visible[place + by];
+  const item = place < 0 || !onScreen(current) ? firstMarkable() : visible[place + by];
   if (item) go(item);
 }
 
-function enlarge(item) {
+// `picture` is the one that was clicked. A leaderboard's pictures scroll, and it is brought into view.
+function enlarge(item, picture) {
   history.scrollRestoration = "manual"; // Closing shows the card that was last enlarged.
   viewer.showModal();
   if (!leaving) remember("pushState");
   $("close").focus();
   go(item);
+  const place = [...item.card.querySelectorAll(".picture")].indexOf(picture);
+  viewer.querySelectorAll(".many figure")[place]?.scrollIntoView({ block: "nearest" });
 }
 
 function itemAt(target) {
@@ -205,7 +208,7 @@ document.addEventListener("click", (event) => {
   opening = button?.matches("#cards .picture") && event.detail ? event : null;
   if (target === viewer) viewer.close();
   else if (!button) return;
-  else if (button.matches("#cards .picture")) enlarge(itemAt(target));
+  else if (button.matches("#cards .picture")) enlarge(itemAt(target), button);
   else if (button.matches(".picture")) zoom(button, event);
   else if (button.dataset.show) {
     $("show").value = $("show").value === button.dataset.show ? "all" : button.dataset.show;

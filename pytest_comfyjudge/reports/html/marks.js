@@ -19,8 +19,8 @@ function entryOf(item) {
 // An earlier release cleared a mark for one report only, and listed those reports in `cleared`.
 // A report of that time that was not cleared still shows the mark.
 const formerId = Number(stored((storage) => storage.getItem(`comfyjudge.report:${location.pathname}`)));
-function upgraded({ mark, at, undo, by, cleared }) {
-  const gone = cleared && (!formerId || cleared[formerId] || cleared[by] < formerId);
+function upgraded({ mark, at, undo, by, cleared = {} }) {
+  const gone = Object.keys(cleared).length && (!formerId || cleared[formerId] || cleared[by] < formerId);
   return gone ? { mark: null, at, undo: mark } : { mark, at, undo };
 }
 
@@ -133,7 +133,7 @@ document.addEventListener("keydown", (event) => {
   if (!item || !["g", "b", "u"].includes(key)) return;
   event.preventDefault();
   // Only a picture on screen is marked. Otherwise the key only brings one into view.
-  if (!inSight(item)) go(onScreen(item) ? item : firstInSight());
+  if (!isMarkable(item)) go(onScreen(item) ? item : firstMarkable());
   else if (key === "u") setMark(item, null);
   // A held key would mark images that nobody looked at.
   else if (!event.repeat) {
