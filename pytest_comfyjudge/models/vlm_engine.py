@@ -90,6 +90,8 @@ class VlmEngine(TransformerEngine):
         angles = (visible.sum(dim=1, keepdim=True) - 1) * self._frequencies
         rotary = angles.cos().to(self.device), angles.sin().to(self.device)
         language = dataclasses.replace(self._language, layers=min(layers, self._language.layers))
+        # In int8, its text tokens would move five times as far as in bf16.
+        dtype = torch.float32 if dtype == torch.int8 else dtype
         x = language(x, dtype, wanted=ends, mask=visible.to(self.device), rotary=rotary)
         return language.norm(x[0], f"{TEXT}norm.").cpu()
 
