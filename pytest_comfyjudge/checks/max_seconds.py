@@ -6,7 +6,7 @@ from ..core.sample import Sample
 from ..judges.contract import Batch, Check
 from ..settings.kinds import number
 from ..settings.option import Option
-from ..settings.table import CHECKS, Settings
+from ..settings.table import CHECKS
 
 _SUGGESTION = (
     "use fewer steps or a smaller size; if this job had to load its models, time a second one"
@@ -14,27 +14,25 @@ _SUGGESTION = (
 
 
 class MaxSeconds(Check):
+    """The workflow that made the image ran for at most this long."""
+
     name = "max_seconds"
     whole_clip = True
     max_seconds = Option[float | None](
         None, number(0.001, 604_800), CHECKS, "the longest that a workflow may run, queue aside"
     )
 
-    def asked(self, settings: Settings) -> bool:
-        return settings[MaxSeconds.max_seconds] is not None
-
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
-        origin, limit = sample.case.origin, batch.settings[MaxSeconds.max_seconds] or 0
+        origin, limit = sample.case.origin, batch.settings[self.max_seconds] or 0
         if (seconds := origin.get("seconds")) is None:
             raise JudgeError("this image has no run time; only the output of a workflow has one")
         details = {"seconds": seconds, "limit": limit}
         if seconds > limit:
             reason = f"the workflow ran for {seconds:g} s, and the limit is {limit:g} s"
-            advice = Advice("slow", reason, _SUGGESTION, seed_can_help=False)
-            return Opinion("bad", None, [reason], details | {"reasons": [reason]}, [advice])
+            return Opinion.bad(Advice("slow", reason, _SUGGESTION, seed_can_help=False), **details)
         if origin.get("cached"):
             raise JudgeError(
                 f"ComfyUI answered from its cache, so {seconds:g} s is not the workflow's run time;"
                 " give max_seconds to the call that runs it, or to the test's judge marker"
             )
-        return Opinion("good", details=details | {"reasons": []})
+        return Opinion("good", details=details)

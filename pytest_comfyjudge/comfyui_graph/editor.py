@@ -260,7 +260,7 @@ def damage_reported(message: str) -> Iterator[None]:
         yield
     except Unreadable:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
         raise Unreadable(message) from None
 
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import reduce
 from typing import Any, cast
 
-from ..core.opinion import Advice
 from ..core.verdict import Verdict
 from ..settings.servers import MAX_SEED
 from .errors import Unreadable
@@ -18,7 +17,7 @@ from .values import Values
 from .workflow import Workflow
 
 MORE_STEPS = ("unfinished", "noise", "noisy", "collapsed")
-LESS_GUIDANCE = ("burnt", "collapsed")
+LESS_GUIDANCE = ("burnt", "collapsed", "oversharpened")
 MORE_GUIDANCE = ("washed_out",)
 OFF_PROMPT = ("missing", "unwanted", "not_removed", "off_prompt")
 LOW_SCORE = ("low_quality", "unattractive")
@@ -75,7 +74,10 @@ class Tuner:
             stronger = {} if faults else self._stronger_settings(persisting)
             self._apply(self._extremes(faults) or stronger)
             self._reseeded_for.update(each.problem for each in advice)
-            self._apply(self._reworded(advice, "missing") | self._reworded(advice, "unwanted"))
+            missing = [each.subject for each in advice if each.problem == "missing"]
+            unwanted = [each.subject for each in advice if each.problem == "unwanted"]
+            unwanted += [each.problem for each in advice if each.problem == "watermark"]
+            self._apply(self._reworded(missing) | self._reworded(unwanted, negative=True))
             self._apply(self._next_seeds())
         if self.changes in self._tried:
             return False
@@ -179,10 +181,9 @@ class Tuner:
             for place, value in changes.items()
         }
 
-    def _reworded(self, advice: Iterable[Advice], problem: str) -> Changes:
-        """A `missing` thing gets more weight, and an `unwanted` one joins the negative prompt."""
-        subjects = dict.fromkeys(a.subject for a in advice if a.problem == problem and a.subject)
-        negative, changes = problem == "unwanted", {}
+    def _reworded(self, things: Iterable[str], negative: bool = False) -> Changes:
+        """Give these things more weight in the prompt, or add them to the negative prompt."""
+        subjects, changes = dict.fromkeys(filter(None, things)), {}
         with suppress(Unreadable):
             for key, name in text_inputs(self._graph, negative) if subjects else ():
                 node = self._graph.nodes[key]

@@ -237,6 +237,7 @@ def test_subgraphs_nest_and_each_use_has_its_own_values():
         ([(1, "Dial", [1], {"steps": None})], "node 1 .* DIAL"),
         ([(1, "Sink", [], {None: 9}), SOURCE], r"node 1 \(Sink\) has a link into an input with no"),
         ([(1, "Sink", 3, {})], "damaged"),
+        ([(1, "Sink", [], {"image": (9, float("inf"))}), SOURCE], "damaged"),
     ],
 )
 def test_what_cannot_be_converted_is_refused_by_node(nodes, said):

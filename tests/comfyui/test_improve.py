@@ -65,6 +65,8 @@ def changes(client, server):
         ({"steps": 5}, "collapsed", {"Sampler.steps": 20, "Sampler.cfg": 3.5}),
         ({}, "black", {"Sampler.seed": 2}),
         ({}, bad("unwanted", "people"), {"Negative.text": "blurry, people", "Sampler.seed": 2}),
+        ({}, "watermark", {"Negative.text": "blurry, watermark", "Sampler.seed": 2}),
+        ({"cfg": 14}, "oversharpened", {"Sampler.cfg": 6}),
         ({}, bad("unwanted", "Blurry"), {"Sampler.seed": 2}),
         ({"seed": 2**64 - 1}, "hands", {"Sampler.seed": 0}),
         ({"cfg": 14}, "low_quality", {"Sampler.cfg": 6, "Sampler.seed": 2}),

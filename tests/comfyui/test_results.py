@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from pytest_comfyjudge import BadImage, Panel
+from pytest_comfyjudge.cli import main
 from tests.support.fake_comfyui import described, node, png, text_to_image
 from tests.support.panels import picture
 
@@ -217,3 +218,18 @@ def test_a_cached_job_never_passes_for_a_fast_one(client, server, graph):
     for _ in range(2):
         client.assert_good_workflow(graph, judge=judge)
     assert server.graphs[-1]["1"] == graph["1"], "the loaded model stays in the cache"
+
+
+@pytest.mark.parametrize(
+    ("flow", "given", "sent"), [("private", "open", 0), ("open", "private", 0), ("open", "open", 1)]
+)
+def test_what_a_private_file_went_into_is_not_sent_away(server, api, tmp_path, flow, given, sent):
+    graph = {"1": node("LoadImage", image="a.png"), "2": node("SaveImage", images=["1", 0])}
+    for name in ("private", "open"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "flow.json").write_text(json.dumps(graph))
+        picture().save(tmp_path / name / "in.png")
+    (tmp_path / "private" / "pytest.ini").write_text("[pytest]\njudge_panel = local")
+    flags = [f"--server={server.url}", f"--upload=1.image={tmp_path / given / 'in.png'}"]
+    code = main(["run", str(tmp_path / flow / "flow.json"), *flags, "--prompt=x", "--panel=llm"])
+    assert (code, len(api.requests)) == (0 if sent else 3, sent)
