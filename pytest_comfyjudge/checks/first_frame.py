@@ -73,11 +73,10 @@ class FirstFrame(KeepCheck):
 
 def _change(levels: "Grid", other: "Grid") -> "Grid":
     """How much each spot differs, apart from grain and a change of exposure."""
-    import numpy as np
 
-    from .reference.grids import around
+    from .reference.grids import local
 
     ours, theirs = (each - each.mean(axis=(0, 1)) for each in (levels, other))
     gain = (theirs.std() + 1) / (ours.std() + 1)
-    change: Grid = abs(around(ours * gain - theirs, 1, np.mean)).max(axis=2)
+    change: Grid = abs(local(ours * gain - theirs, 1, "mean")).max(axis=2)
     return change

@@ -38,12 +38,12 @@ Convert = Callable[[Frame, int, Source], Original]
 
 
 class References:
-    """Those of one call, which has `total` images. Safe under threads."""
+    """The references and masks of one call, which has `total` images. It is thread-safe."""
 
     def __init__(self, settings: Settings, total: int, cache: Cache) -> None:
         self._settings, self._total, self._cache = settings, total, cache
-        self._references = _Given("reference", settings.reference, split, total)
-        self._masks = _Given("mask", settings.mask, masks.split_masks, total)
+        self._references = _Inputs("reference", settings.reference, split, total)
+        self._masks = _Inputs("mask", settings.mask, masks.split_masks, total)
         self._lock = threading.Lock()
 
     def attach(self, case: Case, index: int) -> None:
@@ -55,14 +55,14 @@ class References:
             case.references = given.find(case, (index, self._total), read_file, self._cache)
             return
         with self._lock:
-            with _naming("reference"):
+            with _errors_about("reference"):
                 if self._settings.keep == "subject" and not masked:
                     case.references = self._subject
                 else:
-                    case.references = self._references.paired(case, index, _whole)
+                    case.references = self._references.paired(case, index, _as_reference)
             if masked:
-                with _naming("mask"):
-                    case.masks = self._masks.paired(case, index, _mask)
+                with _errors_about("mask"):
+                    case.masks = self._masks.paired(case, index, _as_mask)
                     _check_masks(case)
                 case.references = [*map(_padded, case.references, case.masks)]
 
@@ -73,10 +73,10 @@ class References:
             given = count(len(sources), "picture")
             raise InputError(f"{given} of the subject; pass at most {MOST_SUBJECT_PICTURES}")
         frames = self._settings.frames
-        return [p for s in sources for p in _read(s, sampled(s.frame_count(), frames), _small)]
+        return [p for s in sources for p in _read(s, sampled(s.frame_count(), frames), _as_subject)]
 
 
-class _Given:
+class _Inputs:
     """The references or the masks of a call."""
 
     def __init__(
@@ -90,7 +90,7 @@ class _Given:
     def sources(self) -> list[Source]:
         found = []
         for source in self._split(self._value):
-            if source.path and os.path.isdir(source.path):  # noqa: PTH112  It survives any name.
+            if source.path and os.path.isdir(source.path):  # noqa: PTH112  Path fails on a long name.
                 inside = [_file(path) for path in find_images(source.path)]
                 if not inside:
                     raise InputError(f"{nearby(source.path)}: the folder holds no image")
@@ -103,11 +103,11 @@ class _Given:
         return found
 
     def paired(self, case: Case, index: int, convert: Convert) -> list[Original]:
-        """One for each of the case's pictures."""
+        """Read the reference or the mask that belongs to each of the case's pictures."""
         frames, sources = [picture.index for picture in case.pictures], self.sources
         if self._total == 1 and len(sources) == case.frame_count > 1:  # A clip's frames.
             return [_read(sources[frame], [0], convert)[0] for frame in frames]
-        source = self._partner(case, index)
+        source = self._source_for(case, index)
         length = source.frame_count()
         if length not in (1, case.frame_count):
             lengths = f"{length:,} frames, and the image {count(case.frame_count, 'frame')}"
@@ -116,12 +116,12 @@ class _Given:
         found = self._last(source, tuple(wanted), convert)
         return found if length > 1 else found * len(frames)
 
-    def _partner(self, case: Case, index: int) -> Source:
+    def _source_for(self, case: Case, index: int) -> Source:
         sources = self.sources
         if len(sources) == 1:
             return sources[0]
         if len(self._in_folders) == len(sources) and is_media_name(case.name):
-            return _namesake(case.name, sources)
+            return _match_by_name(case.name, sources)
         if len(sources) == self._total:
             return sources[index]
         given = f"{count(len(sources), 'picture')} for {count(self._total, 'image')}"
@@ -130,8 +130,8 @@ class _Given:
 
 
 def read_file(path: Path) -> Original:
-    with _naming("reference"):
-        return _read(_file(path), [0], _whole)[0]
+    with _errors_about("reference"):
+        return _read(_file(path), [0], _as_reference)[0]
 
 
 def _file(path: Path) -> Source:
@@ -140,15 +140,15 @@ def _file(path: Path) -> Source:
     return source
 
 
-def _namesake(name: str, sources: Sequence[Source]) -> Source:
+def _match_by_name(name: str, sources: Sequence[Source]) -> Source:
     """The file whose path ends most like `name`, whatever its format."""
 
-    def likeness(source: Source) -> int:
+    def shared_parts(source: Source) -> int:
         parts = [PurePath(n).with_suffix("").parts[::-1] for n in (name, source.label)]
         return sum(takewhile(bool, map(eq, *parts)))
 
-    best = max(map(likeness, sources))
-    found = [source for source in sources if likeness(source) == best]
+    best = max(map(shared_parts, sources))
+    found = [source for source in sources if shared_parts(source) == best]
     if not best:
         raise InputError(f"the folder has no picture named like {PurePath(name).name}")
     exact = [source for source in found if PurePath(source.label).name == PurePath(name).name]
@@ -158,7 +158,7 @@ def _namesake(name: str, sources: Sequence[Source]) -> Source:
 
 
 def _read(source: Source, wanted: Sequence[int], convert: Convert) -> list[Original]:
-    """A file is known by its bytes, so a run decodes it once and still notices a new one."""
+    """Decode these frames. A file is cached by its checksum, so a changed one is read again."""
     checksum = source.checksum()
     return (_decoded_once if checksum else _decoded)(source, wanted, convert, checksum)
 
@@ -170,19 +170,9 @@ def _decoded(
     return [convert(frame, index, source) for index, frame in frames if index in wanted]
 
 
-def _pixels(held: list[Original]) -> int:
-    return sum(each.size[0] * each.size[1] for each in held)
-
-
 _decoded_once = cached(
-    LRUCache(HELD_PIXELS, _pixels),
-    key=lambda source, wanted, convert, checksum: (
-        checksum,
-        source.label,
-        source.location(),
-        convert,
-        *wanted,
-    ),
+    LRUCache(HELD_PIXELS, lambda held: sum(each.size[0] * each.size[1] for each in held)),
+    key=lambda source, wanted, *rest: (source.label, source.location(), *wanted, *rest),
     condition=threading.Condition(),
 )(_decoded)
 
@@ -194,7 +184,7 @@ def _original(image: Image.Image, index: int, source: Source) -> Original:
     )
 
 
-def _whole(frame: Frame, index: int, source: Source) -> Original:
+def _as_reference(frame: Frame, index: int, source: Source) -> Original:
     rgba = frame.rgba
     return replace(
         _original(frame.image, index, source),
@@ -205,14 +195,14 @@ def _whole(frame: Frame, index: int, source: Source) -> Original:
     )
 
 
-def _small(frame: Frame, index: int, source: Source) -> Original:
+def _as_subject(frame: Frame, index: int, source: Source) -> Original:
     frame.image.thumbnail((SUBJECT_SIDE, SUBJECT_SIDE))
     return replace(
         _original(frame.image, index, source), perceptual_hash=perceptual_hash(frame.image)
     )
 
 
-def _mask(frame: Frame, index: int, source: Source) -> Original:
+def _as_mask(frame: Frame, index: int, source: Source) -> Original:
     return _original(masks.to_mask(frame, source.label), index, source)
 
 
@@ -246,7 +236,7 @@ def _check_masks(case: Case) -> None:
 
 
 @contextmanager
-def _naming(role: str) -> Iterator[None]:
+def _errors_about(role: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -23,12 +23,12 @@ _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z][a-z0-9_-]*(\[[a-z0
 
 
 def folder_of(collector: Path) -> Path:
-    """For a test's file, or for the folder that a package's or the session's fixture serves."""
+    """The folder of approved pictures for a test file, or for a package's or session's fixture."""
     return collector / FOLDER if collector.is_dir() else collector.parent / FOLDER / collector.stem
 
 
 def file_part(text: str) -> str:
-    """Without a dot, valid on Windows, and different for each text even where case is ignored."""
+    """Turn text into part of a file's name: no dots, valid on Windows, and unique in any case."""
     if _PLAIN.fullmatch(text) and len(text) <= LONGEST_PART:
         return text
     readable = re.sub(r"[^A-Za-z0-9_\[\]]+", "-", text)[:LONGEST_PART].strip("-")
@@ -36,7 +36,7 @@ def file_part(text: str) -> str:
 
 
 def stem_of(owner: str) -> str:
-    """What the names of all of a test's pictures begin with. It takes the test's id."""
+    """The prefix of all the pictures' names for the test with this id."""
     return file_part(owner.partition("::")[2] or owner)
 
 
@@ -49,13 +49,13 @@ class Update(NamedTuple):
 
 @dataclass
 class Approved(Finder):
-    """The pictures of one call. Their files are `folder / stem`, and then their place in it."""
+    """The approved pictures of one call, in `folder`, with names that begin with `stem`."""
 
     folder: Path
     stem: str
     settings: Settings
     command: str
-    """What approves them."""
+    """The command line that approves them, for messages."""
     used: list[Path] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)
     """Under `approve`, what is to be stored if the call's images are good."""
@@ -92,18 +92,18 @@ class Approved(Finder):
     def _review(
         self, picture: Picture, path: Path, read: Callable[[Path], Original], cache: Store
     ) -> None:
-        """A picture that would still pass is left alone, or noise would rewrite every file."""
-        story = None
+        """Queue an update, unless the old picture would still pass: noise must not rewrite it."""
+        description = None
         if path.exists():
             try:
                 old = replace(upgraded_picture(read(path), path), approved=True)
                 change = look_change(picture, old, self.settings, cache)
                 if not change and not (old.flattened and picture.rgba):
                     return
-                story = change.story if change else "it now keeps its transparency"
+                description = change.description if change else "it now keeps its transparency"
             except (InputError, JudgeError):
-                story = "it could not be compared with the old one"
-        self.updates.append(Update(path, _png(picture), story))
+                description = "it could not be compared with the old one"
+        self.updates.append(Update(path, _png(picture), description))
 
 
 def _png(picture: Picture) -> bytes:

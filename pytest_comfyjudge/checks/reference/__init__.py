@@ -15,9 +15,9 @@ from .original import Finder, Original
 
 if TYPE_CHECKING:
     from ...models.dino import Dino
-    from .changes import Alteration
+    from .changes import Change
 
-_REMEDIES = {
+_ADVICE = {
     ("region", "content"): (
         "changed",
         "use the reference's seed, model, sampler and prompt; in image-to-image, lower the denoise",
@@ -55,7 +55,7 @@ _LEAKED = "leaked", "paste the edit back onto the source, as with ImageComposite
 
 
 class PairedCheck(Check):
-    """A check that lays each of a case's pictures over a reference of its own."""
+    """A check that compares each of a case's pictures with a reference of its own."""
 
     def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
         labels = {
@@ -67,7 +67,7 @@ class PairedCheck(Check):
         return ((label, detail[key]) for key, label in labels.items() if detail.get(key))
 
     def opinion(
-        self, change: "Alteration | None", picture: Picture, reference: Original, **more: Any
+        self, change: "Change | None", picture: Picture, reference: Original, **more: Any
     ) -> Opinion:
         details = {"reference": reference.name, "approved": reference.approved, **more}
         if change is None:
@@ -78,25 +78,29 @@ class PairedCheck(Check):
             "where": "; ".join(region.in_pixels(picture.size) for region in change.regions),
             "regions": [region.box for region in change.regions],
         }
-        problem, suggestion = self.remedy(change.kind)
+        problem, suggestion = self.advise(change.kind)
         advice = [
-            Advice(problem, change.story, suggestion, seed_can_help=change.kind not in _WIRING)
+            Advice(
+                problem, change.description, suggestion, seed_can_help=change.kind not in _WIRING
+            )
         ]
         if reference.approved:
             approve = f"if the change is meant, run with {flag('approve')}"
-            advice.append(Advice("unapproved", change.story, approve))
-        return Opinion("bad", reasons=[change.story], details=details, advice=advice)
+            advice.append(Advice("unapproved", change.description, approve))
+        return Opinion("bad", reasons=[change.description], details=details, advice=advice)
 
-    def remedy(self, kind: str) -> tuple[str, str]:
-        return next(remedy for kinds, remedy in _REMEDIES.items() if kind in kinds)
+    def advise(self, kind: str) -> tuple[str, str]:
+        return next(advice for kinds, advice in _ADVICE.items() if kind in kinds)
 
 
 class Reference(PairedCheck):
+    """The image is the same picture as its reference, or shows the same subject."""
+
     name = "reference"
     scale = Scale("score_0_1", top=1.0, threshold=Settings.subject_threshold)
 
     def asked(self, settings: Settings) -> bool:
-        # With a mask, the mask check holds the look of all that was not to be edited.
+        # With a mask, the mask check compares everything outside it, so this one stays out.
         keep = settings.keep or "look"
         wanted = keep == "subject" or (keep == "look" and not _is_masked(settings))
         return wanted and settings.reference is not None
@@ -120,22 +124,22 @@ class Reference(PairedCheck):
     def notes(self, case: Case, settings: Settings) -> dict[str, str]:
         picture, reference = case.pictures[0], _originals(case)[0]
         if settings.keep == "subject":
-            copied = any(_copied(each, _originals(case)) for each in case.pictures)
-            story = "it is a near copy of a reference, so its likeness shows nothing new"
-            return {"near copy": story} if copied else {}
+            copied = any(_near_copy_of(each, _originals(case)) for each in case.pictures)
+            description = "it is a near copy of a reference, so its likeness shows nothing new"
+            return {"near copy": description} if copied else {}
         if picture.size != reference.size:
             sizes = "it is {}x{}, and the reference {}x{}".format(*picture.size, *reference.size)
             return {"other size": sizes}
         if picture.rgba and reference.flattened:
-            story = f"its transparency is not compared until {flag('approve')} stores it"
-            return {"approved on white": story}
+            description = f"its transparency is not compared until {flag('approve')} stores it"
+            return {"approved on white": description}
         return {}
 
     def _look(self, picture: Picture, reference: Original, batch: Batch) -> Opinion:
         change = look_change(picture, reference, batch.settings, batch.cache)
         if change:
             other = "the approved picture" if reference.approved else "its reference"
-            change = replace(change, story=f"unlike {other}: {change.story}")
+            change = replace(change, description=f"unlike {other}: {change.description}")
         return self.opinion(change, picture, reference, keep="look")
 
     def _subject(self, picture: Picture, references: Sequence[Original], batch: Batch) -> Opinion:
@@ -145,7 +149,7 @@ class Reference(PairedCheck):
         ours, *theirs = (subject.view(p, model, batch.cache) for p in (picture, *references))
         each = subject.similarities(ours, theirs)
         score = round(min(max(sum(each) / len(each), 0.0), 1.0), 4)
-        several, copied = len(references) > 1, _copied(picture, references)
+        several, copied = len(references) > 1, _near_copy_of(picture, references)
         details = {
             "keep": "subject",
             "score_0_1": score,
@@ -185,21 +189,17 @@ class Mask(PairedCheck):
         change = check_edit(sample.picture, source, mask.pixels(), batch.settings.mask_tolerance)
         return self.opinion(change, sample.picture, source)
 
-    def remedy(self, kind: str) -> tuple[str, str]:
-        # Pasting back would not mend these.
+    def advise(self, kind: str) -> tuple[str, str]:
+        # Pasting the edit back onto the source would not fix these.
         own = kind in ("unchanged", "zoom", "shift", "rotation", *_WIRING)
-        return super().remedy(kind) if own else _LEAKED
+        return super().advise(kind) if own else _LEAKED
 
 
-class KeepCheck(Check):
+class KeepCheck(PairedCheck):
     """A check that `keep=` asks for by its name."""
 
     def asked(self, settings: Settings) -> bool:
         return settings.keep == self.name
-
-    def explain(self, detail: Detail) -> Iterator[tuple[str, str]]:
-        if detail["reference"]:
-            yield "file", detail["reference"]
 
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
         reference = _originals(sample.case)[sample.position]
@@ -214,7 +214,7 @@ class KeepCheck(Check):
         raise NotImplementedError
 
 
-def _copied(picture: Picture, references: Sequence[Original]) -> Original | None:
+def _near_copy_of(picture: Picture, references: Sequence[Original]) -> Original | None:
     from ...core.perceptual_hash import near_copies
 
     places = near_copies(picture.perceptual_hash, [each.perceptual_hash for each in references])
@@ -222,7 +222,7 @@ def _copied(picture: Picture, references: Sequence[Original]) -> Original | None
 
 
 def _is_masked(settings: Settings) -> bool:
-    """A marker's or a suite's mask is not for an approved picture, which is compared whole."""
+    """An approved picture is compared whole, even if a marker or the suite sets a mask."""
     return settings.mask is not None and not isinstance(settings.reference, Finder)
 
 
@@ -232,7 +232,7 @@ def _originals(case: Case) -> Sequence[Original]:
 
 def look_change(
     picture: Picture, reference: Original, settings: Settings, cache: Store
-) -> "Alteration | None":
+) -> "Change | None":
     from .look import compare
 
     return compare(picture, reference, settings.look_tolerance, _dino(settings), cache)

@@ -1,15 +1,20 @@
-"""A picture's grid of cells: arithmetic on it, and its regions as boxes and in words."""
+"""Pictures averaged into grids of cells: filters on a grid, and the regions in it."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
 Grid = NDArray[np.float32]
 """[rows, columns], or [rows, columns, channels] in levels from 0 to 255."""
 MOST_REGIONS = 5
+_FILTERS = {
+    "mean": ndimage.uniform_filter,
+    "min": ndimage.minimum_filter,
+    "max": ndimage.maximum_filter,
+}
 _WORDS = (
     ("at the top left", "at the top", "at the top right"),
     ("on the left", "in the centre", "on the right"),
@@ -25,22 +30,13 @@ def resized(grid: NDArray[Any], size: tuple[int, int]) -> Grid:
     return shrunk(Image.fromarray(grid.astype(np.float32)), size)
 
 
-def around(grid: NDArray[Any], reach: int, reduce: Any) -> Any:
-    """`np.mean`, `np.min` or `np.max` of the square that lies within `reach` of each cell."""
-    for axis in (0, 1):
-        margins = [(reach, reach) if other == axis else (0, 0) for other in range(grid.ndim)]
-        windows = sliding_window_view(np.pad(grid, margins, "symmetric"), 2 * reach + 1, axis)
-        grid = reduce(np.ascontiguousarray(np.moveaxis(windows, -1, 0)), axis=0)
-    return grid
-
-
-def reach_of(grid: NDArray[Any], share: float) -> int:
-    """The reach of a square whose side is `share` of the grid's."""
-    return max(1, int(share * (grid.shape[0] * grid.shape[1]) ** 0.5 / 2))
+def local(grid: NDArray[Any], radius: int, statistic: Literal["mean", "min", "max"]) -> Any:
+    """The mean, minimum or maximum of the square that lies within `radius` of each cell."""
+    return _FILTERS[statistic](grid, 2 * radius + 1, axes=(0, 1))
 
 
 def patch_grid(size: tuple[int, int], side: int) -> tuple[int, int]:
-    """Columns and rows in the picture's shape, about as many as a square of `side` has."""
+    """Columns and rows in the picture's aspect ratio, with about `side` squared cells in all."""
     stretch = min(max(size[0] / size[1], 1 / 16), 16) ** 0.5
     return round(side * stretch), round(side / stretch)
 
@@ -65,18 +61,12 @@ class Region(NamedTuple):
         return f"x {left} to {right}, y {top} to {bottom}"
 
 
-def regions(cells: NDArray[np.bool_], strength: Grid, reach: int = 2) -> list[Region]:
-    """The groups of these cells, the strongest first. `reach` bridges the gaps in a group."""
-    found: list[Region] = []
-    remaining = cells.copy()
-    while remaining.any() and len(found) < MOST_REGIONS:
-        group = np.zeros_like(cells)
-        group.flat[np.where(remaining, strength, -np.inf).argmax()] = True
-        while (grown := around(group, reach, np.max) & remaining).sum() > group.sum():
-            group = grown
-        remaining &= ~group
-        found.append(bounds(group))
-    return found
+def regions(cells: NDArray[np.bool_], strength: Grid, radius: int = 2) -> list[Region]:
+    """The connected groups of these cells, the strongest first. Cells within `radius` connect."""
+    labels, total = ndimage.label(ndimage.maximum_filter(cells, radius), np.ones((3, 3)))
+    labels *= cells
+    peaks = ndimage.maximum(strength, labels, np.arange(total) + 1)
+    return [bounds(labels == n + 1) for n in np.argsort(-peaks, kind="stable")[:MOST_REGIONS]]
 
 
 def bounds(cells: NDArray[np.bool_]) -> Region:
@@ -86,6 +76,6 @@ def bounds(cells: NDArray[np.bool_]) -> Region:
 
 
 def _third(start: float, stop: float) -> int:
-    """The middle is a little narrower than a third, since a side says more than `centre`."""
+    """Which third it lies in. The middle one is narrower, since naming a side tells more."""
     middle = (start + stop) / 2
     return (middle > 0.38) + (middle > 0.62)

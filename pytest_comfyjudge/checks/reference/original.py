@@ -1,6 +1,6 @@
 """Holding an image to a reference. Here is what a reference is, and `checks` has the judges.
 
-`look` lays one picture over the other (`overlay`), measures how they differ (`mismatch`), and says
+`look` lays one picture over the other (`pair`), measures how they differ (`difference`), and says
 what that means (`changes`). `subject` compares what they show.
 """
 
@@ -15,10 +15,10 @@ from ...judges.contract import Store
 
 @dataclass(frozen=True, kw_only=True)
 class Original(Picture):
-    """A reference, or a mask."""
+    """A picture that the result is checked against: a reference, or a mask."""
 
     name: str | None
-    """Of its file."""
+    """The name of its file, for messages."""
     approved: bool = False
     flattened: bool = False
     """It was stored on white, so what was transparent in it is not known."""
@@ -31,4 +31,7 @@ class Finder(ABC):
     def find(
         self, case: Case, place: tuple[int, int], read: Callable[[Path], Original], cache: Store
     ) -> list[Original]:
-        """One for each of the case's pictures. `place` is its index, and the call's total."""
+        """Return a reference for each of the case's pictures.
+
+        `place` is the case's index in its call, and the number of cases in that call.
+        """

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from .changes import Alteration
+from .changes import Change
 from .grids import bounds, patch_grid, shrunk
 
 SIDE = 128
@@ -25,7 +25,7 @@ def is_outpaint(mask: Image.Image) -> bool:
     return bool(kept.sum() > 0.95 * rectangle.sum() and not rectangle.all())
 
 
-def unfilled_border(image: Image.Image, mask: Image.Image) -> Alteration | None:
+def unfilled_border(image: Image.Image, mask: Image.Image) -> Change | None:
     """Find the sides that the mask covers from end to end, and that came back as one colour."""
     size = patch_grid(image.size, SIDE)
     cells, marks = shrunk(image, size), shrunk(mask, size)
@@ -54,6 +54,6 @@ def unfilled_border(image: Image.Image, mask: Image.Image) -> Alteration | None:
         else f"one flat colour (#{bytes(map(int, colours[0])).hex()})"
     )
     sides = " and ".join(", ".join(unfilled).rsplit(", ", 1))
-    story = f"the border was not filled: it is {name} at the {sides}"
+    description = f"the border was not filled: it is {name} at the {sides}"
     measure = f"it varies by {max(spreads):.0f} levels of 255, and needs more than {FLAT_LEVELS}"
-    return Alteration("unfilled", story, measure, regions)
+    return Change("unfilled", description, measure, regions)

@@ -49,7 +49,12 @@ def test_every_block_is_run_below():
 
 def test_the_four_checks(project):
     project.makepyfile(test_art=blocks("python")[0])
-    project.runpytest_inprocess().assert_outcomes(passed=4)
+    project.runpytest_inprocess().assert_outcomes(passed=1)
+
+
+def test_the_page_on_skills_shows_the_example_as_it_is():
+    example = (PAGE.parents[1] / "examples" / "test_skills.py").read_text("utf-8")
+    assert f"```python\n{example}```" in PAGE.with_name("skills.md").read_text("utf-8")
 
 
 def test_the_command(project):

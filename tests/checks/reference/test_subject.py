@@ -72,9 +72,9 @@ def test_without_the_model_nothing_passes(tmp_path):
 def test_the_subject_is_what_the_borders_do_not_show():
     patches = np.tile(np.float32([1, 0]), (20, 20, 1))
     patches[4:10, 12:20] = [0, 1]  # It reaches one border, as a portrait does.
-    box = subject._find_subject(subject._salience(patches))
+    box = subject._find_subject(subject._saliency(patches))
     assert box == pytest.approx([0.6, 0.2, 1, 0.5], abs=0.051)
-    assert subject._find_subject(subject._salience(patches[12:])) == [0, 0, 1, 1]
+    assert subject._find_subject(subject._saliency(patches[12:])) == [0, 0, 1, 1]
 
 
 @pytest.mark.live

@@ -1,4 +1,4 @@
-"""An image laid over its reference, and whether it was zoomed, turned or shifted."""
+"""Aligning an image with its reference, and finding whether it was zoomed, turned or shifted."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,47 +12,48 @@ from .grids import Grid, resized, shrunk
 
 LONGEST_SIDE = 2048
 CELLS = 128
-"""Along the longer side. Averaging into cells removes grain, JPEG's ringing and a VAE's errors."""
+"""Cells on the longer side. Averaging into cells hides grain, JPEG ringing and VAE errors."""
 SMALLEST_CELL = 4
 SHAPE_TOLERANCE = 0.015
 LATENT_STRIDES = (8, 16)
 SHIFT_SHARE, SHIFT_PIXELS = 0.01, 4
-"""A shift within either of these is undone, and is no difference."""
+"""A shift within either of these limits is undone, and does not count as a difference."""
 MOST_ZOOM, MOST_DEGREES = 0.01, 0.5
 _CLEAR_PEAK = 0.2
 _FITTED_SIDES = (32, 64, 128, 256)
-_LEFT_BY_FRAMING = 0.7
-"""A framing is believed when undoing it leaves at most this share of the difference."""
-_LEAST_TRAVEL = 0.002
-"""Of the longer side: how far a zoom or a turn must have carried the picture's edges."""
+_MOST_RESIDUAL = 0.7
+"""A fitted motion is accepted if undoing it leaves at most this share of the difference."""
+_LEAST_DISPLACEMENT = 0.002
+"""A zoom or a turn must have moved the picture's edges by this share of its longer side."""
 
 Box = tuple[int, int, int, int]
 
 
-class OtherShape(Exception):
-    """The two cannot be laid over each other."""
+class ShapeMismatch(Exception):
+    """The aspect ratios differ too much for the two pictures to be aligned."""
 
 
 @dataclass(frozen=True)
-class Overlay:
+class AlignedPair:
+    """An image and its reference, at one size and with a small shift undone."""
+
     image: Image.Image
     reference: Image.Image
-    """As large as `image`."""
     box: Box
     """The part of the original reference that is compared."""
     size: tuple[int, int]
-    """Of the original image."""
+    """The size that the image had before it was aligned."""
     moved: tuple[int, int] = (0, 0)
-    """A shift too large to excuse, rightwards and downwards, in the pixels of `image`."""
+    """A shift that is past the limit, rightwards and downwards, in the pixels of `image`."""
 
     @classmethod
-    def of(cls, image: Image.Image, reference: Image.Image) -> "Overlay":
+    def of(cls, image: Image.Image, reference: Image.Image) -> "AlignedPair":
         boxes = _boxes(image.size, reference.size)
-        overlays = [overlay for box in boxes for overlay in _alignments(image, reference, box)]
-        if not overlays:
+        pairs = [pair for box in boxes for pair in _alignments(image, reference, box)]
+        if not pairs:
             shapes = (f"{picture.width}x{picture.height}" for picture in (image, reference))
-            raise OtherShape("the shape changed: its size is {}, not {}".format(*shapes))
-        return min(overlays, key=lambda overlay: float(np.abs(np.subtract(*overlay.cells)).mean()))
+            raise ShapeMismatch("the shape changed: its size is {}, not {}".format(*shapes))
+        return min(pairs, key=lambda pair: float(np.abs(np.subtract(*pair.cells)).mean()))
 
     @cached_property
     def grid(self) -> tuple[int, int]:
@@ -80,7 +81,7 @@ def _boxes(size: tuple[int, int], source: tuple[int, int]) -> list[Box]:
     return [whole] if abs(width * source[1] / (height * source[0]) - 1) <= SHAPE_TOLERANCE else []
 
 
-def _alignments(image: Image.Image, reference: Image.Image, box: Box) -> Iterator[Overlay]:
+def _alignments(image: Image.Image, reference: Image.Image, box: Box) -> Iterator[AlignedPair]:
     whole, reference = image.size, reference.crop(box)
     size = min(image.size, reference.size)
     scale = min(1.0, LONGEST_SIDE / max(size))
@@ -89,20 +90,19 @@ def _alignments(image: Image.Image, reference: Image.Image, box: Box) -> Iterato
     right, down, peak = _shift(image, reference)
     if max(abs(right), abs(down)) > max(SHIFT_PIXELS, SHIFT_SHARE * max(size)):
         clear = peak > _CLEAR_PEAK and _explains(image, reference, right, down)
-        yield Overlay(image, reference, box, whole, (right, down) if clear else (0, 0))
+        yield AlignedPair(image, reference, box, whole, (right, down) if clear else (0, 0))
         return
-    yield Overlay(
-        image, reference, box, whole
-    )  # On a blurred picture the shift may be a wrong guess.
+    # On a blurred picture the shift may be a wrong guess, so the pair is also tried without it.
+    yield AlignedPair(image, reference, box, whole)
     if right or down:
         # The strip that the shift uncovers has nothing to be compared with.
         back = reference.copy()
         back.paste(image, (-right, -down))
-        yield Overlay(back, reference, box, whole)
+        yield AlignedPair(back, reference, box, whole)
 
 
 def _explains(image: Image.Image, reference: Image.Image, right: int, down: int) -> bool:
-    """Whether undoing the shift removes most of the difference. A peak may be a stray one."""
+    """Whether undoing the shift removes most of the difference. If not, the peak was chance."""
     left, top = max(right, 0), max(down, 0)
     box = left, top, image.width + min(right, 0), image.height + min(down, 0)
     undone, as_it_is = (
@@ -113,7 +113,7 @@ def _explains(image: Image.Image, reference: Image.Image, right: int, down: int)
 
 
 def _shift(image: Image.Image, reference: Image.Image) -> tuple[int, int, float]:
-    """By phase correlation. The peak's height is 1 for a pure shift and near 0 for none."""
+    """The shift by phase correlation, and the peak's height, which is 1 for a pure shift."""
     # Without the taper the borders, which never move, would vote for no shift.
     taper = np.outer(np.hanning(image.height), np.hanning(image.width)).astype(np.float32)
     ours, theirs = (np.fft.rfft2(np.asarray(p.convert("L")) * taper) for p in (image, reference))
@@ -130,19 +130,19 @@ class Framing:
     """How the whole of an image has moved against its reference."""
 
     zoom: tuple[float, float]
-    """Across and down, as shares. Both are 0 for none, and less for a wider view."""
+    """The change of scale across and down. It is 0 for none, and negative for a wider view."""
     degrees: float
     """Clockwise."""
     shift: tuple[int, int]
-    """Of the centre, rightwards and downwards, in the original image's pixels."""
+    """How far the centre moved right and down, in the original image's pixels."""
 
 
-def reframing(overlay: Overlay, kept: NDArray[np.bool_]) -> Framing | None:
+def reframing(pair: AlignedPair, kept: NDArray[np.bool_]) -> Framing | None:
     """The affine map that best explains how the `kept` cells differ, if one does."""
-    size = np.array(overlay.image.size)
-    greys = [each.convert("L") for each in (overlay.image, overlay.reference)]
-    # It carries each place in the reference to the image, in longer sides from the centre.
-    motion = np.column_stack([np.zeros((2, 2)), np.divide(overlay.moved, size.max())])
+    size = np.array(pair.image.size)
+    greys = [each.convert("L") for each in (pair.image, pair.reference)]
+    # It maps the reference onto the image. The origin is the centre, and the longer side is 1.
+    motion = np.column_stack([np.zeros((2, 2)), np.divide(pair.moved, size.max())])
     fit = None
     for side in _FITTED_SIDES:  # Coarse to fine, since a step can follow only a pixel or so.
         columns, rows = (size * side / size.max()).round().astype(int).tolist()
@@ -151,18 +151,20 @@ def reframing(overlay: Overlay, kept: NDArray[np.bool_]) -> Framing | None:
             fit = _AffineFit(ours, theirs, kept)
             for _ in range(3):
                 motion = motion + fit.step(motion)
-            if side >= 128 and np.abs(motion).max() < _LEAST_TRAVEL:
+            if side >= 128 and np.abs(motion).max() < _LEAST_DISPLACEMENT:
                 return None  # The finest size costs more than all the others.
     if not fit or not fit.is_explained_by(motion):
         return None
-    right, down = (motion[:, 2] * max(overlay.size)).round().astype(int).tolist()
+    right, down = (motion[:, 2] * max(pair.size)).round().astype(int).tolist()
     # Where all detail lies in one spot, a zoom would be a guess about the rest.
-    (wider, a), (b, taller) = (motion[:, :2] * (fit.travel(motion) > _LEAST_TRAVEL)).tolist()
+    (wider, a), (b, taller) = (
+        motion[:, :2] * (fit.displacement(motion) > _LEAST_DISPLACEMENT)
+    ).tolist()
     return Framing((wider, taller), float(np.degrees((b - a) / 2)), (right, down))
 
 
 class _AffineFit:
-    """Lucas and Kanade's method at one size, blind to exposure and to a part that is new."""
+    """Lucas-Kanade alignment at one size, robust to exposure and to a changed region."""
 
     def __init__(self, ours: Grid, theirs: Grid, kept: NDArray[np.bool_]) -> None:
         self._ours, self._theirs = Image.fromarray(ours), theirs.ravel()
@@ -192,9 +194,9 @@ class _AffineFit:
         if valid.sum() <= self._kept.sum() / 2:
             return False
         left, total = (np.abs(each - each[valid].mean())[valid].mean() for each in (after, before))
-        return bool(left < _LEFT_BY_FRAMING * total)
+        return bool(left < _MOST_RESIDUAL * total)
 
-    def travel(self, motion: NDArray[np.float64]) -> float:
+    def displacement(self, motion: NDArray[np.float64]) -> float:
         """How far the edges have moved against each other, as a share of the longer side."""
         moves, shares = motion @ self._places, self._detail / max(self._detail.sum(), 1)
         moves -= (moves * shares).sum(axis=1, keepdims=True)
