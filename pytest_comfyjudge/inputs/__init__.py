@@ -1,1 +1,1 @@
-"""Files, arrays and metadata in; pixels and prompts out."""
+"""Reading files, arrays and pipelines' results as frames, with the text stored in them."""

@@ -1,4 +1,4 @@
-"""What goes wrong with an input: its cause in one short line, and a library's warnings."""
+"""Errors about an input, short texts for them, and control of libraries' warnings."""
 
 import threading
 import warnings
@@ -8,7 +8,7 @@ from contextvars import ContextVar
 
 
 class Unusable(Exception):
-    """The cause alone. Whoever knows the input's name turns it into an InputError."""
+    """Why an input cannot be read. `Source` adds its name and raises an InputError."""
 
 
 class Truncated(Unusable):

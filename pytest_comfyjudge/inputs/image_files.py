@@ -46,7 +46,7 @@ class _Gif(GifImageFile):
 
 class _Tiff(TiffImageFile):
     def getexif(self) -> Image.Exif:
-        """Only what turns the picture upright, so that damage in the rest does not cost it."""
+        """Only what turns the picture upright, so that other damaged tags do no harm."""
         exif = Image.Exif()
         exif[ExifTags.Base.Orientation] = self.tag_v2.get(ExifTags.Base.Orientation, 1)
         return exif
@@ -61,7 +61,7 @@ _FORMATS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
     rb"GIF8[79]a": _Gif,
     rb"BM.{12}[\x0c-\x7c]\0\0\0": BmpImageFile,
 }
-_LOOKALIKES = {
+_UNSUPPORTED = {
     rb"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
     rb"....ftyp(hei|hev|mif1|msf1)": f"HEIC; save it as {_SUPPORTED}",
     rb"RIFF....AVI |FLV\x01|OggS|\x30\x26\xb2\x75|\0\0\x01\xba": (
@@ -131,7 +131,13 @@ def frame_numbers(image: Image.Image) -> range:
     return numbers
 
 
+def count_frames(stream: IO[bytes]) -> int:
+    """The number of frames, without decoding them."""
+    return len(frame_numbers(open_image(stream)))
+
+
 def read_frames(stream: IO[bytes]) -> Iterator[Frame]:
+    """Decodes one frame at a time."""
     image = open_image(stream)
     numbers = frame_numbers(image)
     for number in numbers:
@@ -139,7 +145,7 @@ def read_frames(stream: IO[bytes]) -> Iterator[Frame]:
             image.seek(number)
             check_size(*image.size)
             image.load()
-        # The next frame is drawn over this one, so only the last can give its memory away.
+        # The next frame is drawn over this one, so only the last can be used without a copy.
         yield to_frame(image, take=number == numbers[-1])
 
 
@@ -149,7 +155,7 @@ def _opener(head: bytes) -> Callable[[IO[bytes]], ImageFile.ImageFile]:
     for pattern, opener in _FORMATS.items():
         if re.match(pattern, head, re.DOTALL):
             return opener
-    for pattern, kind in _LOOKALIKES.items():
+    for pattern, kind in _UNSUPPORTED.items():
         if re.match(pattern, head, re.DOTALL):
             raise Unusable(f"not an image that can be read: it is {kind}")
     raise Unusable(f"not an image: expected {_SUPPORTED}")

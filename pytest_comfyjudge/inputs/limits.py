@@ -1,4 +1,4 @@
-"""What is accepted, by size and by name. Asking imports no Pillow.
+"""The limits on inputs, and the suffixes of pictures and clips. This does not import Pillow.
 
 Anything larger is refused before it is decoded.
 """

@@ -46,7 +46,7 @@ def file_metadata(stream: IO[bytes]) -> Metadata:
         texts |= _exif_texts(exif_tags(png.exif(stream), _TAGS))
         stored = png.texts(stream, (*KEYS, _PNG_XMP))
         texts |= {"xmp" if key == _PNG_XMP else key: _decode(text) for key, text in stored.items()}
-    # Damaged pixels are reported when they are read, and must not cost the texts.
+    # Damaged pixels are reported when they are read, and the texts are still returned.
     with suppress(Unusable), decoding(), no_warnings():
         if _lacks_settings(image, texts) and _may_hide_text(image, stream):
             texts |= _hidden(image)

@@ -1,4 +1,4 @@
-"""The caller's PIL image: its pixels as edited, and its other frames from its file."""
+"""Reading the caller's PIL image, with any edits, and without changing it."""
 
 import io
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from .image_files import frame_numbers
 from .limits import check_size
 from .metadata import Metadata, image_metadata
 from .pixels import Frame, to_frame
-from .source import CALLERS_OBJECTS, PathSource, Source, StreamSource, file_name
+from .source import CALLER_LOCK, PathSource, Source, StreamSource, file_name
 
 _REOPENED = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "GIF", "BMP")
 _BORROWED_PIXELS = 2**25
@@ -24,13 +24,13 @@ def pillow_source(image: Image.Image) -> Source:
         return _InMemory(image)
     if not _is_loaded(image) and image.palette is not None and image.palette.rawmode is None:
         # A new palette is the one edit that Pillow makes without loading the pixels.
-        with CALLERS_OBJECTS, suppress(OSError, ValueError, AssertionError):
+        with CALLER_LOCK, suppress(OSError, ValueError, AssertionError):
             image.load()
     untouched = not _is_loaded(image) and not getattr(image, "decoderconfig", ())
     if untouched and isinstance(image.fp, io.IOBase) and not image.fp.closed:
         return StreamSource(image.fp, image)
     name = file_name(image.filename)
-    if (untouched or _may_move(image)) and name and Path(name).is_file():
+    if (untouched or _may_be_animated(image)) and name and Path(name).is_file():
         file = PathSource(name, image)
         return _Reopened(image, file) if _is_loaded(image) else file
     return _InMemory(image)
@@ -49,7 +49,7 @@ class _InMemory(Source):
 
     def _count(self) -> int:
         check_size(*self._pixels.size)
-        with _borrowed(self._pixels):
+        with _restoring(self._pixels):
             return len(frame_numbers(self._pixels))
 
     def _frames(self) -> Iterator[Frame]:
@@ -60,13 +60,13 @@ class _InMemory(Source):
         # Several at a time, since going back to the caller's frame decodes from the start.
         step = 1 + _BORROWED_PIXELS // (image.width * image.height)
         for start in range(0, len(numbers), step):
-            with _borrowed(image) as edited:
+            with _restoring(image) as edited:
                 run = numbers[start : start + step]
                 frames = [edited.get(number) or _at(image, number).copy() for number in run]
             yield from map(to_frame, frames)
 
     def _loaded(self) -> Image.Image:
-        with CALLERS_OBJECTS, no_warnings():
+        with CALLER_LOCK, no_warnings():
             try:
                 self._pixels.load()
             except (AssertionError, ValueError):
@@ -76,8 +76,8 @@ class _InMemory(Source):
         return self._pixels
 
     def _metadata(self) -> Metadata:
-        with _borrowed(image := self._image):
-            if _may_move(image) and image.format == "PNG":
+        with _restoring(image := self._image):
+            if _may_be_animated(image) and image.format == "PNG":
                 # ComfyUI puts its graph after the last frame.
                 _at(image, frame_numbers(image)[-1]).load()
             return image_metadata(image, loaded=_is_loaded(image))
@@ -110,11 +110,11 @@ class _Reopened(_InMemory):
 
 
 @contextmanager
-def _borrowed(image: Image.Image) -> Iterator[dict[int, Image.Image]]:
-    """Puts the image back afterwards on its frame, with its edits. Gives that frame by number."""
-    with CALLERS_OBJECTS, no_warnings():
+def _restoring(image: Image.Image) -> Iterator[dict[int, Image.Image]]:
+    """Restores the image's current frame and its edits on exit. Yields that frame by its number."""
+    with CALLER_LOCK, no_warnings():
         position, info = image.tell(), image.info.copy()
-        edited = {position: image.copy()} if _may_move(image) and _is_loaded(image) else {}
+        edited = {position: image.copy()} if _may_be_animated(image) and _is_loaded(image) else {}
         try:
             yield edited
         finally:
@@ -132,7 +132,7 @@ def _at(image: Image.Image, number: int) -> Image.Image:
     return image
 
 
-def _may_move(image: Image.Image) -> bool:
+def _may_be_animated(image: Image.Image) -> bool:
     # Asked whether it is animated, a GIF seeks to find out, which wipes any edits.
     return bool(vars(image).get("is_animated", image.format == "GIF"))
 

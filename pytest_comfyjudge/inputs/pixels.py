@@ -1,4 +1,4 @@
-"""The one form that every input is brought to, from a Pillow image in any mode or from numbers."""
+"""Converting Pillow images in any mode, and arrays of any type, to 8-bit sRGB frames."""
 
 import io
 from collections.abc import Callable, Collection
@@ -32,7 +32,7 @@ _RARE_SHARE = 0.02
 
 @dataclass(frozen=True)
 class Frame:
-    """One picture, with the facts that turning it into plain pixels would erase."""
+    """One picture, with what is lost in converting it to 8-bit RGB."""
 
     image: Image.Image
     """8-bit sRGB, upright, on a plain background, without metadata. Never the caller's object."""
@@ -115,7 +115,7 @@ def _in_srgb(image: Image.Image, profile: object) -> Image.Image:
 
 @lru_cache(maxsize=8)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None where the pixels are best left alone."""
+    """The conversion to sRGB, or None if the profile is unusable or is sRGB already."""
     try:
         transform = ImageCms.buildTransform(
             ImageCms.ImageCmsProfile(io.BytesIO(profile)),
@@ -189,7 +189,7 @@ def exif_tags(data: object, wanted: Collection[int]) -> dict[int, object]:
     """From the main and the Exif directory, as far as they are whole."""
     tags: dict[int, object] = {}
     if isinstance(data, bytes) and data:
-        # Pillow has no one exception for damage, and no damage here may cost the picture.
+        # Pillow has no one exception for damage, and damaged tags must not fail the picture.
         with suppress(Exception), no_warnings():
             exif = Image.Exif()
             exif.load(data)

@@ -14,22 +14,26 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ..core.errors import InputError
-from . import arrays, float_files, video_files
+from . import arrays, float_files, image_files, video_files
 from .errors import Unusable, file_label
-from .image_files import decoding, frame_numbers, open_image, read_frames
+from .image_files import decoding
 from .limits import check_size, check_video_frames
 from .metadata import Metadata, file_metadata
 from .pixels import Frame
 from .streams import contents, open_path
-from .video_files import container_of
 
-# A list may hold the same file object or Pillow image twice, and each has just one position.
-CALLERS_OBJECTS = threading.RLock()
+# Guards the caller's file objects and Pillow images: a list may hold the same one twice, and two
+# threads must not move its position at once.
+CALLER_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
 class Rendered:
-    """A file that a generator made, held in memory. It is taken wherever an image is."""
+    """A file that a generator made, held in memory. It is accepted wherever an image is.
+
+    Example:
+        assert_good_image(Rendered(png_bytes, "fox.png", "a fox", {"seed": 7}))
+    """
 
     data: bytes = field(repr=False)
     name: str
@@ -49,8 +53,15 @@ class Rendered:
 class Video:
     """Frames that are judged as one clip instead of as a batch.
 
-    `frames` is a list of images, an array or a tensor. With `fps`, a failure gives the frame's
-    time beside its number.
+    Args:
+        frames: A list of images, an array or a tensor, with the frames along the first axis.
+        fps: Frames per second. With it, a failure gives a frame's time beside its number.
+
+    Raises:
+        InputError: If `fps` is not a number above 0.
+
+    Example:
+        assert_good_image(Video(frames, fps=16), "a fox runs through snow")
     """
 
     frames: object = field(repr=False)
@@ -107,13 +118,13 @@ class Source(ABC):
             return self._metadata()
 
     def pin(self) -> None:
-        """Keep today's pixels, since whoever made them is about to make more."""
-        # Whatever is wrong with the input shows again when it is read.
+        """Copy its pixels now, since the generator that made them may reuse its buffer."""
+        # Any error is raised again when the input is read.
         with suppress(InputError), self._as_input_error():
             self._pin()
 
     def _pin(self) -> None:  # noqa: B027
-        """Nothing to do for what cannot change."""
+        """An immutable source has nothing to copy."""
 
     @abstractmethod
     def _count(self) -> int: ...
@@ -147,7 +158,7 @@ class Source(ABC):
 
 
 class Refused(Source):
-    """Holds the place of a list's unusable item, so that the others are still judged."""
+    """Stands for an unusable item of a list, so that the others are still judged."""
 
     def __init__(self, original: object, kind: str, reason: str) -> None:
         super().__init__(original, kind)
@@ -186,7 +197,7 @@ class _Encoded(Source):
 
     @abstractmethod
     def _open(self) -> IO[bytes]:
-        """A stream that nobody else reads."""
+        """A new stream, with a position of its own."""
 
     def checksum(self) -> str:
         with self._as_input_error(), self._open() as stream:
@@ -194,28 +205,23 @@ class _Encoded(Source):
 
     def _count(self) -> int:
         with self._open() as stream:
-            if container := container_of(stream):
-                return video_files.count_frames(stream, container)
-            if float_files.format_of(stream):
-                return float_files.count_frames(stream)
-            return len(frame_numbers(open_image(stream)))
+            return int(_reader(stream).count_frames(stream))
 
     def _frames(self) -> Iterator[Frame]:
         with self._open() as stream:
-            if container := container_of(stream):
-                yield from video_files.read_frames(stream, container)
-            elif float_files.format_of(stream):
-                yield from float_files.read_frames(stream)
-            else:
-                yield from read_frames(stream)
+            yield from _reader(stream).read_frames(stream)
 
     def _metadata(self) -> Metadata:
         with self._open() as stream:
-            if container := container_of(stream):
-                return video_files.video_metadata(stream, container)
-            if float_files.format_of(stream):
-                return float_files.file_metadata(stream)
-            return file_metadata(stream)
+            reader = _reader(stream)
+            return file_metadata(stream) if reader is image_files else reader.file_metadata(stream)
+
+
+def _reader(stream: IO[bytes]) -> Any:
+    """The module that reads this file. Its content decides, and not its name."""
+    if video_files.container_of(stream):
+        return video_files
+    return float_files if float_files.format_of(stream) else image_files
 
 
 class PathSource(_Encoded):
@@ -290,7 +296,7 @@ class StreamSource(_Encoded):
 
     def _open(self) -> IO[bytes]:
         # Kept, because a pipe or an HTTP response can be read only once.
-        with CALLERS_OBJECTS:
+        with CALLER_LOCK:
             if self._data is None:
                 self._data = contents(self._file)
         return io.BytesIO(self._data)

@@ -31,7 +31,10 @@ _ACCEPTED = "pass a path, bytes, a file object, a PIL image, an array, a tensor 
 
 
 def split(images: object) -> list[Source]:
-    """One Source per still, animation or video. Opens no file and converts no pixels."""
+    """One Source per still, animation or video. Opens no file and converts no pixels.
+
+    Raises InputError if nothing is usable. One unusable item among others raises when it is read.
+    """
     sources = _flatten(images, ())
     if all(isinstance(source, Refused) for source in sources):
         sources[0].frame_count()

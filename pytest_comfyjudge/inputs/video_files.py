@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # FFmpeg's own decoders drop the alpha of these, which would show the colours hidden under it.
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
-# They also decode a block that was never written, with no error. Their own data has no such run.
+# VP8 and VP9 decode a block of zeros without an error, though real data never holds so many.
 _HOLE = bytes(512)
 # By the turning part of the display matrix. `frame.rotation` takes a mirror for half a turn.
 _UPRIGHT: dict[tuple[int, ...], Image.Transpose] = {
@@ -58,9 +58,9 @@ def container_of(stream: IO[bytes]) -> str | None:
     return MP4 if re.match(_MP4_START, head, re.DOTALL) and not is_still else None
 
 
-def count_frames(stream: IO[bytes], container: str) -> int:
+def count_frames(stream: IO[bytes]) -> int:
     """From the packets, as WebM and fragmented MP4 state no count. Nothing is decoded."""
-    with _opened(stream, container) as (file, video):
+    with _opened(stream) as (file, video):
         count = 0
         for packet in file.demux(video):
             count += _is_shown(packet, video)
@@ -70,8 +70,8 @@ def count_frames(stream: IO[bytes], container: str) -> int:
     return count
 
 
-def read_frames(stream: IO[bytes], container: str) -> Iterator[Frame]:
-    with _opened(stream, container) as (file, video):
+def read_frames(stream: IO[bytes]) -> Iterator[Frame]:
+    with _opened(stream) as (file, video):
         decoder = _decoder(video)
         expected = count = start = 0
         for packet in file.demux(video):
@@ -92,23 +92,24 @@ def read_frames(stream: IO[bytes], container: str) -> Iterator[Frame]:
         raise Unusable(f"the file is damaged: its {expected} frames decode to {count}")
 
 
-def video_metadata(stream: IO[bytes], container: str) -> Metadata:
-    with _opened(stream, container) as (file, video):
+def file_metadata(stream: IO[bytes]) -> Metadata:
+    """The container's tags, where ComfyUI stores its graph."""
+    with _opened(stream) as (file, video):
         # Matroska's keys come in upper case.
         texts = {key.lower(): text for key, text in file.metadata.items()}
         size = video.codec_context.width, video.codec_context.height
-        return Metadata(texts, "MP4" if container == MP4 else "WEBM", size, True)
+        return Metadata(texts, "MP4" if "mp4" in file.format.name else "WEBM", size, True)
 
 
 @contextmanager
-def _opened(stream: IO[bytes], container: str) -> Iterator[tuple["InputContainer", "VideoStream"]]:
+def _opened(stream: IO[bytes]) -> Iterator[tuple["InputContainer", "VideoStream"]]:
     try:
         import av
     except ImportError as error:
         raise Unusable(
             f"reading a video needs PyAV ({cause(error)}); pip install 'pytest-comfyjudge[video]'"
         ) from None
-    _check_whole(stream, container)
+    _check_whole(stream, container := container_of(stream))
     try:
         # Left to guess the format, FFmpeg would follow a playlist to other files.
         with av.open(stream, "r", format=container, metadata_errors="replace") as file:
@@ -127,7 +128,7 @@ def _opened(stream: IO[bytes], container: str) -> Iterator[tuple["InputContainer
 
 
 def _is_shown(packet: "Packet[Any]", video: "VideoStream") -> bool:
-    """Not so for frames that an editor trimmed off, nor for those that VP8 only refers to."""
+    """False for a frame that an editor trimmed off, and for VP8's hidden reference frames."""
     codec = video.codec_context.name
     data = bytes(packet) if codec in ("vp8", "vp9") and packet.size else b""
     if packet.is_corrupt or _HOLE in data.rstrip(b"\0"):
@@ -148,7 +149,7 @@ def _decoder(video: "VideoStream") -> "VideoCodecContext":
 
 
 class _Converter:
-    """One video's frames to ours, which can easily cost more than decoding them does."""
+    """Turns PyAV's frames into Frames. Done naively, that costs more than decoding them."""
 
     def __init__(self, first: "VideoFrame") -> None:
         from av.video.reformatter import VideoReformatter
@@ -187,7 +188,7 @@ def _turn(picture: "VideoFrame") -> Image.Transpose | None:
     return _UPRIGHT.get(tuple(round(value / (max(abs(a), abs(b)) or 1)) for value in (a, b, c, d)))
 
 
-def _check_whole(stream: IO[bytes], container: str) -> None:
+def _check_whole(stream: IO[bytes], container: str | None) -> None:
     """FFmpeg decodes what there is of a cut file, and reports no error.
 
     Both containers state the size of each of their parts, which shows a cut even in a file that

@@ -8,12 +8,12 @@ import numpy as np
 from ...core.findings import Finding
 from ...inputs.pixels import Frame
 from .clip_changes import find_cut, find_overlay, miniature
-from .motion import REACH, Flicker, Stillness, Surges
+from .motion import FreezeDetector, Summary, longer_flashes, single_flash, strobe
 from .views import Levels, Views
 
 
 class Clip:
-    """Is shown every frame in order, and keeps only tiny copies of them.
+    """Takes every frame in order, and keeps only tiny copies of them.
 
     Where `allow` permits an empty frame, as for a fade to black, a lone one in mid-clip is still
     flicker.
@@ -24,9 +24,9 @@ class Clip:
         self._times: list[float | None] = []
         self._durations: list[float | None] = []
         self._no_flicker: set[int] = set()
-        self._flashes: dict[int, str] = {}
+        self._summaries: list[Summary] = []
         self._miniatures: list[Levels] = []
-        self._flicker, self._surges, self._stillness = Flicker(), Surges(), Stillness()
+        self._freezes = FreezeDetector()
 
     def look(self, frame: Frame, views: Views, empty: Finding | None) -> None:
         """Take the next frame. `empty` is its finding, if it holds no picture."""
@@ -36,14 +36,12 @@ class Clip:
         enclosed = 0 < index < self._frame_count - 1
         if empty and (empty.name not in self._allow or not enclosed):
             self._no_flicker.add(index)
-        self._stillness.look(views, index, bool(empty))
-        self._surges.look(views)
+        self._freezes.look(views, index, bool(empty))
+        self._summaries.append(Summary(views.layout, views.tones))
         self._miniatures.append(miniature(views))
-        if flash := self._flicker.look(views):
-            self._flashes[index - REACH] = flash
 
     def findings(self) -> list[Finding]:
-        """What only the run of frames shows."""
+        """The findings that need more than one frame: flicker, a freeze, an overlay, a cut."""
         return [each for each in (self._flickering(), self._frozen(), *self._changes()) if each]
 
     def message(self, phrase: str, frames: Collection[int]) -> str:
@@ -52,20 +50,19 @@ class Clip:
         return f"{self._place(min(frames))} {phrase}" + more * (len(frames) > 1)
 
     def _flickering(self) -> Finding | None:
-        last = len(self._times) - 1
-        lone = self._flashes | {last - after: flash for after, flash in self._flicker.pending()}
         flashes: dict[int, str] = {}
-        for index, flash in lone.items():
-            # A sound frame is just as much out of line between flashes, or beside empty frames.
+        for index in range(len(self._summaries)):
+            # A sound frame also stands out when it lies between flashes, or beside empty frames.
             beside = (index - 1, index) if index else (0, 1)
-            if index - 1 not in flashes and self._no_flicker.isdisjoint(beside):
+            eligible = index - 1 not in flashes and self._no_flicker.isdisjoint(beside)
+            if eligible and (flash := single_flash(self._summaries, index)):
                 flashes[index] = flash
-        for run, flash in self._surges.flashes():
+        for run, flash in longer_flashes(self._summaries):
             around = range(run.start - 1, run.stop + 1)
             if self._no_flicker.isdisjoint(around) and flashes.keys().isdisjoint(around):
                 flashes |= dict.fromkeys(run, flash)
         if not flashes:
-            flashes = dict.fromkeys(self._surges.pulses() or (), "pulses brighter and darker")
+            flashes = dict.fromkeys(strobe(self._summaries) or (), "pulses brighter and darker")
         if not flashes:
             return None
         first = min(flashes)
@@ -73,7 +70,7 @@ class Clip:
 
     def _frozen(self) -> Finding | None:
         lengths = self._lengths()
-        if not (frames := self._stillness.frozen(lengths)):
+        if not (frames := self._freezes.frozen(lengths)):
             return None
         if len(frames) == len(lengths):
             kind = "animation" if self._times[0] is None else "video"
@@ -96,7 +93,7 @@ class Clip:
             yield Finding("cut", f"{self._place(cut)} cuts to another subject", cut)
 
     def _lengths(self) -> list[int]:
-        """For how many ordinary frames' time each is shown, as an encoder may merge repeats."""
+        """How long each frame is shown, in ordinary frames. An encoder may merge repeats."""
         seconds = self._durations
         if times := [time for time in self._times if time is not None]:
             gaps = [later - time for time, later in pairwise(times)]
