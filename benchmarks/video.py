@@ -147,7 +147,7 @@ def _hash(name: str) -> bytes:
 
 
 def held_out(path: Path) -> bool:
-    """Whether its template is in the half on which the limits of cut and overlay were not chosen."""
+    """Whether its template is in the half that no limit of cut or overlay was chosen on."""
     return _hash(path.stem.rsplit("-", 1)[0])[0] % 2 == 0
 
 

@@ -141,7 +141,8 @@ def _to_srgb(linear: NDArray[Any], chromaticities: tuple[float, ...] | None) -> 
     with np.errstate(all="ignore"):
         if chromaticities and not np.allclose(chromaticities, _REC_709, atol=1e-3):
             linear = linear @ np.linalg.solve(_to_xyz(_REC_709), _to_xyz(chromaticities)).T
-        return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+        curved = 1.055 * linear ** (1 / 2.4) - 0.055
+        return np.asarray(np.where(linear <= 0.0031308, 12.92 * linear, curved))
 
 
 def _to_xyz(chromaticities: tuple[float, ...]) -> NDArray[Any]:
