@@ -4,6 +4,7 @@ import contextlib
 import os
 import tempfile
 import uuid
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -185,16 +186,16 @@ def _begin_reports(config: pytest.Config, settings: Settings) -> None:
 
 
 def _ini_value(config: pytest.Config, name: str) -> object:
+    """A key as it was written. pytest's strict types would refuse "90%" and [1024, 768]."""
     key = ini_key(name)
-    try:
-        return config.getini(key)
-    except (TypeError, ValueError, pytest.UsageError):
-        # Native TOML is strictly typed, yet people write "screen" for ["screen"], and "90%".
+    with warnings.catch_warnings(action="ignore"):
+        with contextlib.suppress(TypeError, ValueError, pytest.UsageError):
+            return config.getini(key)
         config._parser.addini(key, OPTIONS[name].help, "string", default=None)
-    try:
-        return config.getini(key)
-    except (TypeError, pytest.UsageError):
-        return config._inicfg[key].value  # Such as a list of numbers, which its kind may take.
+        try:
+            return config.getini(key)
+        except (TypeError, pytest.UsageError):
+            return config._inicfg[key].value
 
 
 def _read_baseline(settings: Settings) -> baseline.Entries:
