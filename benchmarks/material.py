@@ -1,46 +1,43 @@
-"""The panels, images and prompts that the benchmarks run on."""
+"""The pictures that the benchmarks judge: those of ComfyUI's templates, with their prompts."""
 
-import functools
+import csv
 import itertools
-from importlib.resources import files
 from pathlib import Path
 
 from PIL import Image
 
-CLIP, LOCAL = ("aesthetic", "clip"), ("quality", "match")
-PANELS = {
-    "clip": ({"panel": "aesthetic,clip"}, CLIP),
-    "local": ({"panel": "local"}, LOCAL),
-    "default": ({"skip_llm": True}, CLIP + LOCAL),
-}
-"""The settings of each, and the judges that must vote."""
-SUBJECTS = ("a lion", "a red fox", "an old fisherman", "a white horse", "a robot")
-PLACES = ("on rocks", "in a forest", "beside a lake", "in a busy street", "on a wooden bridge")
-PROMPTS = [
-    f"{subject} standing {place} at sunset, highly detailed"
-    for place, subject in itertools.product(PLACES, SUBJECTS)
-]
+PROMPT_WORDS = 20
 
 
-def prompt(path: Path) -> str:
-    return PROMPTS[int(path.stem) % len(PROMPTS)]
+def examples() -> list[tuple[Path, str]]:
+    """Each with the start of its prompt, since stock CLIP would ignore the rest of a long one."""
+    from accuracy.samples import templates
+
+    plain = [each for each in templates() if each.prompt[0].isalpha() and each.prompt.isascii()]
+    return [(each.image, " ".join(each.prompt.split()[:PROMPT_WORDS])) for each in plain]
 
 
-def images(work: Path, count: int, side: int = 1024) -> Path:
-    """A folder of distinct PNGs: the pictures of ComfyUI's workflow templates, resized."""
-    folder = work / f"images-{count}x{side}"
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, still in zip(range(count), itertools.cycle(_stills())):
-        path = folder / f"{number:04}.png"
-        if not path.exists():
+def folder(work: Path, count: int, side: int = 1024, start: int = 0, variant: int = 0) -> Path:
+    """A folder of distinct PNGs, with their prompts in metadata.csv.
+
+    Another `variant` has the same names and prompts, and other pixels.
+    """
+    path = work / f"{count}x{side}-from-{start}-{variant}"
+    if not path.exists():
+        path.mkdir()
+        rows = [("file_name", "prompt")]
+        chosen = itertools.islice(itertools.cycle(examples()), start, start + count)
+        for number, (still, prompt) in enumerate(chosen):
             image = Image.open(still).convert("RGB").resize((side, side))
-            image.putpixel((0, 0), (*divmod(number, 256), 0))
-            image.save(path, compress_level=1)
-    return folder
+            image.putpixel((0, 0), (*divmod(number, 256), variant))
+            image.save(path / f"{number:04}.png", compress_level=1)
+            rows.append((f"{number:04}.png", prompt))
+        with (path / "metadata.csv").open("w", newline="") as file:
+            csv.writer(file).writerows(rows)
+    return path
 
 
-@functools.cache
-def _stills() -> list[Path]:
-    folder = Path(str(files("comfyui_workflow_templates_media_image"))) / "templates"
-    paths = sorted(folder.glob("image_*-1.webp"))
-    return [path for path in paths if not Image.open(path).is_animated]
+def read(folder: str | Path) -> list[tuple[Path, str]]:
+    """The files and prompts of a `folder`."""
+    with Path(folder, "metadata.csv").open(newline="") as file:
+        return [(Path(folder, row["file_name"]), row["prompt"]) for row in csv.DictReader(file)]

@@ -1,4 +1,4 @@
-"""Runs whole processes as a user would, and measures their time and memory."""
+"""Runs whole processes as a user would, and measures their CPU time and memory."""
 
 import contextlib
 import json
@@ -6,121 +6,121 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import psutil
-
-from . import material
+from scipy import stats
 
 ROOT = Path(__file__).resolve().parent.parent
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-SUITE = """\
-from pathlib import Path
-import pytest
-from benchmarks.material import prompt
-{imports}
-
-@pytest.mark.parametrize("path", sorted(Path({folder!r}).iterdir()), ids=lambda path: path.stem)
-def test_image(path, {fixture}):
-    {body}
-"""
-OURS = {
-    "imports": "from pytest_comfyjudge import assert_good_image",
-    "fixture": "",
-    # A judge that failed would be quick, and so would flatter us.
-    "body": "votes = list(assert_good_image(path, prompt(path)).votes.values())\n"
-    "    assert 'failed' not in votes and {'good', 'bad'} & set(votes)",
+ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+    "COMFYJUDGE_DEVICE": "cpu",
 }
-PEER = {"imports": "", "fixture": "stock_judge", "body": "assert stock_judge(path, prompt(path))"}
+AVX2 = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
 
 
 @dataclass(frozen=True)
 class Run:
-    seconds: float
-    gigabytes: float
+    cpu: float
+    """Seconds, with those of its children."""
+    clock: float
+    peak: float
+    """The most resident memory of any one process, in GB, mapped files included."""
+    total: float
+    """The most memory of all its processes together, in GB, if that was asked for."""
     output: str
+
+    @property
+    def json(self):
+        return json.loads(self.output.splitlines()[-1])
 
 
 @dataclass(frozen=True)
 class Bench:
     work: Path
     variables: dict[str, str]
-    """Where the models are."""
+    released: Path | None
+    """A checkout to compare with."""
     images: int
-    """How many a probe times."""
-    probed: dict = field(default_factory=dict)
+    """How many a process judges after its first."""
+    repeats: int
 
-    def python(self, *arguments, memory=False, exits=(0,), **variables) -> Run:
+    def under(self, **variables) -> "Bench":
+        return replace(self, variables=self.variables | variables)
+
+    def python(self, *arguments, total=False, exits=(0,)) -> Run:
         environment = {k: v for k, v in os.environ.items() if not k.startswith("COMFYJUDGE_")}
-        environment |= {"PYTHONPATH": str(ROOT), **self.variables, **variables}
-        command = [sys.executable, *map(str, arguments)]
+        paths = [self.variables.get("BENCH_CHECKOUT", str(ROOT)), os.environ.get("PYTHONPATH")]
+        environment |= {"PYTHONPATH": os.pathsep.join(filter(None, paths)), **self.variables}
+        command, totals = [sys.executable, *map(str, arguments)], [0]
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            start, most = time.perf_counter(), 0
-            process = psutil.Popen(
+            start = time.perf_counter()
+            process = subprocess.Popen(
                 command, cwd=self.work, env=environment, stdout=output, stderr=errors
             )
-            while memory and process.poll() is None:
-                most = max(most, _memory(process))
-                with contextlib.suppress(psutil.TimeoutExpired):
-                    process.wait(0.25)
-            code, seconds = process.wait(), time.perf_counter() - start
+            if total:
+                threading.Thread(target=_watch, args=(process.pid, totals), daemon=True).start()
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode, clock = os.waitstatus_to_exitcode(status), time.perf_counter()
             output.seek(0), errors.seek(0)
             text = output.read().decode(errors="replace")
-            if code not in exits:
+            if process.returncode not in exits:
                 print(text[-3000:], errors.read().decode(errors="replace")[-3000:], file=sys.stderr)
-                raise subprocess.CalledProcessError(code, command)
-        return Run(seconds, most / 1e9, text)
+                raise subprocess.CalledProcessError(process.returncode, command)
+        peak = usage.ru_maxrss / 1e9 * (1 if sys.platform == "darwin" else 1024)
+        return Run(usage.ru_utime + usage.ru_stime, clock - start, peak, max(totals) / 1e9, text)
 
-    def probe(self, side, panel):
-        """On one thread of the CPU. It runs once, whichever scenarios need it."""
-        if (side, panel) not in self.probed:
-            command = ("-m", "benchmarks.probes", side, panel)
-            folder = material.images(self.work, self.images + 1)
-            cpu = {"CUDA_VISIBLE_DEVICES": "", "COMFYJUDGE_DEVICE": "cpu", **ONE_THREAD}
-            output = self.python(*command, folder, **cpu).output
-            self.probed[side, panel] = json.loads(output.splitlines()[-1])
-        return self.probed[side, panel]
-
-    def ours(self, panel, count, *options, cache=None, **keywords) -> Run:
-        storage = f"--judge-cache-dir={cache}" if cache else "--judge-no-cache"
-        options = ("--judge-report-only", storage, *options)
-        return self._pytest(OURS, count, options, keywords | _variables(panel))
-
-    def peer(self, panel, count, *options, **keywords) -> Run:
-        options = ("-p", "no:pytest_comfyjudge.plugin", "-p", "benchmarks.stock", *options)
-        return self._pytest(PEER, count, options, keywords | {"BENCH_PANEL": panel})
-
-    def check(self, panel, folder, **keywords) -> Run:
-        """A sweep by the command line. Exit 1 is a bad verdict, since the prompt is unrelated."""
-        options = ("--prompt", material.PROMPTS[0], "--no-cache")
-        options += ("--require", ",".join(material.PANELS[panel][1]))
-        command = ("-m", "pytest_comfyjudge", "check", folder, *options)
-        return self.python(*command, exits=(0, 1), **keywords, **_variables(panel))
-
-    def loop(self, panel, folder) -> Run:
-        """The peer's sweep."""
-        return self.python("-m", "benchmarks.stock", folder, material.PROMPTS[0], BENCH_PANEL=panel)
-
-    def _pytest(self, suite, count, options, keywords) -> Run:
-        folder = str(material.images(self.work, count))
-        (self.work / "pytest.ini").write_text("[pytest]\n")
-        test = self.work / f"test_{'ours' if suite is OURS else 'peer'}_{count}.py"
-        test.write_text(SUITE.format(folder=folder, **suite), "utf-8")
-        return self.python("-m", "pytest", "-q", test, *options, **keywords)
+    def probe(self, side: str, work: str, folder: Path) -> Run:
+        """See probe.py. The side `released` is `ours` in that checkout."""
+        if side == "released":
+            return self.under(BENCH_CHECKOUT=str(self.released)).probe("ours", work, folder)
+        return self.python(ROOT / "benchmarks" / "probe.py", side, work, folder)
 
 
-def _variables(panel):
-    options, _ = material.PANELS[panel]
-    return {f"COMFYJUDGE_{name.upper()}": str(value) for name, value in options.items()}
-
-
-def _memory(process: psutil.Popen) -> int:
+def _watch(pid: int, totals: list[int]) -> None:
     """PSS counts a shared page once across the processes. Only Linux has it; elsewhere, RSS."""
-    total = 0
-    with contextlib.suppress(psutil.Error):
-        for each in [process, *process.children(recursive=True)]:
-            usage = each.memory_full_info()
-            total += getattr(usage, "pss", usage.rss)
-    return total
+    while psutil.pid_exists(pid):
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(pid)
+            usage = [each.memory_full_info() for each in [process, *process.children(True)]]
+            totals.append(sum(getattr(each, "pss", each.rss) for each in usage))
+        time.sleep(0.5)
+
+
+def mean(values, unit: str, digits: int = 2) -> str:
+    """With its 95% interval, if there are several."""
+    text = f"{np.mean(values):.{digits}f} {unit}"
+    if len(values) < 2:
+        return text
+    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    return f"{text} ±{half:.{digits}f}"
+
+
+def ratio(theirs, ours) -> str:
+    """How many times as fast ours is, with a 95% interval from the pairs that both have."""
+    theirs, ours = (np.array(each[: min(len(theirs), len(ours))]) for each in (theirs, ours))
+    times = theirs.mean() / ours.mean()
+    if len(ours) < 2:
+        return f"{times:.2f}x"
+    half = stats.t.ppf(0.975, len(ours) - 1) * stats.sem(theirs - times * ours) / ours.mean()
+    return f"{times:.2f}x ({times - half:.2f}-{times + half:.2f})"
+
+
+def table(title: str, header: list[str], rows) -> None:
+    """Prints each row as it is measured."""
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)

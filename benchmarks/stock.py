@@ -1,22 +1,23 @@
-"""The peers: each panel as a careful user would write it on stock open_clip and transformers.
+"""Each model as a careful user would run it on stock open_clip and transformers.
 
-They run in fp32, encode an image once for each model, and ask all questions in one batch. They
-leave out our screen and the small heads. This is a pytest plugin with a session fixture and, run
-as a script, a loop over a folder.
+An image is encoded once for each model, and all questions go in one batch. Our screen, the small
+heads and the guard band are left out. `probe.py` runs these.
 """
 
 import os
-import sys
-from pathlib import Path
 
-import pytest
 import torch
 from PIL import Image
+from probe import questions
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-class StockClip:
+class Stock:
+    dtype = torch.float32
+
+
+class StockClip(Stock):
     """The embedding that both scores rest on, and its cosine with the prompt."""
 
     def __init__(self):
@@ -30,12 +31,13 @@ class StockClip:
         self.tokenizer = open_clip.get_tokenizer(name)
 
     def __call__(self, image, prompt):
-        vector = self.model.encode_image(self.preprocess(image)[None].to(DEVICE), normalize=True)
+        pixels = self.preprocess(image)[None].to(DEVICE, self.dtype)
+        vector = self.model.encode_image(pixels, normalize=True)
         text = self.model.encode_text(self.tokenizer([prompt]).to(DEVICE), normalize=True)
         return (vector @ text.T)[0].tolist()
 
 
-class StockSiglip:
+class StockSiglip(Stock):
     """The layers that `quality` reads and the cosines that `match` blends in, from one pass."""
 
     def __init__(self):
@@ -45,14 +47,14 @@ class StockSiglip:
         self.model = SiglipModel.from_pretrained(os.environ["BENCH_SIGLIP"]).to(DEVICE)
 
     def __call__(self, image, prompt):
-        padded = {"padding": "max_length", "max_length": 64, "return_tensors": "pt"}
-        inputs = self.processor(images=image, text=asked(prompt)[1], **padded)
-        output = self.model(**inputs.to(DEVICE), output_hidden_states=True)
+        padded = {"padding": "max_length", "max_length": 64, "truncation": True, "return_tensors": "pt"}
+        inputs = self.processor(images=image, text=[prompt], **padded)
+        output = self.model(**inputs.to(DEVICE, self.dtype), output_hidden_states=True)
         return (output.image_embeds @ output.text_embeds.T)[0].tolist()
 
 
-class StockMatch:
-    """The log odds of yes to each of our questions, without image splitting."""
+class StockMatch(Stock):
+    """The log odds of yes to each question, without image splitting."""
 
     def __init__(self):
         from transformers import AutoModelForImageTextToText, AutoProcessor
@@ -65,13 +67,13 @@ class StockMatch:
         self.yes, self.no = (self.processor.tokenizer.encode(word)[0] for word in (" Yes", " No"))
 
     def __call__(self, image, prompt):
-        contents = [[{"type": "image"}, {"type": "text", "text": q}] for q in asked(prompt)[0]]
+        contents = [[{"type": "image"}, {"type": "text", "text": q}] for q in questions(prompt)]
         chats = [[{"role": "user", "content": content}] for content in contents]
         texts = self.processor.apply_chat_template(chats, add_generation_prompt=True)
         small = image.resize((512, 512), Image.Resampling.LANCZOS)
         inputs = self.processor(
             text=texts, images=[[small]] * len(texts), padding=True, return_tensors="pt"
-        ).to(DEVICE)
+        ).to(DEVICE, self.dtype)
         patches = self.model.model.vision_model(inputs.pixel_values[0]).last_hidden_state
         logits = self.model(
             input_ids=inputs.input_ids,
@@ -83,18 +85,27 @@ class StockMatch:
         return (logits[:, self.yes] - logits[:, self.no]).tolist()
 
 
-def asked(prompt):
-    """The questions that `match` puts to SmolVLM, and the texts that it gives SigLIP."""
-    from pytest_comfyjudge.judges.match.questions import questions
-    from pytest_comfyjudge.prompts.request import read_request
+def stock(work, fast):
+    """With `fast`, the models run in the number type that we would use."""
+    kinds = {"CLIP": [StockClip], "SigLIP": [StockSiglip], "SmolVLM": [StockMatch]}
+    kinds |= {"clip": [StockClip], "local": [StockSiglip, StockMatch]}
+    kinds["default"] = kinds["clip"] + kinds["local"]
+    judges, dtype = [kind() for kind in kinds[work]], torch.float32
+    if fast:
+        from pytest_comfyjudge.models.hardware import fast_dtype
 
-    request = read_request(prompt)
-    return questions(request), [request.whole]
-
-
-def peer(panel):
-    clip, local = [StockClip], [StockSiglip, StockMatch]
-    judges = [kind() for kind in {"clip": clip, "local": local, "default": clip + local}[panel]]
+        dtype = fast_dtype(torch.device(DEVICE))
+    for judge in judges:
+        if dtype == torch.int8:
+            # torch's own dynamic quantisation. It leaves the attention of open_clip in fp32.
+            layers = {torch.nn.Linear}
+            torch.ao.quantization.quantize_dynamic(judge.model, layers, inplace=True)
+            for module in judge.model.modules():
+                if hasattr(module, "c_fc"):
+                    module.c_fc.int8_original_dtype = torch.float32  # open_clip asks for it.
+        else:
+            judge.model.to(dtype)
+            judge.dtype = dtype
 
     @torch.inference_mode()
     def scores(path, prompt):
@@ -102,14 +113,3 @@ def peer(panel):
         return [score for judge in judges for score in judge(image, prompt)]
 
     return scores
-
-
-@pytest.fixture(scope="session")
-def stock_judge():
-    return peer(os.environ["BENCH_PANEL"])
-
-
-if __name__ == "__main__":
-    judge = peer(os.environ["BENCH_PANEL"])
-    for path in sorted(Path(sys.argv[1]).iterdir()):
-        print(path.name, judge(path, sys.argv[2]))
