@@ -24,7 +24,7 @@ def nodes(folder):
     sys.modules["comfy_execution.graph"] = Mock()
     from pytest_comfyjudge.nodes import ComfyJudgeGate
 
-    panel = os.environ.get("COMFYJUDGE_PANEL", "default")
+    panel = os.environ.get("COMFYJUDGE_PANEL", "aesthetic,clip,quality,match")
     for path, prompt in read(folder):
         ComfyJudgeGate().judge(torch.tensor(np.array(Image.open(path)))[None] / 255, prompt, panel)
 
