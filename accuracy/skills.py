@@ -24,7 +24,8 @@ from . import textures
 from .outputs import TEMPLATES, Output, grain, is_held_out, jpeg, outputs
 from .tally import parser, wilson
 
-SIDE, PICTURES = 384, 40
+SIDE, PICTURES = 384, slice(40, 80)
+"""The first forty showed what the tiling check lacked, so they no longer count as unseen."""
 LANCZOS = Image.Resampling.LANCZOS
 UPSCALERS = re.compile(r"^(?!.*interpolation).*(upscale|_enhance-|_fix-)")
 CONTROLLED = (
@@ -246,7 +247,7 @@ def main() -> None:
     made.add_argument("--wrong", action="store_true", help="list the wrong verdicts too")
     arguments = made.parse_args()
     held_out = not arguments.choosing
-    pictures = outputs(Path(arguments.data), held_out)[:PICTURES]
+    pictures = outputs(Path(arguments.data), held_out)[PICTURES]
     # The screen is off, so that it takes no credit for a picture that it finds broken.
     panel = Panel(panel="screen", allow=FINDINGS, no_cache=True)
     rows: dict[str, list[tuple[str, bool]]] = defaultdict(list)

@@ -21,6 +21,8 @@ _CONNECT = "check that the image reaches the model's start_image input, at full 
 
 
 class FirstFrame(KeepCheck):
+    """The clip's first frame is the reference, and later frames differ from it."""
+
     name = "first_frame"
     whole_clip = True
 

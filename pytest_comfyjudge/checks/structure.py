@@ -19,6 +19,8 @@ SAME_COLOURS, SAME_EDGES = 3, 0.9
 
 
 class Structure(KeepCheck):
+    """The image's edges lie where those of its control map do."""
+
     name = "structure"
 
     def find_fault(

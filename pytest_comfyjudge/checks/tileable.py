@@ -2,7 +2,7 @@
 
 The place where the edges meet is measured like each boundary between two columns inside the
 picture. It is no seam if it does not stand out, or if some boundary inside looks the same, as the
-edge of a mortar joint does in a brick wall.
+edge of a mortar joint does in a brick wall. An even pattern must also keep its spacing there.
 """
 
 from typing import TYPE_CHECKING
@@ -18,6 +18,8 @@ from ..settings.table import CHECKS, Settings
 if TYPE_CHECKING:
     from PIL import Image
 
+    from .reference.grids import Grid
+
 COLUMNS, ROWS = 256, 128
 """A larger picture is averaged down to about this, which hides what a codec does at its edges."""
 SMALLEST = 8
@@ -25,9 +27,15 @@ USUAL_FACTOR, USUAL_LEVELS = 2.0, 1.0
 """A step within this factor of the median boundary's, plus these levels, does not stand out."""
 STRONGER, WEAKER, ALIKE_LEVELS = 1.3, 2.0, 0.7
 """How far the edges' measures may be from those of a boundary that counts as looking the same."""
+SPACING_BLUR = 0.005
+"""A pattern may be out of step by about this share of the side."""
+REPEATS = 0.5
+"""The mismatch, as a share of the pattern's variance, under which it counts as repeating."""
 
 
 class Tileable(Check):
+    """The picture can be repeated side by side and top to bottom without a seam."""
+
     name = "tileable"
     tileable = Option[bool | None](
         None, SWITCH, CHECKS, "true: its opposite edges must meet without a seam"
@@ -86,6 +94,31 @@ def _find_seam(image: "Image.Image") -> str | None:
     edges, inside = measures[:, :1], measures[:, 3 * run : -3 * run]
     step, limit = edges[0, 0], USUAL_FACTOR * np.median(inside[0]) + USUAL_LEVELS
     alike = (edges <= STRONGER * inside + ALIKE_LEVELS) & (inside <= WEAKER * edges + ALIKE_LEVELS)
-    if step <= limit or alike.all(axis=0).any():
+    if step > limit and not alike.all(axis=0).any():
+        return f"a step of {step:.1f} levels of 255; the limit is {limit:.1f}"
+    is_mirrored = steps[:, 0].mean() < np.median(steps) / 4  # Its two edges are the same column.
+    return None if is_mirrored else _broken_spacing(steps.mean(axis=0))
+
+
+def _broken_spacing(steps: "Grid") -> str | None:
+    """If the steps between columns repeat evenly, say whether they fail to across the edges."""
+    import numpy as np
+    from scipy import ndimage
+
+    width = len(steps)
+    profile = ndimage.gaussian_filter1d(steps - steps.mean(), width * SPACING_BLUR, mode="wrap")
+    spread = profile.var() + USUAL_LEVELS**2
+    # The mismatch with itself is about 0 at a lag where it repeats, and about 2 at most others.
+    lags = np.arange(1, width * 2 // 5)
+    mismatch = np.array([np.square(profile[lag:] - profile[:-lag]).mean() for lag in lags]) / spread
+    repeats = (mismatch < REPEATS) & (np.maximum.accumulate(mismatch) > 1)
+    troughs = lags[repeats & (mismatch == ndimage.minimum_filter1d(mismatch, 3))]
+    if not troughs.size:
         return None
-    return f"a step of {step:.1f} levels of 255; the limit is {limit:.1f}"
+    period = troughs[0]
+    errors = np.square(profile - np.roll(profile, -period)) / spread
+    inside = np.convolve(errors[:-period], np.ones(period) / period, "valid").max()
+    error, limit = errors[-period:].mean(), STRONGER * inside + REPEATS
+    if error <= limit:
+        return None
+    return f"its {period}-pixel pattern is out of step by {error:.1f}; the limit is {limit:.1f}"

@@ -17,6 +17,8 @@ LEAST_DETAIL = 0.16
 
 
 class Upscale(KeepCheck):
+    """The image is its reference enlarged by more than interpolation."""
+
     name = "upscale"
 
     def find_fault(

@@ -31,7 +31,7 @@ MOST_SUBJECT_PICTURES = 100
 SUBJECT_SIDE = 1024
 """A subject's photographs are held no larger than this."""
 HELD_PIXELS = 50_000_000
-GAP_PIXELS = 8
+GAP_PIXELS = 12
 """A feathered mask's gap may be this much smaller than the source that was padded."""
 
 Convert = Callable[[Frame, int, Source], Original]
@@ -171,7 +171,9 @@ def _decoded(
 
 
 _decoded_once = cached(
-    LRUCache(HELD_PIXELS, lambda held: sum(each.size[0] * each.size[1] for each in held)),
+    LRUCache[object, list[Original]](
+        HELD_PIXELS, lambda held: sum(each.size[0] * each.size[1] for each in held)
+    ),
     key=lambda source, wanted, *rest: (source.label, source.location(), *wanted, *rest),
     condition=threading.Condition(),
 )(_decoded)
@@ -210,7 +212,7 @@ def _padded(source: Picture, mask: Picture) -> Picture:
     """An outpaint's source may come without its border. It then belongs in the mask's gap."""
     if source.size == mask.size:
         return source
-    gap = mask.pixels().point(lambda level: level < 255).getbbox() or (0, 0, 0, 0)
+    gap = mask.pixels().point(lambda level: level < 240).getbbox() or (0, 0, 0, 0)
     spare = gap[2] - gap[0] - source.size[0], gap[3] - gap[1] - source.size[1]
     if gap == (0, 0, *mask.size) or max(map(abs, spare)) > GAP_PIXELS:
         return source

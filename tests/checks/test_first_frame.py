@@ -26,7 +26,9 @@ def test_a_clip_that_starts_on_another_picture_fails():
 
 
 def test_a_clip_that_only_ends_on_its_reference_fails():
-    assert "reaches its reference only at frame" in why_bad(Video(turning(0.12)[::-1]), **starting())
+    assert "reaches its reference only at frame" in why_bad(
+        Video(turning(0.12)[::-1]), **starting()
+    )
 
 
 def test_grain_and_a_change_of_exposure_are_no_motion():

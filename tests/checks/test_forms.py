@@ -24,21 +24,18 @@ def checks_of(project, *flags):
 
 
 @pytest.mark.parametrize(
-    ("file", "content"),
+    ("file", "section", "size"),
     [
-        ("pytest.ini", "[pytest]\njudge_size = 256x192\njudge_alpha = false\njudge_max_colors = 2"),
-        (
-            "pyproject.toml",
-            "[tool.pytest.ini_options]\njudge_size = [256, 192]\njudge_alpha = false\njudge_max_colors = 2",
-        ),
-        (
-            "pyproject.toml",
-            "[tool.pytest]\njudge_size = [256, 192]\njudge_alpha = false\njudge_max_colors = 2",
-        ),
+        ("pytest.ini", "pytest", "256x192"),
+        ("pyproject.toml", "tool.pytest.ini_options", "[256, 192]"),
+        ("pyproject.toml", "tool.pytest", "[256, 192]"),
     ],
 )
-def test_ini_keys(project, capsys, file, content):
-    (project.path / file).write_text(content)
+def test_ini_keys(project, capsys, file, section, size):
+    if section == "tool.pytest":
+        pytest.importorskip("pytest", "9")
+    keys = f"judge_size = {size}\njudge_alpha = false\njudge_max_colors = 2"
+    (project.path / file).write_text(f"[{section}]\n{keys}")
     assert checks_of(project) == {"size": "good", "max_colors": "bad", "alpha": "bad"}
     assert main(["check", "sticker.png", "--panel", "screen", "--max-colors", "99999"]) == 1
     assert "has transparency" in capsys.readouterr().out

@@ -49,6 +49,15 @@ def test_bricks_that_are_cut_through_fail_though_their_joints_are_stronger():
     assert "left and right" in why_bad(wall.crop((16, 0, 208, 256)), tileable=True)
 
 
+def test_a_grid_must_keep_its_spacing_unless_it_is_mirrored():
+    joints = np.arange(256) % 32 < 3
+    grain = np.random.default_rng(0).integers(9, size=(256, 256))
+    grid = np.where(joints[:, None] | joints, 220, 60 + grain).astype(np.uint8)
+    assert check(grid, tileable=True)
+    assert "x axis: its 32-pixel pattern is out of step" in why_bad(grid[:, :236], tileable=True)
+    assert check(np.hstack([grid[:, :236], grid[:, 235::-1]]), tileable=True)
+
+
 def test_false_switches_the_check_off():
     assert check(output(), tileable=False).checks == {}
 

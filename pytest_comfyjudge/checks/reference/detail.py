@@ -73,8 +73,8 @@ def _busiest_window(small: Grid, scale: NDArray[np.float64]) -> list[int]:
 def _best_interpolation(small: Grid, large: Grid, rows: Places, columns: Places) -> Grid:
     """Start with a linear interpolation of the rows, and then fit each axis in turn."""
     share = (rows[:, None] - 0.5) % 1
-    tall = _neighbours(small.T, rows)[:, TAPS // 2 - 1 : TAPS // 2 + 1]
-    tall = tall[:, 0] * (1 - share) + tall[:, 1] * share
+    above, below = _neighbours(small.T, rows).swapaxes(0, 1)[TAPS // 2 - 1 : TAPS // 2 + 1]
+    tall: Grid = above * (1 - share) + below * share
     wide = _widen(small, columns, _fit_weights(tall, columns, large))
     tall = _widen(small.T, rows, _fit_weights(wide.T, rows, large.T)).T
     return _widen(tall, columns, _fit_weights(tall, columns, large)).clip(0, 255)
@@ -83,7 +83,7 @@ def _best_interpolation(small: Grid, large: Grid, rows: Places, columns: Places)
 def _neighbours(narrow: Grid, places: Places) -> NDArray[np.float64]:
     """The columns of `narrow` around each place: [places, taps, rows]."""
     columns = np.floor(places - 0.5).astype(int)[:, None] + np.arange(TAPS) - TAPS // 2 + 1
-    return narrow.T[columns.clip(0, narrow.shape[1] - 1)].astype(float)
+    return np.asarray(narrow.T[columns.clip(0, narrow.shape[1] - 1)], float)
 
 
 def _fit_weights(narrow: Grid, places: Places, wide: Grid) -> NDArray[np.float64]:
