@@ -148,7 +148,9 @@ def _hash(name: str) -> bytes:
 
 def held_out(path: Path) -> bool:
     """Whether its template is in the half that no limit of cut or overlay was chosen on."""
-    return _hash(path.stem.rsplit("-", 1)[0])[0] % 2 == 0
+    template = path.stem.rsplit("-", 1)[0]
+    # A false alarm on this one led to a rule, so it no longer counts.
+    return _hash(template)[0] % 2 == 0 and template != "video_ltx2_i2v_lora"
 
 
 def motion(frames: list[Image.Image]) -> dict[str, int | None]:

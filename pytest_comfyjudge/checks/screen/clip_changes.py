@@ -18,7 +18,7 @@ CUT_LEVELS = 20.0
 CUT_RATIO = 2.5
 # Pictures show one subject if their shapes correlate this well, or they share this much colour.
 SAME_SHAPES = 0.65
-SAME_COLOURS = 0.6
+SAME_COLOURS = 0.65
 # A picture with less contrast than this is a moment of a fade, and has no subject.
 LEAST_CONTRAST = 8.0
 
@@ -49,7 +49,8 @@ def find_cut(frames: Levels) -> int | None:
             # A burst of light is gone again a few frames later.
             old, new = frames[max(last - 6, 0) : last + 1], frames[last + gap :][:10]
             pairs = product((old[-1], old[0]), (new[0], new[-1]))
-            if changes[last] > CUT_RATIO * motion and all(starmap(_unrelated, pairs)):
+            sudden = changes[last] > CUT_RATIO * motion and _is_mix(frames[last : last + gap + 1])
+            if sudden and all(starmap(_unrelated, pairs)):
                 return int(last + 1)
     return None
 
@@ -99,6 +100,14 @@ def _lies_on_top(old: Levels, new: Levels, last: Levels, covered: Mask, steps: i
 
 def _change(a: Levels, b: Levels) -> float:
     return float(abs(a.astype(np.int16) - b).mean())
+
+
+def _is_mix(frames: Levels) -> bool:
+    """Whether the frames between the first and the last are blends of those two, and not motion."""
+    steps = (frames[1:].astype(np.float32) - frames[0]).reshape(len(frames) - 1, -1)
+    whole = steps[-1]
+    residuals = steps - np.outer(steps @ whole / (whole @ whole), whole)
+    return bool(np.linalg.norm(residuals, axis=1).max() < 0.3 * np.linalg.norm(whole))
 
 
 def _unrelated(a: Levels, b: Levels) -> bool:

@@ -153,6 +153,13 @@ def test_a_pan_a_dissolve_or_a_change_of_light_is_no_cut():
     assert found(subject("red", 0, 24)[:12] + subject("blue", 0, 24)[12:]) == []
 
 
+def test_something_that_rushes_into_view_is_no_cut():
+    edges = [0] * 10 + [32, 64] + [96] * 12
+    frames = zip(subject("red", 0, 24), subject("blue", 1, 24), edges, strict=True)
+    wiped = [np.hstack([np.array(b)[:, :x], np.array(a)[:, x:]]) for a, b, x in frames]
+    assert found([*map(Image.fromarray, wiped)]) == []
+
+
 def covered(frames, opacities, **options):
     return [with_overlay(*each, **options) for each in zip(frames, opacities, strict=True)]
 
