@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -12,7 +13,9 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from ..core.errors import InputError
+from ..core.perceptual_hash import ALIKE, distances, perceptual_hash
 from ..inputs.csv_table import Table, clean, file_text, quote
+from ..inputs.splitting import split
 from ..judges.contract import Check, Scale, Voter
 from ..pipeline.custom import describe
 from ..pipeline.registry import BUILT_IN
@@ -79,6 +82,17 @@ class Mark(NamedTuple):
     thumbnail: bytes
     """The JPEG that the report put in the CSV, if any."""
 
+    def picture(self) -> Path | bytes:
+        """The file, unless it has gone or a later run drew another picture there."""
+        with suppress(InputError):
+            if self.file and self.thumbnail:
+                marked, now = (
+                    [perceptual_hash(frame.image) for frame in split(each)[0].frames()]
+                    for each in (self.thumbnail, self.file)
+                )
+                return self.file if distances(marked[0], now).min() <= ALIKE else self.thumbnail
+        return self.file or self.thumbnail
+
 
 def from_records(good: Sequence[Record], bad: Sequence[Record]) -> Labelled:
     """Label judged images by the folder that they came from."""
@@ -124,10 +138,9 @@ def _mark(row: Mapping[str, str], liked: bool | None, folder: Path) -> Mark:
         thumbnail = base64.b64decode(row.get("thumbnail", ""))
     except ValueError:
         thumbnail = b""
-    # An image that was judged in memory has no file, whatever file has its name.
-    in_memory = thumbnail and "file" in row and not clean(file)
-    located = None if in_memory else _located([file, image], folder)
-    return Mark(clean(image or file), located, liked, clean(prompt), thumbnail)
+    return Mark(
+        clean(image or file), _located([file, image], folder), liked, clean(prompt), thumbnail
+    )
 
 
 def _located(names: Sequence[str], folder: Path) -> Path | None:

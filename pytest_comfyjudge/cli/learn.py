@@ -100,6 +100,13 @@ def _marked(arguments: Namespace, command: Command) -> list[tuple[Job, bool | No
 
     marks = read_marks(arguments.marks) if arguments.marks else []
     labelled = [mark for mark in marks if mark.liked is not None]
+    folders = [
+        (job, liked)
+        for paths, liked in ((arguments.like, True), (arguments.dislike, False))
+        for job in (find_jobs(paths) if paths else ())
+    ]
+    if len(labelled) + len(folders) > MOST_MARKS:
+        raise InputError(f"learn takes at most {MOST_MARKS:,} marks; use a sample")
     lost = [mark.name for mark in labelled if not (mark.file or mark.thumbnail)]
     if lost and len(lost) == len(labelled):
         raise InputError(
@@ -111,13 +118,9 @@ def _marked(arguments: Namespace, command: Command) -> list[tuple[Job, bool | No
         (replace(job, name=mark.name, prompt=mark.prompt or None), mark.liked)
         for mark in labelled
         if mark.file or mark.thumbnail
-        for job in plan(mark.file or mark.thumbnail, None, mark.name)[:1]
+        for job in plan(mark.picture(), None, mark.name)[:1]
     ]
-    for paths, liked in ((arguments.like, True), (arguments.dislike, False)):
-        marked += [(job, liked) for job in (find_jobs(paths) if paths else ())]
-    if len(marked) > MOST_MARKS:
-        raise InputError(f"learn takes at most {MOST_MARKS:,} marks; use a sample")
-    return marked
+    return [*marked, *folders]
 
 
 def _unmarked(

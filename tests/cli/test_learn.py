@@ -4,11 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from pytest_comfyjudge import Panel, SettingError
 from pytest_comfyjudge.calibration import learning
+from pytest_comfyjudge.calibration.labels import read_marks
 from pytest_comfyjudge.judges.taste import TasteModel
 from pytest_comfyjudge.models.siglip import Siglip
+from pytest_comfyjudge.results.previews import preview
 from pytest_comfyjudge.testing import ScriptedJudge
 from tests.support.tiny_clip import draw
 
@@ -70,6 +73,17 @@ def test_the_reports_marks_need_no_pass_of_the_model(cli, monkeypatch, by_addres
     following = re.findall(r"- \S*?(\d+)\.png", said.partition("Most worth marking next:")[2])
     assert len(following) == 5
     assert min(map(int, following)) >= 8
+
+
+def test_a_mark_is_not_passed_to_a_picture_that_took_its_files_place():
+    def thumbnail(name):
+        return preview(Image.open(name))["uri"].partition(",")[2]
+
+    rows = [f"{name},good,{thumbnail('red/0.png')}" for name in ("red/0.png", "blue/1.png", "gone")]
+    Path("marks.csv").write_text("\n".join(["image,label,thumbnail", *rows, "red/1.png,bad,cut"]))
+    kept, replaced, gone, damaged = read_marks(Path("marks.csv"))
+    assert (kept.picture(), damaged.picture()) == (Path("red/0.png"), Path("red/1.png"))
+    assert replaced.picture() == gone.picture() == kept.thumbnail != b""
 
 
 def test_too_few_marks_teach_nothing(cli):
