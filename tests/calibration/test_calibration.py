@@ -15,8 +15,8 @@ from pytest_comfyjudge.calibration import Labelled, calibrate, from_records, mea
 from pytest_comfyjudge.calibration.labels import Row
 from pytest_comfyjudge.calibration.search import Problem
 from pytest_comfyjudge.cli import main
+from pytest_comfyjudge.core.decision import Rules, deciding, trace
 from pytest_comfyjudge.core.errors import InputError
-from pytest_comfyjudge.core.vote import Rules, counted
 from pytest_comfyjudge.pipeline.registry import BUILT_IN
 from pytest_comfyjudge.settings.table import DEFAULTS
 from pytest_comfyjudge.testing import ScriptedJudge
@@ -55,7 +55,8 @@ def accuracy(rows, thresholds, veto=()):
     for row in rows:
         said = {j: row.scores[j] >= thresholds[j] for j in thresholds if j in row.scores}
         votes = {j: Opinion("good" if vote else "bad") for j, vote in (said | row.votes).items()}
-        right[row.good].append(counted(votes, Rules(veto=veto)).good == row.good)
+        steps = trace(votes, {}, Rules(veto=votes.keys() & veto))
+        right[row.good].append((bool(steps) and deciding(steps).result == "good") == row.good)
     return (np.mean(right[True]) + np.mean(right[False])) / 2
 
 
