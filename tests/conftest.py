@@ -62,6 +62,9 @@ def isolated(request, monkeypatch, homes):
         yield
         return
     isolate(monkeypatch, Path(tempfile.mkdtemp(dir=homes)))
+    # `defects` runs unasked, and its model is not here. Only its own tests want to hear of that.
+    if "real_defects" not in request.fixturenames:
+        monkeypatch.setattr("pytest_comfyjudge.checks.defects.Defects.asked", lambda *_: False)
     # The code under test must not report to the very run that is testing it.
     outer, run.Run._active[:] = run.Run._active[:], []
     monkeypatch.setattr("pytest_comfyjudge.comfyui.hosting.runs", [])

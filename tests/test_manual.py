@@ -162,7 +162,8 @@ def test_a_new_check_and_a_new_format_are_one_file_each(pytester):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+    text = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
         target = page.parent / name if name else page
         assert target.exists()
         if anchor:

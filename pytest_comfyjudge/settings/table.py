@@ -56,8 +56,8 @@ class Settings(Chosen):
     weights = PerJudge({}, kinds.PER_JUDGE, VOTE, "each judge's weight in the score, not the vote")
     require = Names((), names(), VOTE, "judges that must have voted")
     veto = Names((), names(), VOTE, "judges that must have voted, and whose bad is final")
-    allow = Names((), _FINDINGS, VOTE, "screen findings to permit")
-    forbid = Names((), _FINDINGS, VOTE, "screen findings that block even when slight or asked for")
+    allow = Names((), _FINDINGS, VOTE, "faults to permit; defects leaves that check out")
+    forbid = Names((), _FINDINGS, VOTE, "faults that block even when slight or asked for")
     frames = Option(4, integer(1, 20), VOTE, "frames that the judges see of a clip")
     crop = Option("center", choice("center", "whole"), VOTE, "what CLIP sees of the image")
 
