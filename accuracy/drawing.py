@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -94,7 +95,7 @@ def page(photos: Photos, rng: Generator, illustrated: float = 0.25) -> Image.Ima
         if max(width, height) > smallest * rng.uniform(0.8, 2.5) and min(width, height) > 70:
             cuts = pick(rng, [0, rng.uniform(0.15, 0.85), 1], np.linspace(0, 1, rng.integers(3, 7)))
             alike, across = len(cuts) > 3, width * rng.uniform(0.5, 1.5) > height
-            for start, end in zip(cuts, cuts[1:], strict=False):
+            for start, end in pairwise(cuts):
                 beside = (
                     left + start * width - gap,
                     top - gap,
@@ -259,6 +260,28 @@ def texture(photos: Photos, rng: Generator) -> Image.Image:
     return picture(np.where(joint, mortar, base + shades[rows // high, columns // wide]) + rough)
 
 
+def material(photos: Photos, rng: Generator) -> Image.Image:
+    """Gravel, grass, cloth, a check or a plain backdrop: a pattern with no picture under it."""
+    image = Image.new("L", (pick(rng, 512, 768),) * 2)
+    rows, columns = np.indices(image.size, "f4") / between(rng, 2, 25)
+    stones = sum(
+        noise(image, cell, rng, 1)[..., 0] for cell in between(rng, 3, 14) * 2 ** np.arange(3)
+    )
+    blades = (
+        floats(picture(128 + 50 * stones).resize((image.width, 60)).resize(image.size)) / 50 - 2.5
+    )
+    slope = (rows * rng.normal() + columns * rng.normal()) / rows.max()
+    cloth = np.sin(rows) * np.sin(columns) + 0.15 * stones
+    check = np.sign(np.sin(rows / 3)) * pick(rng, np.sign(np.sin(columns / 3)), 1)
+    field = pick(rng, stones, stones - 2 * np.roll(stones, 2, 0), blades, cloth, check, slope)
+    dark = rng.uniform(10, 110) + rng.normal(0, 18, 3)
+    light = dark + rng.uniform(60, 150) + rng.normal(0, 18, 3)
+    shade = (field - field.min()) / np.ptp(field)
+    return picture(
+        dark + shade[..., None] * (light - dark) + noise(image, 1, rng, 1) * rng.uniform(0, 3)
+    )
+
+
 def line_art(photos: Photos, rng: Generator) -> Image.Image:
     grey = photos().convert("L")
     radius = rng.uniform(0.8, 2)
@@ -288,6 +311,7 @@ DRAWINGS = {
     logo: 2,
     sprite: 1.5,
     texture: 1.5,
+    material: 1,
     line_art: 0.7,
     calligraphy: 1,
 }

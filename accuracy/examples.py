@@ -15,6 +15,11 @@ from .wrecks.tools import Kind, T, pick
 SOUND_SHARE = 0.42
 DRAWN_SHARE = 0.3
 SHOWS_PHOTOS = (drawing.collage, drawing.poster)
+UNCLEAR = ("rolled", "overturned", "turned_hues")
+UNCLEAR_IF_DRAWN = (
+    *("red_for_blue", "permuted_channels"),
+    *("shuffled_tiles", "repeated", "misplaced_tiles"),
+)
 
 
 class Source(NamedTuple):
@@ -38,6 +43,13 @@ class Example(NamedTuple):
     image: Image.Image
     kinds: tuple[Kind, ...]
     """What was done to it. A sound picture has none."""
+    drawn: bool
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether its fault can be told from a choice of design. Others only teach false alarms."""
+        name = self.kinds[0].name if self.kinds else ""
+        return name not in UNCLEAR and not (self.drawn and name in UNCLEAR_IF_DRAWN)
 
 
 def may_choose_on(path: Path) -> bool:
@@ -53,12 +65,10 @@ def example(sources: Sequence[Source], seed: int) -> Example:
         return _weighted(sources, [each.weight for each in sources], rng).open(rng)
 
     natural = True
-    if rng.random() < DRAWN_SHARE:
+    if drawn := rng.random() < DRAWN_SHARE:
         draw = _weighted([*drawing.DRAWINGS], [*drawing.DRAWINGS.values()], rng)
-        few = [
-            photo()
-            for _ in range(pick(rng, 1, 2, 4) if draw in (drawing.page, drawing.collage) else 1)
-        ]
+        count = pick(rng, 1, 2, 4) if draw in (drawing.page, drawing.collage) else 1
+        few = [photo() for _ in range(count)]
         image = draw(lambda: pick(rng, *few), rng)
         natural = draw in SHOWS_PHOTOS or (draw is drawing.page and rng.random() < 0.6)
     else:
@@ -70,7 +80,7 @@ def example(sources: Sequence[Source], seed: int) -> Example:
         for _ in range(2 if rng.random() < 0.07 else 1):
             image, kind = wreck_somehow(image, natural, rng)
             kinds += (kind,)
-    return Example(wrecks.delivered(image, rng), kinds)
+    return Example(wrecks.delivered(image, rng), kinds, drawn)
 
 
 def wreck_somehow(image: Image.Image, natural: bool, rng: Generator) -> tuple[Image.Image, Kind]:
@@ -80,9 +90,9 @@ def wreck_somehow(image: Image.Image, natural: bool, rng: Generator) -> tuple[Im
         kind = _weighted(kinds, [each.weight for each in kinds], rng)
         if result := wrecks.wrecked(image, kind, rng):
             partial = kind.fault in wrecks.PARTIAL_FAULTS and result.size == image.size
-            return wrecks.partly(
-                image, result, rng
-            ) if partial and rng.random() < 0.08 else result, kind
+            if partial and rng.random() < 0.08:
+                result = wrecks.partly(image, result, rng)
+            return result, kind
 
 
 def _weighted(choices: Sequence[T], weights: Sequence[float], rng: Generator) -> T:

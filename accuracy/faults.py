@@ -1,23 +1,24 @@
-"""How many broken renders `quality` stops and names, and how many sound ones it passes.
+"""How many broken pictures the screen, `defects` and `quality` stop, and how many sound ones fail.
 
-The screen is off, so that it takes no credit. No weights were fitted on any of these pictures.
+The showcase rows use the half on which nothing was fitted or chosen, each picture with its own
+prompt. The renders and the faces fitted no weights, but limits and methods were chosen on them.
 """
 
 import csv
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from sklearn.metrics import roc_auc_score
 
 from pytest_comfyjudge import Panel
 from pytest_comfyjudge.core.findings import FINDINGS
-from pytest_comfyjudge.judges.quality.rating import FAULTS
 
-from .degrade import UNSEEN
-from .outputs import TEMPLATES
-from .tally import Tally, parser
+from . import wrecks
+from .examples import UNCLEAR, may_choose_on
+from .tally import parser, wilson
 
 SAMPLERS = {
     "ddpm": "burnt",
@@ -26,34 +27,90 @@ SAMPLERS = {
     "dpm_adaptive": "noisy",
 }
 SOUND = "sound"
+FAMILIES = {
+    "kinds that were fitted": ([k for k in wrecks.FITTED if k.name not in UNCLEAR], 4),
+    "kinds that nothing was fitted or chosen on": (wrecks.UNSEEN, 2),
+    "rolled, upside down or with turned hues": ([wrecks.KINDS[name] for name in UNCLEAR], 0.25),
+}
+"""With how many wrecks of each family are made for each picture."""
+Cases = list[tuple[object, bool]]
+"""For each case, the picture that it was made from, and whether it counts."""
 
 
-def main() -> None:
-    options = parser(__doc__).parse_args()
-    panel, tally = Panel(panel="quality", allow=FINDINGS, cache_dir=options.cache), Tally()
+def main(arguments: Sequence[str] | None = None) -> None:
+    made = parser(__doc__)
+    made.add_argument("--limit", type=int, help="the most pictures of a set; default: all")
+    options = made.parse_args(arguments)
+    panel = Panel(panel="quality", require="quality", cache_dir=options.cache)
+    folder = options.data / "showcase"
+    gallery = [(folder / row["file_name"], row["prompt"]) for row in _rows(folder)]
+    gallery = [each for each in gallery if may_choose_on(each[0]) == options.choosing]
+    print("| Sample | Measure | n | Result (95% interval) |\n" + "|---" * 4 + "|")
+    sound(panel, gallery[: options.limit])
+    for family in FAMILIES:
+        wrecked(panel, gallery[: options.limit], family)
+    real(panel, list(islice(renders(options.data / "renders"), options.limit)))
+    faces(panel, options.data / "anatomy", options.limit)
 
-    def add(source: str, image: Path | Image.Image, picture: object, fault: str) -> None:
-        verdict = panel(image, "a picture")
-        if fault == SOUND:
-            tally.add(f"{source}: sound, passed", picture, bool(verdict))
-            return
-        named = FAULTS[fault].problem in [each.problem for each in verdict.advice]
-        tally.add(f"{source}: {fault}, stopped", picture, verdict.ok and not verdict)
-        tally.add(f"{source}: {fault}, named", picture, named)
 
-    for path, picture, fault in renders(options.data / "renders"):
-        add("renders", path, picture, fault)
-    for path in sorted(TEMPLATES.glob("*-1.webp")):
-        if not Image.open(path).is_animated:
-            add("templates", path, path, SOUND)
-    labels = json.loads((options.data / "comfyui" / "labels.json").read_bytes())
-    stills = [each["file"] for each in labels if each["generated"] and each["frames"] == 1]
-    for seed, name in enumerate(stills):
-        image = Image.open(options.data / "comfyui" / name).convert("RGB")
-        add("examples", image, name, SOUND)
-        for fault, way in UNSEEN.items():
-            add("examples", way(image, 0.5, np.random.default_rng(seed)), name, fault)
-    tally.show()
+def sound(panel: Panel, gallery: list[tuple[Path, str]]) -> None:
+    verdicts = {path: panel(path, prompt) for path, prompt in gallery}
+    _show("Showcase, sound", "fail", [(path, not each) for path, each in verdicts.items()])
+    for rule in ("screen", "defects"):
+        cases = [(path, each.decided_by == rule) for path, each in verdicts.items()]
+        _show("Showcase, sound", f"fail by `{rule}`", cases)
+
+
+def wrecked(panel: Panel, gallery: list[tuple[Path, str]], family: str) -> None:
+    kinds, each_picture = FAMILIES[family]
+    stopped, named = Cases(), Cases()
+    for seed in range(max(1, round(each_picture * len(gallery)))):
+        rng = np.random.default_rng(seed)
+        (path, prompt), kind = gallery[seed % len(gallery)], kinds[rng.integers(len(kinds))]
+        if image := wrecks.wrecked(Image.open(path).convert("RGB"), kind, rng):
+            verdict = panel(wrecks.delivered(image, rng), prompt)
+            stopped.append((path, verdict.ok and not verdict))
+            if fault := verdict.details["defects"].get("fault"):
+                named.append((path, fault == kind.fault))
+    _show(f"Showcase, wrecked: {family}", "stopped", stopped)
+    _show(f"Showcase, wrecked: {family}", "named rightly, of those that `defects` stops", named)
+
+
+def real(panel: Panel, labelled: list[tuple[Path, object, str]]) -> None:
+    failed: dict[str, Cases] = {}
+    for path, picture, fault in labelled:
+        failed.setdefault(fault, []).append((picture, not panel(path, "a picture")))
+    for fault, cases in failed.items():
+        _show(f"Qwen-Image renders, {fault}", "fail", cases)
+
+
+def faces(panel: Panel, folder: Path, limit: int | None) -> None:
+    """The mean over generators of the AUC of `quality` within each, with a bootstrap interval."""
+    by_generator: dict[str, list[tuple[bool, float]]] = {}
+    for row in _rows(folder)[:limit]:
+        details = panel(folder / row["file_name"], row["prompt"], allow=FINDINGS).details
+        pair = float(row["face"]) < 2, details["quality"]["score_0_10"]
+        by_generator.setdefault(row["generator"], []).append(pair)
+    rng, groups = np.random.default_rng(0), [np.array(each) for each in by_generator.values()]
+    if groups := [each for each in groups if 0 < each[:, 0].mean() < 1]:
+        draws = [_mean_auc([rng.choice(each, len(each)) for each in groups]) for _ in range(300)]
+        low, high = np.nanpercentile(draws, [2.5, 97.5])
+        figure = f"{_mean_auc(groups):.2f} ({low:.2f} to {high:.2f})"
+        count = sum(map(len, groups))
+        print(f"| Malformed faces | AUC of `quality` within a generator | {count} | {figure} |")
+
+
+def _mean_auc(groups: list[np.ndarray]) -> float:
+    mixed = (0 < each[:, 0].mean() < 1 for each in groups)
+    return np.mean([roc_auc_score(*each.T) for each in groups]) if all(mixed) else np.nan
+
+
+def _show(sample: str, measure: str, cases: Cases) -> None:
+    if cases:
+        share = np.mean([counts for _, counts in cases])
+        low, high = wilson(share, len({picture for picture, _ in cases}))
+        figure = f"{share:.1%} ({low:.1%} to {high:.1%})"
+        print(f"| {sample} | {measure} | {len(cases)} | {figure} |", flush=True)
 
 
 def renders(folder: Path) -> Iterator[tuple[Path, object, str]]:

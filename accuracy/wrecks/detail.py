@@ -14,6 +14,7 @@ from .tools import (
     noise,
     pick,
     picture,
+    region,
     side,
     wreck,
 )
@@ -53,6 +54,13 @@ def waxen(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
         rng, ImageFilter.MedianFilter(5), ImageFilter.MaxFilter(3), ImageFilter.MinFilter(3)
     )
     return small.filter(rank).resize(image.size)
+
+
+@wreck("blur", natural_only=True)
+def smeared_part(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
+    box, image = region(image, 0.2 + 0.35 * strength, rng), image.copy()
+    image.paste(blur(image.crop(box), side(image) * between(rng, 0.01, 0.04)), box)
+    return image
 
 
 @wreck("noisy", weight=1.5)

@@ -83,6 +83,14 @@ def overturned(image: Image.Image, strength: float, rng: Generator) -> Image.Ima
     return image.transpose(pick(rng, ways.FLIP_TOP_BOTTOM, ways.ROTATE_180, ways.TRANSPOSE))
 
 
+@wreck("scrambled", natural_only=True, weight=0.7)
+def repeated(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
+    """One part fills every tile."""
+    count = pick(rng, 2, 3, 3, 4)
+    part = image.crop(region(image, 0.3, rng)).resize(image.reduce(count).size)
+    return Image.fromarray(np.tile(part, (count, count, 1)))
+
+
 @wreck("seams", natural_only=True, weight=2)
 def uneven_tiles(image: Image.Image, strength: float, rng: Generator) -> Image.Image:
     count = round(between(rng, 2, 14))

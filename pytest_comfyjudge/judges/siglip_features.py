@@ -1,10 +1,12 @@
 """What SigLIP sees in a batch's pictures: one pass, for every judge that reads it.
 
 A judge that will read a picture says so first, so that several pictures go through together. Each
-picture's unit vector is kept in the result cache, and a later reader of it needs no pass.
+picture's unit vector is kept in the result cache, and a later reader of it needs no pass. A picture
+that only `defects` reads goes through the early layers alone.
 """
 
 import base64
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core.case import Picture
@@ -15,12 +17,14 @@ from .contract import Batch
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+    from PIL import Image
 
     from ..models.siglip import Features, Siglip
     from .embeddings import Embeddings
 
 STORED_AS = "<f2"
 """Half precision is finer than the fast pass, and lets an entry fit one block on disk."""
+LARGEST_SPRITE, SHOWN_SIDE = 128, 512
 
 
 def siglip(settings: Settings) -> "Siglip":
@@ -29,8 +33,41 @@ def siglip(settings: Settings) -> "Siglip":
     return Siglip.shared(settings.siglip_model, settings.device, settings.venv_python)
 
 
+def is_sprite(size: tuple[int, int]) -> bool:
+    """Whether a picture is so small that it would be shown enlarged."""
+    return max(size) <= LARGEST_SPRITE
+
+
+def shown(image: "Image.Image") -> "Image.Image":
+    """The picture as people would see it: a sprite is enlarged without smoothing."""
+    from PIL import Image, ImageOps
+
+    if not is_sprite(image.size):
+        return image
+    return ImageOps.scale(image, SHOWN_SIDE // max(image.size), Image.Resampling.NEAREST)
+
+
+def prepared(model: "Siglip", image: "Image.Image") -> "NDArray[np.uint8]":
+    """The model's input. Where that is larger than the picture, it is made from `shown`."""
+    pixels = model.prepare(image)
+    return model.prepare(shown(image)) if len(pixels) > max(image.size) else pixels
+
+
 def want_features(picture: Picture, batch: Batch) -> None:
     batch.shared(_passes).want(picture)
+    batch.shared(_read_whole).add(picture.digest)
+
+
+def want_patches(picture: Picture, batch: Batch) -> None:
+    batch.shared(_early_passes).want(picture)
+
+
+def patches_of(picture: Picture, batch: Batch, exact: bool) -> tuple["NDArray[np.float32]", bool]:
+    """Its tokens after the early layers, and whether they were computed in fp32."""
+    if picture.digest not in batch.shared(_read_whole):
+        return batch.shared(_early_passes).of(picture, exact)
+    found, exact = features_of(picture, batch, exact)
+    return found.patches, exact
 
 
 def features_of(picture: Picture, batch: Batch, exact: bool) -> tuple["Features", bool]:
@@ -55,11 +92,23 @@ def vector_of(picture: Picture, batch: Batch, exact: bool) -> tuple["NDArray[np.
     return found.vector.astype(STORED_AS).astype("f4"), exact
 
 
+def _read_whole(settings: Settings) -> set[str]:
+    """The digests of the pictures that go through every layer anyway."""
+    return set()
+
+
 def _passes(settings: Settings) -> "Embeddings[Features]":
     from .embeddings import Embeddings
 
     model = siglip(settings)
-    return Embeddings(model, model.prepare, model.embed_each)
+    return Embeddings(model, partial(prepared, model), model.embed_each)
+
+
+def _early_passes(settings: Settings) -> "Embeddings[NDArray[np.float32]]":
+    from .embeddings import Embeddings
+
+    model = siglip(settings)
+    return Embeddings(model, partial(prepared, model), model.embed_patches)
 
 
 def recalled_vector(
@@ -75,4 +124,4 @@ def recalled_vector(
 
 
 def _key(picture: Picture, batch: Batch) -> str:
-    return digest("siglip", siglip(batch.settings).fingerprint(), picture.digest)
+    return digest("siglip as shown", siglip(batch.settings).fingerprint(), picture.digest)

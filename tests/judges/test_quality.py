@@ -8,21 +8,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from accuracy import degrade, fit_quality
+from accuracy import fit_quality
 from pytest_comfyjudge import BadImage, CouldNotJudge, Panel
 from pytest_comfyjudge.cli import main
-from pytest_comfyjudge.core.findings import FINDINGS
 from pytest_comfyjudge.judges import siglip_features
-from pytest_comfyjudge.judges.quality.head import SHIPPED, Head, head_for
-from pytest_comfyjudge.judges.quality.rating import FAULTS
+from pytest_comfyjudge.judges.quality.head import SHIPPED, head_for
 from pytest_comfyjudge.judges.quality.surface import MEASURES, surface
 from pytest_comfyjudge.judges.scorer import Measurement, Scorer
-from pytest_comfyjudge.models.siglip import Features, Siglip
-from tests.support.renders import field, scene, to_image
+from pytest_comfyjudge.models.siglip import Siglip
+from tests.support.renders import scene
 from tests.support.tiny_clip import draw
 from tests.support.tiny_pretrained import pillow_processor
 
-RED = draw("red", "circle", (64, 64))
+RED = draw("red", "circle", (160, 160))
 
 
 @pytest.fixture
@@ -32,7 +30,8 @@ def model(tiny_siglip):
 
 @pytest.fixture
 def panel(tiny_siglip, tiny_quality_head):
-    return Panel(panel="quality", siglip_model=tiny_siglip, quality_head=tiny_quality_head)
+    small = {"siglip_model": tiny_siglip, "quality_head": tiny_quality_head}
+    return Panel(panel="quality", allow="defects", **small)
 
 
 @pytest.fixture
@@ -62,22 +61,6 @@ def score(verdict):
     return verdict.details["quality"]["score_0_10"]
 
 
-@pytest.mark.parametrize(
-    ("bias", "wanted"),
-    [
-        ([7, -9, -9], (7, None)),
-        ([12, -0.1, -99], (10, None)),
-        ([8, 0, np.log(2)], (4.25, "smeared")),
-        ([8, 9999, 0], (3, "burnt")),
-        ([2, 9999, 0], (2, "burnt")),
-    ],
-)
-def test_only_a_likely_fault_lowers_the_rating(bias, wanted):
-    head = Head("", ("burnt", "smeared"), np.zeros((3, 2, 2)), np.array(bias))
-    features = Features(np.ones(2), np.ones((1, 2)))
-    assert head.score(features, surface(RED), {}) == pytest.approx(wanted)
-
-
 def test_it_needs_no_prompt_and_sees_the_edges_of_a_wide_image(panel):
     wide = draw("red", "circle", (400, 64))
     marked = wide.copy()
@@ -87,64 +70,24 @@ def test_it_needs_no_prompt_and_sees_the_edges_of_a_wide_image(panel):
     assert score(plain) != score(found)
 
 
-def test_a_failure_gives_the_limit_and_names_the_fault(panel, head_with):
-    with pytest.raises(BadImage, match=r"quality +bad +\S+ +needs 5\.00\n +looks +burnt"):
-        panel.assert_good_image(RED, quality_head=head_with(bias=np.array([7, 3])))
+def test_a_failure_gives_the_limit_and_what_to_try(panel, head_with):
+    with pytest.raises(BadImage, match=r"(?s)quality +bad +\S+ +needs 5\.00.*another seed"):
+        panel.assert_good_image(RED, quality_head=head_with(bias=np.array([3])))
 
 
-@pytest.mark.parametrize(
-    ("fault", "problem"),
-    [
-        ("burnt", "burnt"),
-        ("smeared", "unfinished"),
-        ("half-denoised", "unfinished"),
-        ("noisy", "noisy"),
-        ("washed out", "washed_out"),
-    ],
-)
-def test_each_fault_says_what_to_try(panel, head_with, fault, problem):
-    verdict = panel(RED, quality_head=head_with(faults=(fault,), bias=np.array([7, 3])))
-    assert [each.problem for each in verdict.advice] == [problem]
-    assert fault in verdict.advice[0].evidence
+def test_a_head_with_fault_rows_opens_and_gives_its_rating(panel, model, tmp_path):
+    on_surface = np.zeros((2, MEASURES), "f4")
+    on_surface[0, 0] = 1
+    arrays = {"weights": np.zeros((2, 4, 32), "f4"), "bias": [6, 30], "surface": on_surface}
+    np.savez(tmp_path / "old.npz", model=model.weights_hash(), faults=["burnt"], **arrays)
+    found = score(panel(RED, quality_head=tmp_path / "old.npz"))
+    assert found == pytest.approx(6 + surface(RED)[0])
 
 
-@pytest.mark.parametrize(
-    ("fault", "odds", "excusing", "other"),
-    [
-        ("burnt", 30, "a pop art circle", "a circle, vibrant colours"),
-        ("burnt", 1.5, "a circle, vibrant colours", "a circle in fog"),
-        ("washed out", 30, "a circle in fog", "a circle, no fog"),
-        ("noisy", 30, "a circle, film grain", "a pop art circle"),
-        ("smeared", 30, "a circle, out of focus", "a circle, blurred background"),
-    ],
-)
-def test_a_look_that_was_asked_for_is_no_fault(
-    panel, head_with, tmp_path, fault, odds, excusing, other
-):
-    head = head_with(faults=(fault,), bias=np.array([7, odds]))
-    verdicts = [
-        panel(RED, prompt, quality_head=head, cache_dir=tmp_path / "cache")
-        for prompt in (excusing, other, None)
-    ]
-    assert [each.details["quality"].get("fault") for each in verdicts] == [None, fault, fault]
-    assert [each.verdict for each in verdicts] == ["good", "bad", "bad"]
-
-
-def test_a_look_excuses_neither_another_fault_nor_a_ruin(panel, head_with):
-    weights = np.zeros((3, 4, 32), "f4")
-    for other, prompt in [("smeared", "film grain"), ("half-denoised", "film grain, blurry")]:
-        head = head_with(faults=("noisy", other), weights=weights, bias=np.array([7, 20, 9]))
-        assert panel(RED, prompt, quality_head=head).details["quality"]["fault"] == other
-
-
-def test_grain_that_the_small_copy_hides_is_measured_at_full_size(panel, head_with):
-    rng = np.random.default_rng(0)
-    clean = scene(rng, (128, 96)).resize((1536, 1152))
-    grainy = to_image(np.asarray(clean) + 10 * field(rng, clean.size))
-    on_grain = np.zeros((2, MEASURES), "f4")
-    on_grain[1, -1] = 5
-    head = head_with(faults=("noisy",), bias=np.array([7, -5]), surface=on_grain)
-    assert list(map(bool, panel.each([clean, grainy], quality_head=head))) == [True, False]
+def test_a_sprite_is_rated_as_it_is_shown(panel):
+    small = draw("red", "circle", (16, 16))
+    large = small.resize((512, 512), Image.Resampling.NEAREST)
+    assert score(panel(small)) == score(panel(large))
 
 
 @pytest.mark.parametrize("size", [(1, 1), (31, 700), (64, 64)])
@@ -168,7 +111,7 @@ def test_the_score_is_the_head_on_the_stock_hidden_states(panel, head_with, tiny
         layer.layer_norm1.register_forward_pre_hook(lambda _, x: rows.append(x[0][0].mean(0)))
     pooled = tower(pixels).pooler_output[0]
     stock = np.stack([*rows, pooled / pooled.norm()])
-    weights = np.zeros((2, *stock.shape), "f4")
+    weights = np.zeros((1, *stock.shape), "f4")
     weights[0] = np.random.default_rng(0).normal(0, 0.05, stock.shape)
     found = panel(RED, quality_head=head_with(weights=weights), precision="fp32")
     assert score(found) == pytest.approx(7 + (weights[0] * stock).sum(), abs=1e-4)
@@ -218,13 +161,13 @@ def test_a_batch_goes_together_and_the_cache_follows_the_head(panel, head_with, 
     images = [draw("red", "circle", (64, 64), seed) for seed in range(5)]
     first, again = (panel.each(images, cache_dir=tmp_path / "cache") for _ in range(2))
     assert (passes, list(map(score, first))) == ([4, 1], list(map(score, again)))
-    lower = head_with(bias=np.array([6, -9]))
+    lower = head_with(bias=np.array([6]))
     refitted = panel(images[4], cache_dir=tmp_path / "cache", quality_head=lower)
     assert score(refitted) == pytest.approx(score(first[4]) - 1)
 
 
 def test_a_head_that_does_not_fit_is_never_a_vote(panel, head_with, tmp_path):
-    np.savez(tmp_path / "pickle.npz", faults=np.array([{}]))
+    np.savez(tmp_path / "pickle.npz", model=np.array([{}]))
     for head, message in [
         (SHIPPED, "other weights than those of tiny-siglip; set siglip_model=google/siglip2-"),
         (
@@ -233,14 +176,14 @@ def test_a_head_that_does_not_fit_is_never_a_vote(panel, head_with, tmp_path):
         ),
         (tmp_path / "absent.npz", "cannot read the quality head .*absent.npz"),
         (tmp_path / "pickle.npz", "cannot read the quality head"),
-        (head_with(bias=np.array([np.nan, -9])), "NaN"),
+        (head_with(bias=np.array([np.nan])), "NaN"),
     ]:
         with pytest.raises(CouldNotJudge, match=message):
             panel.assert_good_image(RED, quality_head=head)
 
 
 def test_doctor_checks_the_head(tiny_siglip, tiny_quality_head, capsys):
-    command = ["doctor", "--panel=quality", f"--siglip-model={tiny_siglip}"]
+    command = ["doctor", "--panel=quality", "--allow=defects", f"--siglip-model={tiny_siglip}"]
     assert main([*command, f"--quality-head={tiny_quality_head}"]) == 0
     assert main(command) == 3
     assert "fitted on other weights" in capsys.readouterr().out
@@ -249,9 +192,7 @@ def test_doctor_checks_the_head(tiny_siglip, tiny_quality_head, capsys):
 def test_the_shipped_head_belongs_to_the_pinned_model():
     with np.load(SHIPPED) as stored:
         assert stored["model"] == Siglip.repos[0].sha256
-        assert stored["weights"].shape == (1 + len(degrade.FITTED), 13, 768)
-        assert stored["surface"].shape == (1 + len(degrade.FITTED), MEASURES)
-        assert [*stored["faults"]] == [*degrade.FITTED] == [*FAULTS]
+        assert stored["weights"].shape == (1, 13, 768)
 
 
 def test_a_refitted_head_learns_its_ratings(panel, tiny_siglip, tmp_path):
@@ -266,61 +207,23 @@ def test_a_refitted_head_learns_its_ratings(panel, tiny_siglip, tmp_path):
         if each.held_out:
             each.path.unlink()
     head = tmp_path / "head.npz"
-    options = f"--out={head}", f"--siglip-model={tiny_siglip}", "--copies=112"
+    options = f"--out={head}", f"--siglip-model={tiny_siglip}", "--copies=4"
     fit_quality.main([str(tmp_path), *options])
     red, blue = (draw(colour, "circle", (48, 48), 99) for colour in ("red", "blue"))
-    burnt = degrade.overdriven(red, 0.5, np.random.default_rng(0))
-    red, blue, burnt = panel.each([red, blue, burnt], quality_head=head)
+    red, blue = panel.each([red, blue], quality_head=head)
     assert score(red) > 7
     assert score(blue) < 3
-    assert burnt.details["quality"]["fault"] == "burnt"
-
-
-MISSED = pytest.mark.xfail(strict=True, reason="a dark picture's copy passes as merely bright")
 
 
 @pytest.mark.live
-@pytest.mark.parametrize(
-    "fault", [pytest.param(each, marks=[MISSED] * (each == "burnt")) for each in degrade.UNSEEN]
-)
-def test_real_outputs_pass_and_broken_copies_fail(data, fault):
+def test_real_outputs_pass(data):
     labels = json.loads((data / "comfyui" / "labels.json").read_text())
     stills = [each["file"] for each in labels if each["generated"] and each["frames"] == 1]
-    panel = Panel(panel="quality")
-    for name in stills[::6]:
-        image = Image.open(data / "comfyui" / name).convert("RGB")
-        assert panel(image), name
-        broken = panel(degrade.UNSEEN[fault](image, 0.5, np.random.default_rng(0)))
-        assert broken.verdict == "bad", name
-        alike = {"noisy"} if fault == "half-denoised" else set()
-        assert broken.advice[0].problem in {FAULTS[fault].problem, *alike}, name
-
-
-@pytest.mark.live
-@pytest.mark.parametrize(
-    ("name", "prompt", "fault"),
-    [
-        ("reported/burnt.jpg", "a cat before mountains", "burnt"),
-        ("reported/pop_art.jpg", "a photograph of a swordswoman", "burnt"),
-        ("reported/pop_art.jpg", "a pop art poster of a swordswoman", None),
-        ("reported/washed_out.jpg", "a cat before mountains", "washed out"),
-        ("reported/washed_out.jpg", "a faded photograph of a cat", None),
-        ("renders/samplers/ddpm-flower-1.webp", "a flower", "burnt"),
-        ("renders/samplers/dpm_fast-parrot-1.webp", "a parrot", "noisy"),
-        ("renders/sweeps/parrot-65910248395-cfg14.webp", "a parrot", "burnt"),
-        ("renders/sweeps/parrot-65910248395-cfg4.webp", "a parrot", None),
-        ("renders/sweeps/flower-65910248395-steps1.webp", "a flower", "smeared"),
-    ],
-)
-def test_real_faults_are_named_unless_they_were_asked_for(data, name, prompt, fault):
-    verdict = Panel(panel="quality", allow=FINDINGS)(data / name, prompt)
-    assert (bool(verdict), verdict.details["quality"].get("fault")) == (not fault, fault)
+    assert all(Panel(panel="quality").each([data / "comfyui" / name for name in stills[::4]]))
 
 
 @pytest.mark.live
 def test_the_real_model_gives_the_head_the_values_that_it_was_fitted_on():
-    model = Siglip.shared(None, "auto", None)
     image = scene(np.random.default_rng(0), (512, 384))
-    (features,) = model.embed_images([model.prepare(image)])
-    outputs = head_for(model, SHIPPED).outputs(features, surface(image))
-    assert outputs == pytest.approx([3.72, -9.23, -5.49, -2.72, -6.75, -2.66], abs=0.02)
+    verdict = Panel(panel="quality", precision="fp32")(image)
+    assert score(verdict) == pytest.approx(4.65, abs=0.02)

@@ -62,18 +62,23 @@ def tiny_siglip(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_quality_head(tiny_siglip, tmp_path_factory):
-    """It rates every image between 6.5 and 7.5, and finds no fault."""
+    """It rates every image between 6.5 and 7.5."""
     from pytest_comfyjudge.judges.quality.head import Head
     from pytest_comfyjudge.models.hub import content_hash
 
-    shape = 2, TOWER["num_hidden_layers"] + 1, TOWER["hidden_size"]
+    shape = 1, TOWER["num_hidden_layers"] + 1, TOWER["hidden_size"]
     weights = np.random.default_rng(0).normal(0, 0.01, shape).astype("f4")
     model = content_hash(tiny_siglip / "model.safetensors")
     path = tmp_path_factory.mktemp("tiny-quality", numbered=False) / "head.npz"
-    Head(model, ("burnt",), weights, np.array([7, -9], "f4")).save(path)
+    Head(model, weights, np.array([7], "f4")).save(path)
     return path
 
 
 @pytest.fixture(scope="session")
 def tiny_dino(tmp_path_factory):
     return kept(write_dino, tmp_path_factory.mktemp("tiny-dino", numbered=False))
+
+
+@pytest.fixture
+def real_defects():
+    """A test that asks for this keeps the `defects` check, which other tests switch off."""

@@ -4,6 +4,8 @@ None of them has a limit of its own: the network learns what they mean. Only a s
 pixels is read, so the cost is nearly the same at any size.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -80,14 +82,12 @@ def _fine_detail(crops: Floats) -> list[Floats]:
     return found
 
 
-def _spectrum(power: Floats) -> list[Floats]:
+def _spectrum(power: NDArray[np.floating]) -> list[Floats]:
     """For each ring of frequencies: its usual power, and how far its strongest stand above it."""
     side = len(power)
     frequency = np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side))
     edges = 0.03, 0.06, 0.1, 0.16, 0.24, 0.34, 0.45, 1
-    rings = (
-        power[(frequency >= a) & (frequency < b)] for a, b in zip(edges, edges[1:], strict=False)
-    )
+    rings = (power[(frequency >= a) & (frequency < b)] for a, b in pairwise(edges))
     return [np.diff(np.log(np.quantile(ring, [0.5, 0.9, 1]) + 1), prepend=0) for ring in rings]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...core.findings import FINDINGS, Finding
 from ...inputs.pixels import Frame
-from ...prompts.looks import Wish, wished_looks
+from ...prompts.looks import wished_looks
 from . import artifacts, dead, emptiness, seams
 from .clip import Clip
 from .views import Views
@@ -23,8 +23,7 @@ LASTING_SHARE = 0.4
 
 def wished_findings(prompt: str | None) -> set[str]:
     """Those that are the very look that the prompt asks for."""
-    looks = (look for look, wish in wished_looks(prompt).items() if wish is Wish.NAMED)
-    return {"blur" if look == "unfinished" else look for look in looks}.intersection(FINDINGS)
+    return {*wished_looks(prompt)}.intersection(FINDINGS)
 
 
 class Screen:

@@ -1,1 +1,1 @@
-"""The quality judge: people's rating of a picture, lowered by the faults of a broken render."""
+"""The quality judge: the rating that people would give a generated image."""
