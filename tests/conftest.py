@@ -10,6 +10,7 @@ from huggingface_hub import constants as hub
 from hypothesis import settings
 
 from pytest_comfyjudge import run
+from pytest_comfyjudge.pipeline.registry import CHECKS
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -64,7 +65,7 @@ def isolated(request, monkeypatch, homes):
     isolate(monkeypatch, Path(tempfile.mkdtemp(dir=homes)))
     # `defects` runs unasked, and its model is not here. Only its own tests want to hear of that.
     if "real_defects" not in request.fixturenames:
-        monkeypatch.setattr("pytest_comfyjudge.checks.defects.Defects.asked", lambda *_: False)
+        monkeypatch.delitem(CHECKS, "defects", raising=False)
     # The code under test must not report to the very run that is testing it.
     outer, run.Run._active[:] = run.Run._active[:], []
     monkeypatch.setattr("pytest_comfyjudge.comfyui.hosting.runs", [])
