@@ -105,7 +105,7 @@ _LOOKS = (
         "glitch(y|ed)",
     ),
     Look(
-        "collapsed blur burnt false_colours warped dragged",
+        "collapsed false_colours warped dragged",
         "abstract (art|painting|gradient|background)|colou?r field|rothko|glitch art",
     ),
     Look("collapsed", "green screen|chroma key"),

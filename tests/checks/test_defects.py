@@ -171,6 +171,14 @@ def test_a_sprite_is_enlarged_without_smoothing_and_is_not_blocky(panel, finding
     assert not panel(picture(), "a mushroom")
 
 
+def test_a_transparent_part_is_not_unfilled(panel, finding):
+    finding(9, dead=4)
+    cut = picture().convert("RGBA")
+    cut.paste((0, 0, 0, 0), (0, 0, 60, 136))
+    assert panel(cut, "a cat")
+    assert not panel(picture(), "a cat")
+
+
 @pytest.mark.parametrize(
     ("fault", "frames", "good"), [("blur", 1, True), ("blur", 2, False), ("stripes", 1, False)]
 )

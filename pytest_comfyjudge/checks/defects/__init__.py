@@ -81,6 +81,8 @@ def _excused(case: Case, batch: Batch) -> Collection[str]:
     excused = {*settings.allow, *wished_looks(case.prompt)}
     if is_sprite(case.pictures[0].size):
         excused |= SPRITE
+    if case.pictures[0].rgba:  # What is transparent was filled in here, and not by the pipeline.
+        excused.add("dead")
     if len(case.pictures) > 1:
         judged = (_reading(each, batch, exact=False).judged(()) for each in case.pictures)
         shows = sum(chance < LEAST and fault in PASSING for chance, fault in judged)
