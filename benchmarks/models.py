@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pytest_comfyjudge.checks.defects import GUARD_BAND
 from pytest_comfyjudge.pipeline.registry import BUILT_IN
 
 from . import material
@@ -60,7 +59,7 @@ def _drift(fast, exact):
     for judge in fast[0]:
         ours, wanted = (np.array([each[judge] for each in run]) for run in (fast, exact))
         changed = ((ours[:, 0] >= ours[:, 1]) != (wanted[:, 0] >= wanted[:, 1])).sum()
-        band = GUARD_BAND if judge == "defects" else BUILT_IN[judge].guard_band
+        band = BUILT_IN[judge].guard_band
         moved = np.abs(ours - wanted).max()
         yield judge, f"{moved:.4f}", str(band), f"{changed} of {len(ours)}"
 
