@@ -11,7 +11,8 @@ pytestmark = pytest.mark.judge(panel="screen")
 
 
 def output(name):
-    return Image.open(TEMPLATES / f"{name}.webp")
+    with Image.open(TEMPLATES / f"{name}.webp") as image:
+        return image.copy()
 
 
 def test_sticker():
@@ -38,7 +39,7 @@ def test_controlnet():
 
 def test_image_to_video():
     clip = TEMPLATES / "video_kandinsky5_i2v-1.webp"
-    start = Image.open(clip).copy()
+    start = output("video_kandinsky5_i2v-1")
     assert_good_image(clip, reference=start, keep="first_frame", frame_count=90)
 
 
