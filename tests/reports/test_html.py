@@ -16,6 +16,7 @@ from PIL import Image
 
 from pytest_comfyjudge import Advice, Opinion
 from pytest_comfyjudge.inputs.source import Rendered, Video
+from pytest_comfyjudge.pipeline.registry import BUILT_IN
 from pytest_comfyjudge.reports.html import render
 from pytest_comfyjudge.reports.html.cards import VoteRow
 from pytest_comfyjudge.reports.html.page import histogram
@@ -154,6 +155,15 @@ def test_every_check_has_a_row_with_its_reason():
     assert rows.items() >= expected.items()
     assert "its size is 64x32, and must be 64x64" in words(page)
     assert "the corner is opaque" in words(page)
+
+
+def test_a_check_with_a_score_has_a_meter_and_a_histogram(monkeypatch):
+    monkeypatch.setattr(BUILT_IN["defects"], "asked", lambda _: True)
+    details = {"score_0_1": 0.12, "threshold": 0.5}
+    with scoring(defects=Opinion("bad", reasons=["the image is burnt"], details=details)):
+        text = words(render([record()]))
+    for phrase in ("defects bad 0.12 needs 0.50", "defects the image is burnt", "defects 0 of 1"):
+        assert phrase in text
 
 
 def test_the_page_names_its_run(monkeypatch, tmp_path):
