@@ -26,8 +26,8 @@ PLAIN_AREA = 0.01
 APART = 0.1
 """Two centres this share of the picture apart have a left and a right, or a top and a bottom."""
 RELATIONS = (
-    ("Left and right", "to the left of", "to the right of"),
-    ("Above and below", "above", "below"),
+    ("Left and right, objects over 1%", "to the left of", "to the right of"),
+    ("Above and below, objects over 1%", "above", "below"),
 )
 
 
@@ -57,7 +57,7 @@ def _counts(boxes: dict[str, list]) -> Iterator[Statement]:
     """A false count is off by one, which is the hardest kind."""
     for name, each in boxes.items():
         rows = ("Counts up to five",)
-        rows += ("Counts, every object over 1% of the picture",) * _plain(each)
+        rows += ("Counts, objects over 1%",) * _plain(each)
         rows += ("Counts from two to five",) * (len(each) > 1)
         for number in range(max(len(each) - 1, 1), len(each) + 2):
             verb, noun = ("is", name) if number == 1 else ("are", plural(name))

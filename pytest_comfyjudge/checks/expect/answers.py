@@ -19,9 +19,10 @@ ANY = "Can you see any {}?"
 WHOLE: Box = (0, 0, 1, 1)
 
 # The limits below were chosen on the photographs that `accuracy.statements` does not report on.
-# The detector's score for an object that may be there, and for one that is counted. The surest
-# of a category is always counted, since a false box is mostly a second one on the same object.
-POSSIBLE, COUNTED = 0.25, 0.85
+# The detector's scores: for a box that needs the VLM's support, for an object that may be there,
+# and for one that is counted. The surest box of a category is always counted, since a false box
+# is mostly a further one beside a true one.
+FAINT, POSSIBLE, COUNTED = 0.1, 0.25, 0.85
 MOST_CROPS = 8
 # The VLM's log-odds. It leans towards yes, so a yes must be stronger than a no.
 SURE_YES, LIKELY, SURE_NO = 3.0, 1.0, -1.0
@@ -58,12 +59,16 @@ class Evidence:
 
     def objects(self, thing: Thing) -> list[Detection]:
         """What may be of the thing's category, the surest first. Nothing if it has no category."""
-        if not (category := thing.category):
+        found = self._detections if thing.category else []
+        found = [each for each in found if each.category == thing.category and each.score > FAINT]
+        if not found:
             return []
-        found = [d for d in self._detections if d.category == category and d.score > POSSIBLE]
-        # In a drawing, a doubtful box is often on something else.
-        doubtful = found and found[0].score < COUNTED and _is_large(found[0].box)
-        return [] if doubtful and self.odds(ANY.format(plural(category))) < 0 else found
+        # A doubtful box is often on something else, above all in a drawing.
+        category, score, box = found[0]
+        doubtful = score < (COUNTED if _is_large(box) else POSSIBLE)
+        if doubtful and self.odds(ANY.format(plural(category))) < 0:
+            return []
+        return [found[0], *(each for each in found[1:] if each.score > POSSIBLE)]
 
     def odds(self, question: str, box: Box = WHOLE, exact: bool = False) -> float:
         """The log-odds of yes about a part of the picture. They are 0 until `ask_pending`."""

@@ -14,6 +14,7 @@ SEEN = [
     Detection("bed", 0.95, (0.0, 0.0, 0.41, 1.0)),
     Detection("dog", 0.40, (0.0, 0.8, 0.1, 0.9)),
     Detection("bird", 0.40, (0.0, 0.0, 0.5, 0.5)),
+    Detection("cup", 0.15, (0.9, 0.0, 1.0, 0.1)),
 ]
 ODDS = {"hat": -5, "owl": 0, "near": 3.1, "exactly two foxes": 4, "exactly": -3, "bird": -4}
 
@@ -46,7 +47,7 @@ def judged(expect, **settings):
 
 ANSWERS = {
     "good": """two dogs; at least two dogs; no more than one cat; two dogs and a cat; two foxes
-        ; exactly one puppy; two dogs are asleep; at most two dogs wear a hat; zero birds
+        ; exactly one puppy; two dogs are asleep; at most two dogs wear a hat; zero birds; one cup
         ; the cat is left of the dog; the dog is below the cat; the cat is on the left
         ; the fox is right of the cat; the cat is not right of the dog; a tree; there is no hat""",
     "bad": """one dog; four dogs; at most one dog; two dogs and two cats; one fox; two birds

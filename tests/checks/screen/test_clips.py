@@ -39,7 +39,7 @@ def test_a_lone_frame_out_of_line_is_flicker(flash, index):
     ids=["first", "last", "in fast motion", "at a cut", "near a cut", "in a still"],
 )
 def test_a_flash_is_found_anywhere(frames, index, flash):
-    assert found(with_flash(frames, index, flash)) == [("flicker", index)]
+    assert found(with_flash(frames, index, flash), prompt="a montage") == [("flicker", index)]
 
 
 @pytest.mark.parametrize(
