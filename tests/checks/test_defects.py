@@ -73,7 +73,7 @@ def passes(monkeypatch):
 
 def test_a_fault_outweighs_every_vote_and_the_failure_says_what_to_try(panel, finding):
     finding(6, channels=4)
-    with pytest.raises(BadImage, match=r"channels were swapped \(.* 0\.02, needs 0\.5") as failure:
+    with pytest.raises(BadImage, match=r"defects +bad +0\.0\d +needs 0\.50.*swapped") as failure:
         panel.assert_good_image(picture(), "a cat")
     assert "BGR" in str(failure.value)
     verdict = panel(picture(), "a cat")

@@ -70,8 +70,7 @@ class Defects(Check):
         }
         if chance >= LEAST:
             return Opinion("good", details=details)
-        figures = f"chance that it is sound {self.scale.figure(chance, LEAST)}, needs {LEAST}"
-        evidence = f"the image {DEFECTS[fault]} ({figures}; allow={fault} permits it)"
+        evidence = f"the image {DEFECTS[fault]} (allow={fault} permits it)"
         return Opinion.bad(advice_on(fault, evidence), fault=fault, **details)
 
 
