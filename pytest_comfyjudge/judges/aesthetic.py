@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Aesthetic(ClipScorer):
     name = "aesthetic"
     scale = Scale(threshold=Settings.threshold, tolerance=0.25)
-    guard_band = 0.1
+    guard_band = 0.08
 
     def advice(self, detail: Detail) -> Sequence[Advice]:
         evidence = f"its aesthetic score is {detail['score_0_10']:.2f}"
