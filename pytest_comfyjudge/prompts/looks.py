@@ -25,6 +25,9 @@ class Look(NamedTuple):
     """Things have these too, so they count only as a tag, or where they describe the picture."""
 
 
+VIVID = "vivid"
+"""It is no fault's name. The prompt asks for strong colour, which excuses only a slight burn."""
+
 # "#" stands for a word for the picture or its style. Other languages come last in each list.
 _LOOKS = (
     Look(
@@ -37,6 +40,14 @@ _LOOKS = (
         |波普|迷幻|过曝|ポップアート|サイケ|팝아트""",
         "(silk )?screen print|silk screen|riso|lomo|infrared|heat map|thermal camera|black light",
         "trippy|blown out|day glo|tie dyed?|(silk )?screen printed",
+    ),
+    Look("burnt posterised", "^(an? )?stained glass|stained glass #"),
+    Look(
+        VIVID,
+        """(bold|bright|flat|primary|intense|rich) (\\w+ )?colou?rs?|high (contrast|saturation)
+        |technicolou?r|(comic|cartoon|graffiti) (book )?#|鲜艳|高饱和""",
+        "neon|graffiti|stained glass",
+        "vivid|vibrant|saturated|colou?rful",
     ),
     Look(
         "cast channels",

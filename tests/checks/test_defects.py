@@ -110,6 +110,14 @@ def test_a_fault_that_is_allowed_or_asked_for_passes(panel, finding, fault, excu
     assert not panel(picture(), excusing, forbid=fault)
 
 
+def test_a_wish_for_strong_colour_excuses_only_a_slight_burn(panel, finding):
+    finding(1, burnt=4)
+    assert panel(picture(), "a parrot, vibrant colours")
+    assert not panel(picture(), "a vibrant parrot")
+    finding(4, burnt=4)
+    assert not panel(picture(), "a parrot, vibrant colours")
+
+
 def test_allowing_one_fault_excuses_no_other(panel, finding):
     finding(9, noisy=4, stripes=3, grid=-2)
     assert panel(picture(), "a cat", allow="noisy").details["defects"]["fault"] == "stripes"

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_comfyjudge.core.findings import ALLOWABLE
-from pytest_comfyjudge.prompts.looks import _LOOKS, wished_looks
+from pytest_comfyjudge.prompts.looks import _LOOKS, VIVID, wished_looks
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,6 @@ def test_what_is_said_of_a_thing_asks_for_nothing(prompt):
     [
         None,
         "a chemist with a hazel eye, by mistake",
-        "a parrot, vibrant colors",
         "a clear morning, no fog or haze",
         "a grain-free, haze-free view that is not oversaturated",
         "remove the film grain",
@@ -102,4 +101,4 @@ def test_other_senses_and_denials_ask_for_nothing(prompt):
 
 
 def test_every_look_excuses_faults_that_exist():
-    assert {fault for look in _LOOKS for fault in look.faults.split()} <= {*ALLOWABLE}
+    assert {fault for look in _LOOKS for fault in look.faults.split()} <= {*ALLOWABLE, VIVID}

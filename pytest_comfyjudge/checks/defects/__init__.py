@@ -12,7 +12,7 @@ from ...core.opinion import Opinion
 from ...core.sample import Sample
 from ...judges.contract import Batch, Check, Model, NotApplicable, Scale
 from ...judges.siglip_features import is_sprite, patches_of, shown, siglip, want_patches
-from ...prompts.looks import wished_looks
+from ...prompts.looks import VIVID, wished_looks
 from ...settings.table import Settings
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 LEAST = 0.5
 """The lowest chance of being sound that passes. The network's file holds the limits behind it."""
+LEAST_IF_VIVID = 0.12
+"""Above this, a burn is slight enough to be the strong colour that a prompt asked for."""
 PASSING = {"blur", "exposure", "washed_out", "ghosting", "burnt", "cast"}
 """A good clip shows these for a moment, in a fast pan, a fade, a dissolve or a flash of light."""
 LASTING_SHARE = 0.4
@@ -78,6 +80,9 @@ def _excused(case: Case, batch: Batch) -> Collection[str]:
     """The faults that are allowed, that the prompt asks for, or that a clip shows in passing."""
     settings = batch.settings
     excused = {*settings.allow, *wished_looks(case.prompt)}
+    readings = (_reading(each, batch, exact=False) for each in case.pictures)
+    if VIVID in excused and all(each.judged(())[0] > LEAST_IF_VIVID for each in readings):
+        excused.add("burnt")
     if is_sprite(case.pictures[0].size):
         excused |= SPRITE
     if case.pictures[0].rgba:  # What is transparent was filled in here, and not by the pipeline.
