@@ -1,114 +1,195 @@
-"""Fit the match judge's regressions to people's ratings. The held-out prompts are never read."""
+"""Fit the probes and regressions of `match`. No picture that it is measured on is read."""
 
 import argparse
-import functools
-from collections.abc import Callable, Sequence
+import shelve
+import zlib
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
-from tqdm import tqdm
 
-from pytest_comfyjudge.judges.match.questions import questions, siglip_texts
-from pytest_comfyjudge.judges.match.regression import SHIPPED, Floats, Regression, terms
+from pytest_comfyjudge.judges.match.questions import describing, shows, siglip_texts
+from pytest_comfyjudge.judges.match.regression import PROBES, SHIPPED, Floats, Regression, terms
 from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.models.vlm import Vlm
-from pytest_comfyjudge.prompts.request import lower_first, read_request
+from pytest_comfyjudge.prompts.request import read_request
 
-from . import samples
+from . import match_examples, samples
+from .match_examples import Labelled
 from .samples import Example
 
+SIDE, LAYERS, FOLDS = 320, 20, 5
+# These were chosen by cross-validation. The penalties also keep int8, bf16 and fp32 in agreement.
+SHRINKAGE = dict.fromkeys(PROBES, 300.0) | {"whole": 10000.0, "thing": 10000.0, "unwanted": 3000.0}
+SWAPPED_SHARE = 0.3
 # So few prompts cannot settle how much each term counts, so the weights are kept close together.
-SHRINKAGE_C = 0.003
+SHRINKAGE_C = 0.01
+# How many times worse a false alarm is than a miss, where a yes fails the picture.
+CAUTION = {"unwanted": 2, "several": 2, "text": 3, "subtitles": 3, "watermark": 4}
+
+
+class Features:
+    """What the real models make of the pictures. It is stored, so that a stopped run resumes."""
+
+    def __init__(self, store: MutableMapping[str, Any]) -> None:
+        self._store = store
+        self.vlm, self.siglip = Vlm.shared(None, "auto", None), Siglip.shared(None, "auto", None)
+
+    def states(self, path: Path, questions: list[str]) -> Floats:
+        def compute() -> Floats:
+            return self.vlm.states(_opened(path), questions, SIDE, LAYERS, False)[0]
+
+        return self._kept((path, questions, SIDE, LAYERS), compute)
+
+    def image(self, path: Path) -> Floats:
+        model = self.siglip
+        return self._kept(
+            path, lambda: model.embed_images([model.prepare(_opened(path))])[0].vector
+        )
+
+    def text(self, text: str) -> Floats:
+        return self._kept(text, lambda: self.siglip.embed_texts([text])[0])
+
+    def _kept(self, key: object, compute: Callable[[], Floats]) -> Floats:
+        if repr(key) not in self._store:
+            self._store[repr(key)] = compute()
+        return self._store[repr(key)]
+
+
+def _opened(path: Path) -> Image.Image:
+    with Image.open(path) as file:
+        file.seek(getattr(file, "n_frames", 1) - 1)
+        return file.convert("RGB")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m accuracy.fit_match", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds rated/ and comfyui/")
     parser.add_argument("--out", type=Path, default=SHIPPED, help="default: the shipped file")
+    parser.add_argument("--cache", type=Path, default=Path(".cache/fit_match"))
     options = parser.parse_args(arguments)
-    vlm, siglip = Vlm.shared(None, "auto", None), Siglip.shared(None, "auto", None)
-
-    def opened(path: Path) -> Image.Image:
-        with Image.open(path) as file:
-            file.seek(getattr(file, "n_frames", 1) - 1)
-            return file.convert("RGB")
-
-    found = fit(
-        options.data,
-        lambda path, asked: vlm.ask(opened(path), asked, exact=False).odds,
-        functools.cache(lambda path: siglip.embed_images([siglip.prepare(opened(path))])[0].vector),
-        functools.cache(lambda text: siglip.embed_texts([text])[0]),
-        siglip.weights_hash(),
-    )
+    options.cache.mkdir(parents=True, exist_ok=True)
+    with shelve.open(options.cache / "features") as store:
+        found = fit(options.data, options.cache, Features(store))
     found.save(options.out)
-    print(f"Weights alone: {found.alone.round(2)}; blended: {found.blended.round(2)}")
+    print(f"Weights for short prompts: {found.short.round(2)}; for long: {found.long.round(2)}")
 
 
-def fit(
-    data: Path,
-    ask: Callable[[Path, list[str]], list[float]],
-    image: Callable[[Path], Floats],
-    text: Callable[[str], Floats],
-    siglip: str,
-) -> Regression:
-    rated = samples.match_choosing(data)
-    plain = sorted({each.prompt for each in rated if each.image.parent.name == "tifa"})
-    typical = np.mean([text(read_request(prompt).whole) for prompt in plain], axis=0)
-    found = Regression(*[typical] * 5, siglip)
+def fit(data: Path, drawn: Path, features: Features) -> Regression:
+    """`drawn` is a folder for the pictures that are made."""
+    rated = [each for each in samples.match_choosing(data) if read_request(each.prompt).whole]
+    sound = [each for each in rated if each.truth > 0]
+    long = samples.templates() + samples.comfyui(data)
+    labelled = [
+        *match_examples.swapped(sound),
+        *match_examples.swapped(long),
+        *match_examples.marked(data, sound[::-1], drawn),
+        *match_examples.doubled(data, long + sound, drawn),
+    ]
+    probes = np.stack([_probe(name, labelled, rated, features) for name in PROBES], axis=1)
 
-    def near(example: Example, words: str) -> float:
-        return found.closeness(image(example.image), text(words))
+    posters = [each for each in samples.gallery(data, described=False) if "gpt-4o" in each.group]
+    translated = samples.translated(data, held_out=False)
+    texts = (
+        [text for each in translated if each.truth for text in siglip_texts(each.prompt)],
+        sorted({read_request(e.prompt).whole for e in rated if e.image.parent.name == "tifa"}),
+    )
+    unfitted = dict.fromkeys(["alone", "short", "long", "foreign", "noun"], np.zeros(0))
+    found = Regression(
+        probes=probes[-1],
+        side=SIDE,
+        layers=LAYERS,
+        typical_image=np.mean([features.image(each.image) for each in long + posters], axis=0),
+        typical_texts=np.array([np.mean([*map(features.text, each)], axis=0) for each in texts]),
+        vlm=features.vlm.weights_hash(),
+        siglip=features.siglip.weights_hash(),
+        **unfitted,
+    )
+
+    def near(example: Example, texts: list[str], english: bool) -> float:
+        vectors = np.array([*map(features.text, texts)])
+        return found.closeness(features.image(example.image), vectors, english)
 
     def row(example: Example) -> list[float]:
-        request = read_request(example.prompt)
-        odds = ask(example.image, questions(request))
-        return [*terms(request, odds), near(example, request.whole)]
+        """By probes that never saw this prompt, so that they are trusted no more than is due."""
+        request, unseen = read_request(example.prompt), probes[_fold(example.group)]
+        questions = describing(request)
+        states = features.states(example.image, [each.text for each in questions])
+        odds = [*map(replace(found, probes=unseen).odds, questions, states)]
+        return [*terms(request, odds)[1:], near(example, [request.whole], True)]
 
-    def by_closeness(examples: list[Example], count: int) -> Floats:
-        texts = [siglip_texts(lower_first(each.prompt)) for each in examples]
-        usable = [pair for pair in zip(examples, texts, strict=True) if len(pair[1]) == count]
-        rows = [[near(example, each) for each in words] for example, words in usable]
-        return _weights(np.array(rows), [example for example, _ in usable])
+    def by_closeness(examples: list[Example]) -> Floats:
+        rows = [[near(each, siglip_texts(each.prompt), False)] for each in examples]
+        return _weights(np.array(rows), examples)
 
-    short = np.array([row(each) for each in tqdm(rated, leave=False, disable=None)])
-    long = np.array([row(each) for each in samples.comfyui(data)])
-    blended = _with_allowance(short, long, rated)
+    # Several of ComfyUI's examples have one subject, so only the templates lend their prompts.
+    long += samples.with_others(samples.templates(), (3, 7, 19))
+    rows = np.array([*map(row, rated)])
     return replace(
         found,
-        # Fitted without SigLIP, the allowance would be large enough to pass an unrelated picture.
-        alone=np.insert(_weights(short[:, 2:-1], rated, free=1), 1, blended[1]),
-        blended=blended,
-        foreign=by_closeness(samples.translated(data, held_out=False), 2),
-        noun=by_closeness(samples.translated_nouns(data, held_out=False), 1),
+        alone=_weights(rows[:, :-1], rated),
+        short=_weights(rows, rated),
+        long=_weights(np.array([*map(row, long)]), long),
+        foreign=by_closeness(translated),
+        noun=by_closeness(samples.translated_nouns(data, held_out=False)),
     )
 
 
-def _with_allowance(short: Floats, long: Floats, rated: list[Example]) -> Floats:
-    """Nobody rated long prompts. They get the least that takes nine in ten sound outputs to 0.5."""
-    constant, *weights = _weights(short[:, 2:], rated, free=1)
-    long = long[long[:, 1] > 0]
-    needed = -(constant + long[:, 2:] @ weights) / long[:, 1]
-    return np.array([constant, np.quantile(needed, 0.9, method="higher"), *weights], np.float32)
+def _fold(group: str) -> int:
+    return zlib.crc32(group.encode()) % FOLDS
 
 
-def _weights(rows: Floats, examples: list[Example], free: int = 0) -> Floats:
-    """A constant, and one for each column. The first `free` columns are not shrunk."""
-    good = [bool(each.truth) for each in examples]
-    classes = [f"{each.image.parent} {bool(each.truth)}" for each in examples]
+def _probe(name: str, labelled: list[Labelled], rated: list[Example], features: Features) -> Floats:
+    """One probe for each fold, fitted without it, and last one that is fitted on all."""
+    taught = "thing" if name == "unwanted" else name
+    examples = [each for each in labelled if each.question.probe == taught]
+    targets = [each.yes * 2.0 - 1 for each in examples]
+    shares = compute_sample_weight("balanced", targets)
+    if name == "whole":
+        examples += [
+            Labelled(e.image, shows(read_request(e.prompt).whole), e.truth > 0, e.group)
+            for e in rated
+        ]
+        targets += [each.truth for each in rated]
+        shares = np.append(shares * SWAPPED_SHARE, np.ones(len(rated)))
+    states = np.concatenate([features.states(e.image, [e.question.text]) for e in examples])
+    folds, scaler = np.array([_fold(each.group) for each in examples]), StandardScaler().fit(states)
+    probes = []
+    for fold in range(FOLDS + 1):
+        ridge = Ridge(SHRINKAGE[name]).fit(
+            scaler.transform(states), targets, shares * (folds != fold)
+        )
+        weights = ridge.coef_ / scaler.scale_
+        probes.append([ridge.intercept_ - weights @ scaler.mean_, *weights])
+    # A ridge's output is no probability. Its answers on the folds that it did not see make it one.
+    unseen = np.array(probes)[folds]
+    answers = unseen[:, :1] + (unseen[:, 1:] * states).sum(axis=1, keepdims=True)
+    yes = [each.yes for each in examples]
+    odds = LogisticRegression(C=100, class_weight={False: CAUTION.get(name, 1), True: 1})
+    odds.fit(answers, yes, compute_sample_weight("balanced", yes))
+    scaled = np.array(probes) * odds.coef_[0]
+    scaled[:, 0] += odds.intercept_
+    return scaled.astype(np.float32)
+
+
+def _weights(rows: Floats, examples: list[Example]) -> Floats:
+    """A constant, and one for each column."""
+    good = [each.truth > 0 for each in examples]
+    classes = [f"{each.image.parent.name == 'tifa'} {each.truth > 0}" for each in examples]
     shares = compute_sample_weight("balanced", classes)  # Good and bad of each set count alike.
-    scaler = StandardScaler().fit(evidence := rows[:, free:])
-    shrunk = LogisticRegression(C=SHRINKAGE_C).fit(scaler.transform(evidence), good, shares)
+    scaler = StandardScaler().fit(rows)
+    shrunk = LogisticRegression(C=SHRINKAGE_C).fit(scaler.transform(rows), good, shares)
     direction = shrunk.coef_[0] / scaler.scale_
+    direction /= (rows @ direction).std()
     # Shrinking pulls every probability towards a half, so their scale is fitted again.
-    summed = np.column_stack([rows[:, :free], evidence @ direction])
-    final = LogisticRegression(C=100).fit(summed, good, shares)
-    *others, scale = final.coef_[0]
-    return np.array([*final.intercept_, *others, *scale * direction], np.float32)
+    final = LogisticRegression(C=3).fit((rows @ direction)[:, None], good, shares)
+    return np.array([*final.intercept_, *final.coef_[0] * direction], np.float32)
 
 
 if __name__ == "__main__":

@@ -3,24 +3,15 @@
 import csv
 import hashlib
 import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from pytest_comfyjudge import Panel
 from pytest_comfyjudge.judges.match.questions import siglip_texts
-from pytest_comfyjudge.prompts.request import read_request
 
 from .data import Rated, read_rated
-from .degrade import UNSEEN
-
-STRENGTH = 0.5
 
 
 @dataclass(frozen=True)
@@ -45,14 +36,34 @@ def tifa(data: Path) -> list[Example]:
 
 
 def match_choosing(data: Path) -> list[Example]:
-    """What `match` is fitted on: TIFA's plain sentences, and some of AGIQA's styled prompts."""
+    """What `match` is fitted on: TIFA's plain sentences, and AGIQA's styled prompts.
+
+    The truth is how far people's rating lies above the line between good and bad.
+    """
     plain = [row for row in read_rated(data / "rated/tifa") if not tifa_held_out(row)]
     styled = _shuffled(r for r in read_rated(data / "rated/agiqa") if r.modern and not r.held_out)
-    rows = [(row, row.alignment >= 4) for row in plain]
-    good = [row for row in styled if min(row.alignment, row.quality or 0) >= 3][:110]
-    bad = [row for row in styled if row.alignment <= 2][:80]
-    rows += [(row, row.alignment >= 3) for row in _shuffled(good + bad)[:130]]
-    return [Example(row.path, row.prompt, row.group, good) for row, good in rows]
+    bad, good = [r for r in styled if r.alignment <= 2.4], [r for r in styled if r.alignment >= 3.1]
+    rows = [(row, row.alignment - 3.75) for row in plain]
+    rows += [(row, row.alignment - 2.75) for pair in zip(bad, good, strict=False) for row in pair]
+    return [Example(row.path, row.prompt, row.group, margin) for row, margin in rows]
+
+
+def gallery(data: Path, *, described: bool = True) -> list[Example]:
+    """Today's pictures from public galleries, whose prompts describe them or, if not, edit one."""
+    with (data / "showcase/metadata.csv").open(encoding="utf-8", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if int(row["described"]) == described]
+    names = {row["file_name"]: row["prompt"] for row in rows}
+    order = sorted(names, key=lambda name: hashlib.sha256(name.encode()).digest()[1:])
+    return [Example(data / "showcase" / name, names[name], name, True) for name in order]
+
+
+def showcase(data: Path, *, held_out: bool = True) -> list[Example]:
+    """About half of the described pictures. Methods and limits were chosen on the other half."""
+    return [
+        each
+        for each in gallery(data)
+        if hashlib.sha256(each.group.encode()).digest()[0] % 2 == held_out
+    ]
 
 
 def translated(data: Path, *, held_out: bool) -> list[Example]:
@@ -130,48 +141,19 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(each)
 
 
-def unrelated(own: list[Example]) -> list[Example]:
-    """Each output with the prompt of the next one that shares the fewest words with its own."""
-    examples = []
-    for index, example in enumerate(own):
-        # An edit such as "make it a drawing" names no thing, so it is unrelated to no picture.
-        others = (
-            each for each in own[index + 1 :] + own[:index] if read_request(each.prompt).things
-        )
-        other = min(others, key=lambda each: len(_words(each) & _words(example)))
-        examples.append(Example(example.image, other.prompt, example.group, False))
-    return examples
-
-
-def degraded(data: Path) -> Iterator[Example]:
-    """Each still with each fault, unless the screen stops it before any judge could."""
-    screen = Panel(panel="screen")
-    stills = (example for example in comfyui(data) if example.image.suffix == ".png")
-    for seed, still in enumerate(stills):
-        with Image.open(still.image) as file:
-            original = file.convert("RGB")
-        for degrade in UNSEEN.values():
-            image = degrade(original, STRENGTH, np.random.default_rng(seed))
-            if screen(image):
-                yield Example(image, still.prompt, still.group, False)
-
-
-def statements(data: Path) -> dict[Path, list[tuple[str, str, bool]]]:
-    """For each image, its model-labelled statements: the kind, the text, and whether it holds."""
-    found: dict[Path, list[tuple[str, str, bool]]] = {}
-    for row in _table("statements.csv"):
-        pair = (row["kind"], row["true"], True), (row["kind"], row["false"], False)
-        found.setdefault(data / row["image"], []).extend(pair)
-    return found
+def with_others(own: list[Example], steps: Iterable[int] = (1,)) -> list[Example]:
+    """Each picture with the prompt that stands so many steps after its own, unless they begin alike."""
+    return [
+        Example(each.image, other.prompt, each.group, False)
+        for step in steps
+        for each, other in zip(own, own[step:] + own[:step], strict=True)
+        if each.prompt[:20] != other.prompt[:20]
+    ]
 
 
 def _table(name: str) -> list[dict[str, str]]:
     with Path(__file__).with_name(name).open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
-
-
-def _words(example: Example) -> set[str]:
-    return set(re.findall(r"[a-z]{4,}", read_request(example.prompt).whole.lower())) - {"with"}
 
 
 def _agiqa(data: Path) -> list[Rated]:

@@ -1,17 +1,26 @@
-"""Each judge and panel on each sample, through the public `Panel`."""
+"""Measure each judge and panel against people, on real weights, and print a Markdown table."""
 
+import argparse
+import csv
 import itertools
+import json
+import os
+import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 from tqdm import tqdm
 
 from pytest_comfyjudge import CouldNotJudge, Panel, Verdict
+from pytest_comfyjudge.core.findings import FINDINGS
+from pytest_comfyjudge.prompts.request import read_request
 
 from . import figures, samples
+from .match_examples import opened, with_mark
 from .samples import Example
 
 Row = tuple[str, int, str]
@@ -19,9 +28,9 @@ Row = tuple[str, int, str]
 
 PANELS: dict[str, dict[str, Any]] = {
     "default": {},
-    "relaxed": {"preset": "relaxed"},
     "local": {"panel": "local"},
 }
+LEAST_LIMIT = 6
 NO_SCORE = -1.0
 """Of an image that the screen stopped or the judge abstained on. Any real score is higher."""
 
@@ -50,53 +59,66 @@ class Study:
         examples = self._some(samples.agiqa_clear(self.data))
         yield from _rates(self._ask(examples, who), examples)
 
-    def comfyui(self, who: str) -> Iterator[Row]:
-        return self._own_and_other(samples.comfyui(self.data), who)
+    def showcase(self, who: str) -> Iterator[Row]:
+        """Today's pictures with their own prompts, and each with two of the others' prompts."""
+        own = self._some(samples.showcase(self.data))
+        examples = own + samples.with_others(own, (1, 2))
+        passed = [*map(bool, self._ask(examples, who))]
+        _, good, bad = figures.rates(passed, examples)
+        yield "Pass with their own prompt", len(own), good
+        yield "Pass with another's prompt", len(examples) - len(own), bad
+        foreign = [
+            at
+            for at, each in enumerate(examples)
+            if not (each.truth or read_request(each.prompt).english)
+        ]
+        yield "Of those, not in English", len(foreign), f"{sum(passed[at] for at in foreign)} pass"
 
-    def templates(self, who: str) -> Iterator[Row]:
-        return self._own_and_other(samples.templates(), who)
+    def marks(self, _: str) -> Iterator[Row]:
+        """`negative` on today's pictures, as they are and with a drawn mark."""
+        own = self._some(samples.showcase(self.data)[:40])
+        words = " ".join(each.prompt for each in samples.tifa(self.data)).split()
+        for kind in ("subtitles", "watermark"):
+            marked = [
+                Example(with_mark(opened(e.image), kind, words, random.Random(at)), "", e.group, 0)
+                for at, e in enumerate(own)
+            ]
+            yield from self._negative(kind, own + marked, [kind] * 2 * len(own))
+
+    def objects(self, _: str) -> Iterator[Row]:
+        """`negative` on COCO's photographs: a thing that fills 2% of one, and a thing that it lacks."""
+        with (self.data / "objects/metadata.csv").open(encoding="utf-8", newline="") as file:
+            boxes = {row["file_name"]: json.loads(row["boxes"]) for row in csv.DictReader(file)}
+        common = [
+            n for n, _ in Counter(b[0] for each in boxes.values() for b in each).most_common(9)
+        ]
+        examples, asked = [], []
+        for name in self._some(boxes):
+            path, there = self.data / "objects" / name, [box[0] for box in boxes[name]]
+            large = [box[0] for box in boxes[name] if box[3] * box[4] > 0.02 * 640 * 480]
+            absent = random.Random(name).choice([each for each in common if each not in there])
+            asked += [absent, *large[:1]]
+            examples += [Example(path, "", name, good) for good in (1, 0)[: 1 + bool(large)]]
+        yield from self._negative("a thing", examples, asked)
+
+    def _negative(self, what: str, examples: list[Example], asked: list[str]) -> Iterator[Row]:
+        checks = {"panel": "screen", "allow": FINDINGS}
+        passed = [
+            bool(self.panel(each.image, negative=words, **checks))
+            for each, words in zip(
+                tqdm(examples, what, leave=False, disable=None), asked, strict=True
+            )
+        ]
+        _, good, bad = figures.rates(passed, examples)
+        clean = sum(bool(each.truth) for each in examples)
+        yield f"Pass without {what}", clean, good
+        yield f"Pass with {what}", len(examples) - clean, bad
 
     def languages(self, judge: str) -> Iterator[Row]:
         for name, sample in (("Prompt", samples.translated), ("Noun", samples.translated_nouns)):
             examples = self._some(sample(self.data, held_out=True))
             rows = _rates(self._ask(examples, judge), examples)
             yield from ((f"{name}: {what.lower()}", count, figure) for what, count, figure in rows)
-
-    def _own_and_other(self, outputs: list[Example], who: str) -> Iterator[Row]:
-        own = self._some(outputs)
-        examples = own + self._some(samples.unrelated(outputs))
-        _, good, bad = figures.rates([*map(bool, self._ask(examples, who))], examples)
-        yield "Pass with their own prompt", len(own), good
-        yield "Pass with an unrelated prompt", len(own), bad
-
-    def degraded(self, who: str) -> Iterator[Row]:
-        broken = self._some(samples.degraded(self.data))
-        groups = {each.group for each in broken}
-        examples = [each for each in samples.comfyui(self.data) if each.group in groups] + broken
-        _, good, bad = figures.rates([*map(bool, self._ask(examples, who))], examples)
-        yield "Originals that pass", len(groups), good
-        yield "Burnt, smeared or half-denoised that pass", len(broken), bad
-
-    def statements(self, judge: str) -> Iterator[Row]:
-        examples, kinds, answers = [], [], []
-        labelled = self._some(samples.statements(self.data).items())
-        for image, rows in tqdm(labelled, judge, leave=False, disable=None):
-            verdict = self.panel(image, "an object", panel=judge, expect=[row[1] for row in rows])
-            if not verdict.details[judge]["ok"]:
-                raise CouldNotJudge(f"{verdict.name}: {verdict.error}", verdict)
-            given = {each["statement"]: each["answer"] for each in verdict.details[judge]["checks"]}
-            for kind, text, holds in rows:
-                examples.append(Example(image, text, image.name, holds))
-                kinds.append(kind)
-                answers.append(given[text])
-        for answer in ("yes", "unsure", "no"):
-            _, true, false = figures.rates([each == answer for each in answers], examples)
-            yield f"True, answered {answer}", len(examples) // 2, true
-            yield f"False, answered {answer}", len(examples) // 2, false
-        tally = Counter(zip(kinds, map(_outcome, answers, examples), strict=True))
-        for kind, count in Counter(kinds).items():
-            outcomes = (f"{tally[kind, each]} {each}" for each in ("right", "unsure", "wrong"))
-            yield f"About {kind}", count, ", ".join(outcomes)
 
     def _some(self, examples: Iterable[Any]) -> list[Any]:
         return list(itertools.islice(examples, self.limit))
@@ -113,11 +135,10 @@ MEASURES: dict[str, tuple[Callable[[Study, str], Iterator[Row]], tuple[str, ...]
     "agiqa": (Study.quality, ("aesthetic", "quality")),
     "tifa": (Study.tifa, ("clip", "match")),
     "clear": (Study.clear, (*PANELS,)),
-    "comfyui": (Study.comfyui, (*PANELS, "match")),
-    "templates": (Study.templates, (*PANELS, "match")),
+    "showcase": (Study.showcase, (*PANELS, "match")),
     "languages": (Study.languages, ("match",)),
-    "degraded": (Study.degraded, (*PANELS, "quality")),
-    "statements": (Study.statements, ("match",)),
+    "marks": (Study.marks, ("negative",)),
+    "objects": (Study.objects, ("negative",)),
 }
 """For each sample, how it is measured and for which judges or panels."""
 
@@ -130,15 +151,45 @@ def _rates(verdicts: list[Verdict], examples: list[Example]) -> Iterator[Row]:
     yield "Bad images that pass", len(examples) - good_count, bad
 
 
-def _outcome(answer: str, example: Example) -> str:
-    if answer == "unsure":
-        return answer
-    return "right" if (answer == "yes") == example.truth else "wrong"
-
-
 def _refuse_failure(verdict: Verdict) -> Verdict:
     """A model that would not load must not be published as a judge that disagrees."""
-    abstained = (verdict.error or "").startswith("no judge voted")
-    if "failed" in verdict.votes.values() or not (verdict.ok or abstained):
+    votes = verdict.votes.values()
+    if "failed" in votes or not (verdict.ok or "skipped" in votes):
         raise CouldNotJudge(f"{verdict.name}: {'; '.join(verdict.reasons)}", verdict)
     return verdict
+
+
+def main(arguments: list[str] | None = None) -> None:
+    judges = list(dict.fromkeys(who for _, named in MEASURES.values() for who in named))
+    parser = argparse.ArgumentParser(prog="python -m accuracy.study", description=__doc__)
+    parser.add_argument("--sample", nargs="+", choices=MEASURES, default=MEASURES)
+    parser.add_argument("--judge", nargs="+", choices=judges, default=judges, help="or panel")
+    parser.add_argument("--limit", type=int, help="the most images of a sample; default: all")
+    parser.add_argument(
+        "--cache-dir",
+        type=Path,
+        default=platformdirs.user_cache_path("comfyjudge", appauthor=False) / "accuracy",
+        help="where scores are kept, so that a stopped run resumes",
+    )
+    options = parser.parse_args(arguments)
+    data = Path(os.environ.get("COMFYJUDGE_TEST_DATA", ""))
+    if not (data / "rated").is_dir():
+        parser.error("set COMFYJUDGE_TEST_DATA to the folder that holds rated/ and showcase/")
+    if options.limit is not None and options.limit < LEAST_LIMIT:
+        parser.error(f"--limit must be at least {LEAST_LIMIT}")
+
+    panel = Panel(skip_llm=True, frames=1, cache_dir=options.cache_dir)
+    study = Study(data, panel, options.limit)
+    print("| Sample | Judge or panel | Measure | n | Result (95% interval) |\n" + "|---" * 5 + "|")
+    try:
+        for sample in options.sample:
+            measure, named = MEASURES[sample]
+            for who in (each for each in named if each in options.judge):
+                for what, count, figure in measure(study, who):
+                    print(f"| {sample} | {who} | {what} | {count} | {figure} |", flush=True)
+    except CouldNotJudge as error:
+        parser.exit(3, f"{error}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -3,10 +3,9 @@
 import pytest
 
 from accuracy import figures, samples
-from accuracy.__main__ import main
 from accuracy.data import read_rated
 from accuracy.samples import Example
-from accuracy.study import Study
+from accuracy.study import Study, main
 from pytest_comfyjudge import CouldNotJudge, Opinion, Panel
 from tests.support.panels import picture
 
@@ -94,12 +93,11 @@ def test_the_command_says_where_the_data_goes(capsys):
 
 
 def test_the_real_samples(data):
-    own = samples.comfyui(data)
-    unrelated = samples.unrelated(own)
-    assert len(own) == 19
-    assert all(
-        a.image == b.image and a.prompt != b.prompt for a, b in zip(own, unrelated, strict=True)
+    chosen_on, held_out = (samples.showcase(data, held_out=each) for each in (False, True))
+    assert sorted(each.group for each in chosen_on + held_out) == sorted(
+        each.group for each in samples.gallery(data)
     )
+    own = {each.image: each.prompt for each in held_out}
+    assert all(own[each.image] != each.prompt for each in samples.with_others(held_out, (1, 2)))
     fitted, measured = (samples.translated(data, held_out=each) for each in (False, True))
     assert not {each.prompt for each in fitted} & {each.prompt for each in measured}
-    assert all(image.is_file() for image in samples.statements(data))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from ..core.case import Case, Picture
 from ..core.files import digest
 from ..core.opinion import Advice
-from ..prompts.request import read_request
 from ..prompts.syntax import mostly_non_latin
 from ..settings.table import Settings
 from .clip_scorer import ClipScorer, backbone, embeddings
 from .contract import Abstain, Batch, Detail, NotApplicable, Scale
+from .match import request_of
 from .scorer import Measurement
 
 
@@ -18,7 +18,7 @@ class Clip(ClipScorer):
     # The top is CLIPScore's factor of 2.5, by which a cosine of 0.24 counts as 6 out of 10.
     scale = Scale("score_0_1", top=0.4, digits=3, threshold=Settings.clip_threshold, tolerance=0.02)
     needs_prompt = True
-    guard_band = 0.005
+    guard_band = 0.006
     backed_by = (("match",),)
 
     def advice(self, detail: Detail) -> Sequence[Advice]:
@@ -32,15 +32,17 @@ class Clip(ClipScorer):
         return backbone(settings).name
 
     def text(self, case: Case) -> str:
-        request = read_request(case.prompt or "")
+        request = request_of(case)
         if mostly_non_latin(request.text):
             raise Abstain(
                 "the prompt is mostly in a non-Latin script, and CLIP was trained on English"
             )
         if not request.english:
             raise Abstain("the prompt is not in English, and CLIP was trained on English")
-        if not request.text and request.gone:
+        if not request.text and request.removed:
             raise Abstain("the prompt only takes something away, and CLIP cannot see an absence")
+        if not request.text and request.edit:
+            raise Abstain("the prompt changes a picture in a way that only its source can show")
         if not request.text:
             raise NotApplicable(
                 "the prompt is all tags, weights or instructions, and describes nothing"

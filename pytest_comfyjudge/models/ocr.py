@@ -22,6 +22,7 @@ class TextLine(NamedTuple):
     text: str
     box: list[float]
     """Left, top, right and bottom, in shares of the picture."""
+    confidence: float = 1.0
 
 
 class Ocr:
@@ -35,6 +36,10 @@ class Ocr:
     @property
     def name(self) -> str:
         return f"RapidOCR {_distribution().version}"
+
+    def is_installed(self) -> bool:
+        """Whether the `text` extra is there."""
+        return any(metadata.distributions(name="rapidocr"))
 
     def fetch(self) -> Path:
         return _weights("det").parent
@@ -64,7 +69,7 @@ class Ocr:
             return []
         corners = (np.asarray(found.boxes, float) / size).clip(0, 1).round(3)
         boxes = np.hstack([corners.min(axis=1), corners.max(axis=1)]).tolist()
-        return [TextLine(text, box) for text, box in zip(found.txts, boxes, strict=True)]
+        return [*map(TextLine, found.txts, boxes, map(float, found.scores))]
 
 
 def _load() -> Any:

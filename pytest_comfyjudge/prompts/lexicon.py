@@ -35,7 +35,7 @@ a an the one this these those his her their its my our your some several many fe
 both another any other
 """)
 LINKS = _words("""
-about above across after against along alongside amid amidst among around as at atop before behind
+about away above across after against along alongside amid amidst among around as at atop before behind
 below beneath beside between beyond by down during for from in inside into like near next of off on
 onto out outside over past per through throughout to toward towards under underneath up upon via
 with within without and or nor but that which who whose where while when if than then so also no not
@@ -66,12 +66,13 @@ artstation deviantart pixiv behance octane unreal unity vray cinema blender ray 
 kodak portra fujifilm canon nikon sony leica hasselblad polaroid trending award winning
 award-winning solo score source rating newest official year anime manga digital professional
 editorial cinematic volumetric dynamic range hour golden natural nature medium vintage crop work
-shade shades monochrome amateur product watercolor watercolour mix figure
+shade shades monochrome amateur product watercolor watercolour mix figure pixel
 ultra hyper super high low wide
 """)
 _STYLISH = re.compile(
     r"(?:ultra|hyper|photo|semi|super|high|low|long|wide|full)-?(?:real|detail|res|def|qual|sharp"
     r"|shot|angle|frame|body|contrast|key)\w*|\w+(?:punk|core|wave|esque|ism|-style)|[\d.:/x]+\w{0,3}"
+    r"|(?=.*\d)[\da-f]{6}|f/[\d.]+"
 )
 # The commonest small words of the larger languages that are written in Latin letters.
 _FOREIGN = _words("""

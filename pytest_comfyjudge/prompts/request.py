@@ -1,4 +1,4 @@
-"""What a prompt asks to see, and what it asks to have taken away."""
+"""What a prompt asks to see, and what it says must not be there."""
 
 import functools
 import re
@@ -6,8 +6,9 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from .lexicon import JARGON, LINKS, is_english, look_up
-from .passages import ASKING, Rank, passages
+from .edits import THE, VERBS, read_edit
+from .lexicon import LINKS, is_english, look_up
+from .passages import ASKING, QUOTED, Rank, passages
 from .syntax import description
 from .things import Thing, names_something, things, words_of
 
@@ -16,7 +17,6 @@ MAX_CHARACTERS = 240
 MAX_THINGS = 6
 MAX_THING_CHARACTERS = 48
 MAX_CLAUSE_CHARACTERS = 600
-ENOUGH_THINGS = 24
 # People put what matters first: a thing counts half once this many are named before it.
 HALF_WEIGHT_AFTER = 6
 
@@ -25,302 +25,282 @@ def _any_case(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
-_REMOVING = r"remov(?:e|ing)|delete|erase|eliminate|get rid of|(?:take|cut|edit|paint) (?:away|out)"
-_REPLACING = r"turn|convert|transform|change|replace|swap|switch|exchange|recolou?r|repaint"
-_KEEPING = r"keep(?:ing)?|leav(?:e|ing)|preserv(?:e|ing)|(?:maintain|retain)(?:ing)?"
-_THE = r"(?:the|this|that|these|those|it|its|his|her|their|them|him|my|all|any|every\w*)\b"
-_CLAUSE_END = _any_case(
-    rf"[,;|\uff0c\uff1b\u3001]|:(?!\d)|\s[-\u2013]\s|\u2014|\s(?=--\w)"
-    rf"|\s(?:and|but|while|then)\s(?=(?:then|also|add|remove|replace) "
-    rf"|(?:{_REMOVING}|{_REPLACING}|{_KEEPING}|put|make|give) (?:{_THE}|an? ))"
+_CLAUSE = _any_case(
+    rf"(?:{QUOTED}|:(?=\d)|(?! --\w| - | (?:and|but|then) (?:then |also )?(?:{VERBS}) )"
+    r"[^,;:|\u2014\uff0c\uff1b\u3001])++"
 )
-_FILLER = _any_case(
-    r"^(?:(?:please|then|also|now|next|first|finally|and|but|just|(?:can|could) you"
-    r"|i(?: want|'d like| would like) (?:you )?to) )++"
-)
+_FILLER = _any_case(r"^(?:(?:please|then|also|now|and|but|just|(?:can|could) you|-) )++")
 _CREDIT = _any_case(
-    r"--\w|by (?!the |an? |\w+light\b)(?!.* an? )|(?:in the style of|inspired by|art by|artist)\b"
-    r"|(?:shot|taken|captured|photographed|rendered) (?:on|with|in|using) "
+    r"--\w|by (?!the |an? |\w+light\b)(?!.* an? )|(?:(?:in the )?style of|art by|artist)\b"
 )
-_KEPT = _any_case(
-    rf"(?:(?:{_KEEPING}|use|using) (?={_THE}|original|same)|(?:preserve|maintain|retain) |保持|保留"
-    r"|(?:don't|do not|never) (?:change|alter|touch|modify) )(.*)"
-    r"|(.*) (?:unchanged|untouched|intact|the same|as (?:it )?is)"
-)
-_REMOVAL = _any_case(
-    rf"(?:{_REMOVING}) (.+)|take ({_THE}.+?) (?:away|out|off)\b.*|make (.+) (?:disappear|vanish).*"
-    r"|(?:i want )?(the .+) (?:gone|removed)"
-    r"|(.+) (?:should|must|needs to|has to) (?:be (?:removed|deleted|erased|gone)|go$).*"
-    r"|(?:entferne|lösche|quita|elimina|borra|supprime|enlève|retire|remova|rimuovi|удали|убери)"
-    r"\w{0,2} (.+)|请?[把将](.+?)(?:去掉|移除|删除|删掉|去除|擦除).*"
-    r"|请?(?:去掉|移除|删除|删掉|去除|擦除)(.+)"
-    r"|(.+)を(?:消|削除|取り除).*"
-)
-# Others of its kind may rightly stay, and the model cannot tell which is which.
-_ONE_OF_SEVERAL = _any_case(
-    r"\b(?:left|right|leftmost|rightmost|background|behind|middle|one of|first|second|third|other"
-    r"|extra|some|except)\b"
-)
-_REPLACEMENT = _any_case(
-    rf"(?:{_REPLACING}|substitute) (?!of )(.+?) (?:into|to|with|for|by) (.+)"
-    r"|instead of (.+?) (?:put|show|add|use) (.+)"
-    r"|(?:ersetze|reemplaza|cambia|remplace|sostituisci|substitua|замени)\w{0,2} (.+?) "
-    r"(?:durch|por|par|con|на) (.+)|(.*?)(?:换成|换为|改成|改为|变成)(.+)"
-)
-_MAKING = _any_case(rf"(?:make|paint|colou?r|dye|turn) ({_THE}.*) ([\w-]+)")
-_ADDITION = _any_case(
-    r"(?:make (?:it|this|him|her|them|the (?:image|photo|picture))(?: look like| look| into)?"
-    rf"|give (?:it|him|her|them)|add|insert|(?:put|place|let|have|make|give)(?= {_THE}| an? )) (.+)"
-)
-_EDITS = (_REMOVAL, _REPLACEMENT, _MAKING, _ADDITION)
-# A small model hears "no people" as "people", so what a description denies is not asked about.
 _LEADS_ON = "|".join(sorted(LINKS - {"and", "or", "nor", "of", "no", "not", "very", "too"}))
+# A small model hears "no people" as "people", so what is denied gets a question of its own.
 _DENIED = _any_case(
-    r"^(?:(?:avoid|don't|do not|never (?=add|show|include|use|draw))\b|不要)(.*)"
-    r"|(?:^| )(?:with |and |but )?(?:no|not|without|instead of|rather than|free of) "
-    r"(?!(?:\w+ ){1,2}(?:sign|poster|banner|sticker)s?\b)"
+    r"^(?:(?:avoid|(?:don't|do not|never) (?:add|show|include|use|draw))\b|不要)(.*)"
+    r"|(?:^| )(?:with |and |but )?(?:no|without|free of) "
+    r"(?!longer\b|(?:\w+ ){1,2}signs?\b|(?-i:[A-Z][a-z]))"
     rf"(\S++.*?)(?= (?:{_LEADS_ON})\b| \w+(?:ing|ed|eld) (?:an?|the|by|on|in) |$)"
-    r"| in the style of .*| (?:shot|taken|captured) (?:on|with) .*"
+    r"|(?:^| )(?:not|instead of|rather than|in the style of|(?:shot|taken) (?:on|with)) .*"
 )
-_PURPOSE = _any_case(r"\b(?:image|picture|photo|visual|artwork|illustration)s? (?:for|that|from) ")
-_MARK = _any_case(r"\b(?:text|watermark|signature|caption|subtitle|lettering|writing)s?\b")
-_PLAIN_MARKS = str.maketrans("_\u2019\u201c\u201d", ' \'""')
+_SIMILE = _any_case(
+    r"(?<![\w-])(?:like|as if|as though|resembl\w+|reminiscent|evok\w+|convey\w*|symboli[sz]\w+"
+    r"|feeling of|sense of|inspired by|[\w-]+ or)\b"
+)
+_MARK = _any_case(
+    r"\b(?:text|watermark|signature|caption|subtitle|letter(?:ing)?|word|writing|logo)s?\b"
+)
+_ONE_OF_SEVERAL = _any_case(
+    r"\b(?:left(?:most)?|right(?:most)?|background|behind|middle|one of|first|second|other|extra"
+    r"|additional|duplicate\w*|some|except|bad|poor\w*|ugly|missing|fused|mutated"
+    r"|(?:de|mal)formed|distorted|disfigured)\b"
+)
+"""Others of its kind may rightly be there, and the model cannot tell which is which."""
+_SINGLE = _any_case(r"(?:\b(?:single|lone|solitary|(?:only|exactly|just) one)|^\W*one) ")
+_ALONE = _any_case(r"\b(?:solo|alone|by (?:him|her|it)self)\b")
+_REPEATS = _any_case(r"\b(?:another|other|panels?|grid|collage|sheet|views|mirror|reflect\w*)\b")
+_QUOTE = re.compile(QUOTED)
+_SOLID = ("being", "object")
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _COUNT_TAG = _any_case(r"\b(\d)\+?(girl|boy)")
-_MEDIA = _any_case(r"\b(?:drawing|painting|sketch|cartoon|watercolou?r|portrait|headshot)\b")
-_EMOJI = re.compile("[\U0001f300-\U0001faff]")
 
 
 @dataclass(frozen=True)
 class Request:
+    """A prompt, as the judges understand it."""
+
     whole: str = ""
-    """The start of what is to be seen. Empty if the prompt describes nothing."""
+    """The start of what is to be seen, without its style. Empty if nothing is described."""
     things: tuple[Thing, ...] = ()
     """Those that matter most, first. A prompt such as "loneliness" has none."""
-    gone: tuple[Thing, ...] = ()
-    """What an edit removes."""
+    denied: tuple[Thing, ...] = ()
+    """What a description says is not there: "no people"."""
+    removed: tuple[Thing, ...] = ()
+    """What an edit takes away."""
     unclear: bool = False
-    """Others like those that are `gone` may rightly stay: "remove the man on the left"."""
+    """Others like those that are `removed` may rightly stay: "remove the man on the left"."""
+    single: Thing | None = None
+    """The thing of which there must be only one."""
+    lettering: tuple[str, ...] = ()
+    """What it puts in quotation marks."""
     edit: bool = False
     """It tells how to change a picture, and so describes only a part of the result."""
+    doubtful: bool = False
+    """It was read as a description, but it might be an order: "take away pizza"."""
     english: bool = True
-    length: int = 0
-    """How many things it names in all."""
     text: str = ""
     """All of the description, with its style, and without fields' names, rules and instructions."""
+
+
+@functools.lru_cache(256)
+def read_request(prompt: str, has_source: bool | None = None) -> Request:
+    """What `prompt` asks for.
+
+    Args:
+        prompt: Any text, with or without weights, fields, a role or rules.
+        has_source: Whether the generator was given a picture to change, or None if nobody knows.
+            It decides only where a clause can be either an order or a description.
+
+    Example:
+        read_request("a street with no people").denied[0].words  # "people"
+    """
+    text = description(prompt)
+    plain = text.translate(_PLAIN_MARKS).strip()
+    found = passages(plain[1:-1] if re.fullmatch(r'"[^"]*+"', plain) else plain)
+    ranked = sorted(((_demoted(*each), each[1]) for each in found), key=lambda each: each[0])
+    readings = []
+    for worst in (Rank.PLAIN, Rank.TASK, Rank.RULE):
+        sentences = list(dict.fromkeys(each for rank, each in ranked if rank <= worst))
+        reading = _Reading(is_english(_QUOTE.sub("", " ".join(sentences)[:4000])), has_source)
+        for clause in dict.fromkeys(each for sentence in sentences for each in _clauses(sentence)):
+            reading.read(clause)
+        readings.append((reading, sentences))
+        if reading.removed or any(not reading.english or things(each) for each in reading.shown):
+            break
+    else:  # Nothing names a thing, so the likeliest words are taken: "loneliness".
+        reading, sentences = next((each for each in readings if each[0].shown), readings[-1])
+    if any(rank != Rank.PLAIN for rank, _ in found) or '":' in text:
+        text = " ".join(f"{each}." for each in sentences)
+    return reading.request(text)
+
+
+def things_named(words: str, exactly: bool = False) -> list[Thing]:
+    """The things that a model can look for in words such as "the cat, a logo or any text".
+
+    With `exactly`, those are left out of which only some are meant: "extra fingers", "fitted
+    clothing", "a comic book look".
+
+    Example:
+        [each.words for each in things_named("people or blur")]  # ["people"]
+    """
+    found = []
+    for each in re.split(r", ?| (?:and|n?or)(?: no)? ", words.strip()):
+        own = re.split(rf" (?:{_LEADS_ON}) ", each)[0].rpartition("'s ")[2]
+        # A watermark is no thing to look for in a description, but it is one to rule out.
+        marks = [Thing(mark, mark, "mark", 1.0, 0, 0) for mark in _MARK.findall(own.lower())]
+        named = [t for t in things(own) if not exactly or _bare(t.words) == _bare(own)]
+        found += [*marks, *named][:1] if not (exactly and _ONE_OF_SEVERAL.search(each)) else []
+    return found
 
 
 @dataclass
 class _Reading:
     english: bool
+    has_source: bool | None
     shown: list[str] = field(default_factory=list)
-    named: list[Thing] = field(default_factory=list)
-    vague: list[str] = field(default_factory=list)
-    """Clauses with no thing that can be asked about, which are not mere style."""
-    leading: list[str] = field(default_factory=list)
-    gone: list[Thing] = field(default_factory=list)
-    unclear: list[Thing] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    denied: list[Thing] = field(default_factory=list)
+    removed: list[Thing] = field(default_factory=list)
     former: set[str] = field(default_factory=set)
     """The nouns of what an edit removes or replaces."""
     edits: bool = False
-    kept: list[str] = field(default_factory=list)
-    denied: list[str] = field(default_factory=list)
+    unclear: bool = False
+    doubtful: bool = False
 
-    def read(self, sentence: str) -> None:
-        removing = False
-        for clause in dict.fromkeys(_clauses(sentence)):
-            if len(self.named) >= ENOUGH_THINGS:
-                return
-            if found := _REMOVAL.fullmatch(clause):
-                removing = True
-                self._remove(next(filter(None, found.groups())))
-            elif removing and re.match(r"the (?:\w+ ?){1,3}(?:and |$)", clause):
-                self._remove(clause)
-            elif found := _KEPT.fullmatch(clause):
-                self.kept.append(found[1] or found[2] or "")
-            elif not _CREDIT.match(clause):
-                removing = False
-                self._show(*self._result(clause))
-
-    def make_do(self) -> None:
-        """Where a prompt says only what is to stay, or only what must not be, that is judged."""
-        for clause in self.kept[:MAX_THINGS]:
-            if things(clause):
-                self._show(clause, ordered=True)
-        for words in [] if self.shown else self.denied[:MAX_THINGS]:
-            if things(words):
-                self._remove(words)
-
-    def _remove(self, words: str) -> None:
-        self.edits = True
-        if not self.english:
-            words = re.sub(r"^.{0,4}[中里上]的", "", words)
-            self.gone += [Thing(words, words, "unknown", 1.0, 0, 0)] if words.strip() else []
+    def read(self, clause: str) -> None:
+        edit = read_edit(clause, self.english)
+        if edit and not (edit.certain or self.has_source):
+            self.doubtful |= self.has_source is None and not self.shown
+            edit = None
+        if not edit and self.removed and re.fullmatch(r"the(?: \w+){1,3}(?: and .*)?", clause):
+            edit = read_edit(f"remove {clause}")  # "Remove the cat, the dog and the hen."
+        if not edit:
+            asking = ASKING.match(clause)
+            self.edits |= not (asking or self.shown) and _is_order(clause)
+            self._show(clause[asking.end() :] if asking else clause)
             return
-        for each in re.split(r" (?:and|or) ", words):
-            own = re.split(rf" (?:from|off|{_LEADS_ON}) ", each)[0].rpartition("'s ")[2]
-            # A watermark is no thing to look for in a description, but it is one to take away.
-            marks = [Thing(m, m, "stuff", 1.0, 0, 0) for m in _MARK.findall(own)]
-            for thing in [*things(own), *marks][:1]:
-                self.former.add(thing.head.lower())
-                several = _ONE_OF_SEVERAL.search(each)
-                (self.unclear if several else self.gone).append(thing)
+        # "Add soft shadows" after a description is one more detail of it.
+        self.edits |= bool(edit.old) or not self.shown
+        old = things_named(edit.old) if self.english else [Thing(edit.old, "", "", 1.0, 0, 0)]
+        self.former |= {thing.head.lower() for thing in old}
+        self.former -= {thing.head.lower() for thing in things(edit.new)}
+        self.kept.append(edit.kept)
+        if edit.new:
+            self._show(edit.new)
+        elif edit.old:
+            self.unclear |= bool(_ONE_OF_SEVERAL.search(edit.old))
+            self.removed += old
 
-    def _result(self, clause: str) -> tuple[str, bool]:
-        """What the picture shows once the clause is carried out, and whether it was an order."""
-        if found := _REPLACEMENT.fullmatch(clause):
-            old, new = (each for each in found.groups() if each is not None)
-            before = things(re.sub(r"(?i)\bcolou?r\b", "", old))
-            if before and len(new.split()) <= 2 and _is_adjective(new.split()[-1]):
-                new = f"{new} {before[-1].head}"
-            else:
-                self.former |= {thing.head.lower() for thing in before[:1]}
-        elif (found := _MAKING.fullmatch(clause)) and _is_adjective(found[2]) and things(found[1]):
-            new = " ".join([found[2], things(found[1])[-1].head])
-        elif found := _ADDITION.fullmatch(clause):
-            new = found[1]
-        elif (found := ASKING.match(clause)) and not _PURPOSE.search(clause):
-            return clause[found.end() :], False
-        else:
-            return clause, _is_order(clause)
-        self.edits = True
-        self.former -= {thing.head.lower() for thing in things(new)}
-        return new, True
-
-    def _show(self, clause: str, ordered: bool) -> None:
-        self.denied += [found[1] or found[2] or "" for found in _DENIED.finditer(clause)]
-        if not self.english:
-            if not all(word.text in JARGON or word.text[0].isdigit() for word in words_of(clause)):
-                self.shown.append(clause)
-            return
+    def _show(self, clause: str) -> None:
+        for found in _DENIED.finditer(clause):
+            named = things_named(found[1] or found[2] or "", exactly=True) if self.english else []
+            # "No plastic skin" denies a look, and the model would see the skin.
+            self.denied += [t for t in named if t.kind in _SOLID or _bare(t.words) == t.head]
         clause = _DENIED.sub("", clause).strip()
-        if found := things(clause):
+        if self._describes(clause):
             # The question must reach the first thing, however much style runs on before it.
-            self.shown.append(clause[found[0].start * (found[0].end > MAX_CHARACTERS) :])
-            self.named += _required(found, clause)
-        elif names_something(clause, ("unknown", "name")) or _EMOJI.search(clause):
-            self.vague.append(clause)
-            if not self.named and not ordered:  # "Pikachu, forest" begins with its subject.
-                self.leading.append(clause)
-        elif _MEDIA.search(clause) or (not ordered and _is_a_topic(clause)):
-            self.vague.append(clause)
+            first = things(clause)[:1] if len(clause) > MAX_CHARACTERS else []
+            self.shown.append(clause[first[0].start :] if first else clause)
+
+    def _describes(self, clause: str) -> bool:
+        """It does, unless it is known to be only about the style."""
+        words = words_of(clause)
+        if _CREDIT.match(clause) or (clause.isascii() and not words):
+            return False
+        unknown = not clause.isascii() or names_something(clause, ("unknown", "name"))
+        if unknown or things(clause) or _QUOTE.search(clause):
+            return True
+        if _is_order(clause):
+            return False
+        if words[0].text in ("a", "an"):
+            return True
+        kinds = {word.entry.kind for word in words}
+        return "jargon" not in kinds and any(sum(word.entry.odds[:2]) > 0.3 for word in words)
+
+    def request(self, text: str) -> Request:
+        shown = [each for each in self.shown if not self._is_former(each)]
+        if not (shown or self.removed):  # Where it says only what is to stay, that is judged.
+            shown = [each for each in self.kept if things(each)]
+        literal = [_SIMILE.split(each)[0] for each in shown[:50] if self.english]
+        named = [thing for clause in literal for thing in things(clause)]
+        described = ", ".join(shown)
+        lettering = tuple(dict.fromkeys(each[1:-1] for each in _QUOTE.findall(described[:4000])))
+        # "No text" beside a quoted title, or "no red cars" beside a car, denies only some of them.
+        lettered = lettering or _MARK.search(described)
+        wanted = {_stem(word.text) for word in words_of(described[:4000])}
+        denied = [
+            thing
+            for thing in self.denied
+            if (not lettered if thing.kind == "mark" else _stem(thing.head) not in wanted)
+        ]
+        whole = "".join(textwrap.wrap(described[: 2 * MAX_CHARACTERS], MAX_CHARACTERS)[:1])
+        unclear = self.unclear and not whole
+        return Request(
+            lower_first(whole.rstrip(" ,")),
+            _ranked(each for each in named if each.head.lower() not in self.former),
+            _ranked(denied),
+            _ranked(self.removed if unclear or not self.unclear else ()),
+            unclear,
+            None if self.edits or _REPEATS.search(text) else _single(literal, text),
+            lettering,
+            self.edits,
+            self.doubtful,
+            self.english,
+            described if self.edits else text,
+        )
+
+    def _is_former(self, clause: str) -> bool:
+        heads = {thing.head.lower() for thing in things(clause)} if self.edits else set()
+        return self.edits and self.english and heads <= self.former and bool(heads or self.removed)
+
+
+def _demoted(rank: Rank, sentence: str) -> Rank:
+    """An order such as "follow the brief" is a rule, unless it asks for a picture or an edit."""
+    opening = _FILLER.sub("", sentence[:MAX_CLAUSE_CHARACTERS])
+    is_rule = _is_order(opening) and not (ASKING.search(opening) or read_edit(opening))
+    return max(rank, Rank.TASK) if is_rule else rank
 
 
 def _clauses(sentence: str) -> Iterator[str]:
-    sentence = _COUNT_TAG.sub(r"\1 \2", sentence.translate(_PLAIN_MARKS)).rstrip(".!?\u3002\uff01")
-    # Quotation marks hold lettering, unless they enclose the prompt itself.
-    if sentence.count('"') % 2 or re.fullmatch(r'"[^"]*+"', sentence):
-        sentence = sentence.replace('"', "")
-    for clause in _CLAUSE_END.split(sentence):
-        plain = _FILLER.sub("", " ".join(clause.split()))
-        if len(plain) > MAX_CLAUSE_CHARACTERS:
-            yield from textwrap.wrap(plain, MAX_CLAUSE_CHARACTERS)
-        elif plain:
-            yield plain
-
-
-def _required(found: list[Thing], clause: str) -> Iterator[Thing]:
-    """Not "a cat or a dog", and not the moon in "round like the moon"."""
-    for thing in found:
-        before, after = clause[: thing.start].lower(), clause[thing.end :].lower()
-        doubt = re.search(r"\b(?:or|like|as|resembling)(?: \w+)? $", before[-30:])
-        optional = doubt or after.startswith(" or ")
-        yield replace(thing, weight=thing.weight / 4) if optional else thing
-
-
-def _is_a_topic(clause: str) -> bool:
-    words = [word.text for word in words_of(clause)]
-    title = words[:1] in (["a"], ["an"], ["the"]) and JARGON.isdisjoint(words)
-    return title or names_something(clause, ["idea"]) or words[-1:] in (["camera"], ["pencil"])
-
-
-def _is_adjective(word: str) -> bool:
-    noun, _, adjective, _ = (entry := look_up(word.lower())).odds
-    return adjective > noun or entry.kind == "trait"
+    for clause in _CLAUSE.findall(_COUNT_TAG.sub(r"\1 \2", sentence.replace("_", " "))):
+        yield from textwrap.wrap(_FILLER.sub("", " ".join(clause.split())), MAX_CLAUSE_CHARACTERS)
 
 
 def _is_order(clause: str) -> bool:
-    """Whether it begins with a verb in the imperative: "follow the brief"."""
-    first = words_of(clause[:60])[:2]
-    if len(first) < 2 or first[0].entry.form != "base":
-        return False
-    verb = first[0].entry.odds[1] + (first[0].entry.kind == "unknown") * 0.2
-    return verb > 0.6 or (verb > 0.1 and bool(re.fullmatch(_THE, first[1].text)))
+    """Whether it begins with a verb in the imperative and its object: "rotate the camera"."""
+    verb, _, rest = clause[:60].lower().partition(" ")
+    entry = look_up(verb)
+    return entry.form == "base" and entry.odds[1] > 0.1 and bool(re.match(THE, rest))
 
 
-def _chosen(found: list[tuple[Rank, str]]) -> Iterator[list[str]]:
-    """The sentences that may hold the request: the likeliest choice first."""
-    orders = 0
-    for rank, sentence in found:  # Orders that come before any description are rules.
-        opening = _FILLER.sub("", sentence)
-        edit = any(each.match(opening[:MAX_CLAUSE_CHARACTERS]) for each in _EDITS)
-        asks = ASKING.search(opening) and not _PURPOSE.search(opening)
-        if rank <= Rank.PLAIN and (edit or asks or not _is_order(opening)):
-            break
-        orders += 1
-    ranked = [
-        (Rank.TASK if at < orders and rank == Rank.PLAIN else rank, sentence)
-        for at, (rank, sentence) in enumerate(found)
+def _single(clauses: list[str], text: str) -> Thing | None:
+    """The subject of "a single bottle", or of "1girl, solo". Later things are only details."""
+    named = [
+        (clause, thing) for clause in clauses for thing in things(clause) if thing.kind != "scenery"
     ]
-    ranked.sort(key=lambda each: each[0])
-    for worst in sorted({Rank.PLAIN, *({Rank.TASK, Rank.RULE} & {rank for rank, _ in ranked})}):
-        yield [sentence for rank, sentence in ranked if rank <= worst]
+    beings = [thing for _, thing in named if thing.kind == "being"]
+    for at, (clause, thing) in enumerate(named[:2]):
+        counts = [*_SINGLE.finditer(clause, 0, thing.end)][-1:]
+        between = words_of(clause[counts[0].end() : thing.end]) if counts else []
+        counted = between and all(word.entry.kind != "grammar" for word in between)
+        alone = not at and thing.kind == "being" and _ALONE.search(text)
+        plural = any(
+            look_up(each.head.lower()).form == "s" for each in [thing, *beings * bool(alone)]
+        )
+        if (counted or alone) and not plural:
+            return thing
+    return None
 
 
-@functools.lru_cache(256)
-def read_request(prompt: str) -> Request:
-    text = description(prompt)
-    found = passages(text)
-    readings = []
-    for sentences in _chosen(found):
-        reading = _Reading(is_english(re.sub(r'"[^"]{0,60}+"', "", " ".join(sentences)[:4000])))
-        for sentence in dict.fromkeys(sentences):
-            reading.read(sentence)
-        readings.append((reading, sentences))
-        if reading.shown or reading.gone or reading.unclear:
-            break
-    else:
-        reading, sentences = next((each for each in readings if each[0].vague), readings[-1])
-    if not (reading.shown or reading.vague or reading.gone or reading.unclear):
-        reading.make_do()
-    named = _ranked(each for each in reading.named if each.head.lower() not in reading.former)
-    shown = [
-        clause
-        for clause in reading.shown
-        if not reading.former or any(t.head.lower() not in reading.former for t in things(clause))
-    ]
-    shown = [*reading.leading[:2], *shown] if shown else reading.vague or reading.shown
-    if reading.edits:
-        text = ", ".join(shown)
-    elif (
-        len(sentences) < len(found) or any(rank != Rank.PLAIN for rank, _ in found) or '":' in text
-    ):
-        text = " ".join(each if each[-1] in ".!?" else f"{each}." for each in sentences)
-    whole = "".join(textwrap.wrap(", ".join(shown)[: 2 * MAX_CHARACTERS], MAX_CHARACTERS)[:1])
-    unclear = bool(reading.unclear) and not (whole or reading.gone)
-    return Request(
-        lower_first(whole.rstrip(" ,")),
-        tuple(named[:MAX_THINGS]),
-        tuple(_ranked(reading.unclear if unclear else reading.gone)[:MAX_THINGS]),
-        unclear,
-        reading.edits,
-        reading.english,
-        len(named),
-        text,
-    )
+def _bare(words: str) -> str:
+    return re.sub(r"^(?:an?|any|the|visible) ", "", words)
 
 
-def _ranked(named: Iterable[Thing]) -> list[Thing]:
+def _stem(word: str) -> str:
+    return word.lower().removesuffix("s")
+
+
+def _ranked(named: Iterable[Thing]) -> tuple[Thing, ...]:
     distinct: dict[str, Thing] = {}
     for thing in named:
         words = lower_first(thing.words[-MAX_THING_CHARACTERS:])
-        key = re.sub(r"^an? ", "", words.lower())
+        key = _bare(words.lower())
         # "The man" is the one who was named before, but "three white flowers" are not the red ones.
-        if not any(earlier == key or earlier.endswith(f" {key}") for earlier in distinct):
+        if len(distinct) < 50 and not any(f" {each}".endswith(f" {key}") for each in distinct):
             weight = thing.weight / (1 + len(distinct) / HALF_WEIGHT_AFTER)
             distinct[key] = replace(thing, words=words, weight=weight)
-    return sorted(distinct.values(), key=lambda thing: -thing.weight)
+    return tuple(sorted(distinct.values(), key=lambda thing: -thing.weight)[:MAX_THINGS])
 
 
 def lower_first(text: str) -> str:
-    """The capital that began a sentence goes, and an acronym keeps its own."""
+    """`text` without the capital that began its sentence. An acronym keeps its own."""
     return text if text[1:2].isupper() else text[:1].lower() + text[1:]

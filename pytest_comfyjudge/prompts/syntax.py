@@ -14,7 +14,7 @@ _CHAT_SYSTEM = "<|im_start|>system"
 _CHAT_END = "<|im_end|>"
 _TAG = re.compile(
     r"<(?:lora|lyco|locon|hypernet|embed|embedding):[^<>]*>"
-    r"|(?<![\w-])embedding:[^\s,:()\[\]<>]+(?::-?[\d.]+)?"
+    r"|(?<![\w-])(?:embedding|artist):[^\s,:()\[\]<>]+(?::-?[\d.]+)?"
     r"|<\|im_start\|>(?:user|assistant)?|<\|(?:im_end|vision_start|vision_end|image_pad)\|>",
     re.IGNORECASE,
 )

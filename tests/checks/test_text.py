@@ -6,7 +6,7 @@ import pytest
 from PIL import ImageDraw
 
 from pytest_comfyjudge import SettingError
-from pytest_comfyjudge.checks.text import in_reading_order, is_written
+from pytest_comfyjudge.judges.lettering import in_reading_order, is_near_miss, is_written
 from pytest_comfyjudge.models import ocr
 from tests.support.outputs import advice_on, check, output, why_bad, why_unjudged
 
@@ -106,3 +106,23 @@ def test_without_the_extra_nothing_passes(monkeypatch):
     monkeypatch.setattr(metadata, "distribution", lambda name: find(f"no-{name}"))
     assert "pytest-comfyjudge[text]" in why_unjudged(output(), text="SALE")
     assert ocr.Ocr().state()[0] is False
+
+
+@pytest.mark.parametrize(
+    ("rows", "near"),
+    [
+        (["TRIAAL", "CLOSFD"], True),
+        (["TRAIL CLOSSED"], True),
+        (["TRAILCLOSFD"], True),
+        (["CLOSED", "TRAIL"], False),
+        (["TRAlL CL0SED"], False),
+        (["TRAIL CLOSE"], False),
+        (["EXIT"], False),
+        ([], False),
+    ],
+)
+def test_a_near_miss_is_neither_right_nor_hidden_nor_other_words(rows, near):
+    prompt = 'a sign that says "Trail closed"'
+    assert is_near_miss("Trail closed", prompt, lines(*rows)) is near
+    unsure = [line._replace(confidence=0.6) for line in lines(*rows)]
+    assert not is_near_miss("Trail closed", prompt, unsure)

@@ -59,7 +59,7 @@ def words(things):
 )
 def test_what_a_prompt_names(prompt, whole, named):
     found = read_request(prompt)
-    assert (found.whole, words(found.things), found.gone) == (whole or prompt, named, ())
+    assert (found.whole, words(found.things), found.removed) == (whole or prompt, named, ())
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_what_a_prompt_names(prompt, whole, named):
 )
 def test_style_names_nothing(prompt):
     found = read_request(prompt)
-    assert (found.whole, found.things, found.gone, found.unclear) == ("", (), (), False)
+    assert (found.whole, found.things, found.removed, found.unclear) == ("", (), (), False)
 
 
 @pytest.mark.parametrize(
@@ -130,11 +130,15 @@ def test_a_plain_prompt_is_kept_whole_for_clip():
         ("add a hat", ["a hat"], []),
         ("Keep the cat", ["cat"], []),
         ("remove the hat", [], ["hat"]),
+        ("remove watermark", [], ["watermark"]),
+        ("change her hair to blonde", ["blonde hair"], []),
         ("Remove the girl's hat", [], ["hat"]),
         ("Please remove the cat and the dog from the sofa, keep the rest.", [], ["cat", "dog"]),
         ("Get rid of the hat and add sunglasses", ["sunglasses"], ["hat"]),
         ("Take the cat out of the picture", [], ["cat"]),
-        ("the same picture without the cat", [], ["cat"]),
+        ("replace the black dress with a green one", ["a green dress"], []),
+        ("swap his shoes for brown ones", ["brown shoes"], []),
+        ("Remove the cat, the dog and the hen", [], ["cat", "dog", "hen"]),
         ("Erase the watermark", [], ["watermark"]),
         ("Entferne die Katze", [], ["die Katze"]),
         ("把猫去掉", [], ["猫"]),
@@ -142,19 +146,83 @@ def test_a_plain_prompt_is_kept_whole_for_clip():
 )
 def test_an_edit_asks_for_its_result(prompt, named, gone):
     found = read_request(prompt)
-    assert (words(found.things), words(found.gone)) == (named, gone)
+    assert (words(found.things), words(found.removed)) == (named, gone)
 
 
 def test_one_of_several_cannot_be_seen_to_be_gone():
     found = read_request("remove the person on the left")
-    assert (words(found.gone), found.unclear) == (["person"], True)
+    assert (words(found.removed), found.unclear) == (["person"], True)
     found = read_request("remove the person on the left and add a tree")
-    assert (words(found.things), found.gone, found.unclear) == (["a tree"], (), False)
+    assert (words(found.things), found.removed, found.unclear) == (["a tree"], (), False)
 
 
-def test_the_first_being_matters_most_and_a_choice_little():
-    weights = {t.words: t.weight for t in read_request("a dog in boots by a cat or a hen").things}
-    assert weights["a dog"] > weights["boots"] > 2 * weights["a cat"]
+@pytest.mark.parametrize(
+    ("prompt", "described", "removed"),
+    [
+        ("Take away pizza on a table", "pizza", ["pizza"]),
+        ("Cut out paper snowflakes", "snowflakes", ["paper snowflakes"]),
+        ("Removing the bandage", "bandage", ["bandage"]),
+        ("Switch console with two controllers", "console", []),
+    ],
+)
+def test_only_a_source_makes_an_order_of_what_can_be_a_description(prompt, described, removed):
+    unknown, edited, made = (read_request(prompt, each) for each in (None, True, False))
+    assert [each.doubtful for each in (unknown, edited, made)] == [True, False, False]
+    assert (
+        (unknown.whole, unknown.removed) == (made.whole, ()) == (prompt[0].lower() + prompt[1:], ())
+    )
+    assert described in unknown.things[0].words
+    assert (edited.edit, words(edited.removed)) == (True, removed)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "denied"),
+    [
+        ("a street with no people or cars", ["people", "cars"]),
+        ("a baker, no subtitles, no text", ["subtitles", "text"]),
+        ("A beach. Do not include any boats. Avoid watermarks", ["boats", "watermarks"]),
+        ("the same picture without the cat", ["cat"]),
+        ("a woman, no extra fingers, no deformed hands, no plastic skin, no blur", []),
+        ("a blue car, no red cars", []),
+        ('a poster titled "HELLO", no text', []),
+        ("no smoking sign on a wall", []),
+        ("No Man's Sky spaceship", []),
+        ("a hero, no comic book exaggeration, no fitted clothing", []),
+    ],
+)
+def test_what_a_prompt_denies(prompt, denied):
+    assert words(read_request(prompt).denied) == denied
+
+
+@pytest.mark.parametrize(
+    ("prompt", "single"),
+    [
+        ("product photo of a single glass bottle on marble", "bottle"),
+        ("a table with only one apple", "apple"),
+        ("one anime girl with fennec ears", "girl"),
+        ("masterpiece, solo, 1girl, long hair", "girl"),
+        ("a bottle", None),
+        ("a single row of trees", None),
+        ("one cat on a mat and another on a bed", None),
+        ("two hikers alone in a forest", None),
+        ("character sheet, 1girl, solo, multiple views", None),
+    ],
+)
+def test_what_must_be_alone(prompt, single):
+    assert getattr(read_request(prompt).single, "head", None) == single
+
+
+def test_a_colour_code_a_metaphor_a_choice_and_a_caption_are_not_looked_for():
+    found = read_request(
+        "A dog on a f4f4f4 backdrop, round like the moon, by a cat or a hen. It conveys the feeling "
+        "of a boat. It says: 'TIME IS A TRAIN, AND WE ARE SUITCASES' and \u201cHi. Bye!\u201d"
+    )
+    assert words(found.things) == ["a dog"]
+    assert found.lettering == ("TIME IS A TRAIN, AND WE ARE SUITCASES", "Hi. Bye!")
+
+
+def test_the_first_being_matters_most():
+    assert words(read_request("in a field, a dog in boots").things)[0] == "a dog"
 
 
 @pytest.mark.parametrize(
@@ -242,4 +310,4 @@ PIECES = [
 def test_any_text_is_read(pieces, between):
     found = read_request(between.join(pieces))
     assert found.whole or not found.things
-    assert all(each.strip() for each in words((*found.things, *found.gone)))
+    assert all(each.strip() for each in words((*found.things, *found.removed)))

@@ -1,52 +1,74 @@
-"""What the models are asked about a prompt, and about a user's own statement."""
+"""What the models are asked about a prompt."""
 
 import math
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from ...prompts.lexicon import is_english
-from ...prompts.request import MAX_CHARACTERS, Request, lower_first
+from ...prompts.request import Request
 from ...prompts.things import Thing
 
-WHOLE_QUESTION = 'Does this figure show "{}"? Please answer yes or no.'
-THING_QUESTION = "Can you see {}?"
+SCORED_THINGS = 4
+"""So many of a prompt's things count for the score. Others are asked about if it is bad."""
 OPENING_WORDS = 8
-
-# In log-odds. The model leans towards yes, so a yes must be stronger than a no.
-SURE_YES, SURE_NO = 3.0, -1.0
-
+MOST_PIECES, PIECE_CHARACTERS = 6, 30
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]")  # Thai, Japanese and Chinese.
-_NEGATION = re.compile(
-    r"\b(?:no|not|never|none|nobody|nothing|neither|nor|without|cannot|free of)\b|n['\u2019]t\b",
-    re.IGNORECASE,
-)
-# What goes from a simple negative statement, to leave its opposite.
-_SIMPLE_NEGATION = re.compile(
-    r"^(?:there (?:is|are) |there's )?no (?!one\b)"
-    r"|(?:(?<=\bis)|(?<=\bare))(?: not|n['\u2019]t)\b"
-    r"|(?:(?<=\bhas)|(?<=\bhave)|(?<=\bwears)|(?<=\bshows)|(?<=\bcontains)) no\b(?! one\b)",
-    re.IGNORECASE,
-)
-# Without its "no", "no more than two" or "no cat and a dog" is not the opposite of what it was.
-_COMPOUND = re.compile(r"\b(?:and|but|except|than|other|else|that|which|who)\b|[,;]", re.IGNORECASE)
-_PLACE = re.compile(
-    r"\b(?:left(?:most)?|right(?:most)?|above|below|under(?:neath)?|beneath|behind"
-    r"|in front of|on top of)\b",
-    re.IGNORECASE,
-)
+# The names that prompts give to things stamped on a picture, by the probe that finds them.
+_MARKS = {"subtitle": "subtitles", "caption": "subtitles"}
+_MARKS |= dict.fromkeys(["watermark", "signature", "logo"], "watermark")
 
 
-def questions(request: Request) -> list[str]:
-    """About the whole, if it describes anything; then each thing; then each that must be gone."""
-    whole = [WHOLE_QUESTION.format(request.whole)] if request.whole else []
-    return [*whole, *(THING_QUESTION.format(_named(t)) for t in (*request.things, *request.gone))]
+class Question(NamedTuple):
+    """A question for the vision-language model."""
+
+    text: str
+    probe: str
+    """The name of the linear probe that reads the answer off SmolVLM's hidden state."""
+
+
+def shows(description: str) -> Question:
+    """Whether the picture fits a whole description."""
+    return Question(f'Does this figure show "{description}"? Please answer yes or no.', "whole")
+
+
+def has(thing: Thing) -> Question:
+    """Whether one thing is in the picture."""
+    article = "an " if thing.words[0].lower() in "aeiou" else "a "
+    return Question(f"Can you see {article * thing.bare}{thing.words}?", "thing")
+
+
+def has_unwanted(thing: Thing) -> Question:
+    """The same for a thing that must not be there. Its probe is slower to say yes."""
+    if thing.kind == "mark":
+        return has_mark(_MARKS.get(thing.head.removesuffix("s"), "text"))
+    return has(thing)._replace(probe="unwanted")
+
+
+def has_mark(kind: str) -> Question:
+    """Whether it has `text`, `subtitles` or a `watermark`."""
+    return Question(f"Can you see {'a watermark' if kind == 'watermark' else kind}?", kind)
+
+
+def has_several(noun: str) -> Question:
+    """Whether there are two or more of what a singular noun names."""
+    return Question(f"Is there more than one {noun}?", "several")
+
+
+def describing(request: Request) -> list[Question]:
+    """About the whole, and then about each thing. There are none if nothing is described."""
+    scored = request.things[:SCORED_THINGS]
+    return [shows(request.whole), *map(has, scored)] if request.whole else []
 
 
 def siglip_texts(text: str) -> list[str]:
-    """For a prompt in another language: itself and, unless it is one noun, its opening.
+    """A prompt in another language as the texts whose embeddings are averaged.
 
-    The opening mostly holds the subject. In the whole, a right setting makes up for a wrong one.
+    SigLIP reads short texts best, so a long prompt is cut into pieces between its clauses. A short
+    one is joined by its opening, which mostly holds the subject: in the whole, a right setting
+    makes up for a wrong subject. A single noun stands alone.
     """
+    least = PIECE_CHARACTERS * (1 if _UNSPACED.search(text) else 3)
+    if len(pieces := re.findall(rf"(.{{{least},}}?|.+)(?:, |$)", text)) > 1:
+        return pieces[:MOST_PIECES]
     words = text.split()
     if len(text) > 4 and _UNSPACED.search(text):
         return [text, text[: min((len(text) + 1) // 2, 2 * OPENING_WORDS)].strip()]
@@ -55,45 +77,6 @@ def siglip_texts(text: str) -> list[str]:
     return [text]
 
 
-def _named(thing: Thing) -> str:
-    article = "an " if thing.words[0].lower() in "aeiou" else "a "
-    return article * thing.bare + thing.words
-
-
 def probability(odds: float) -> float:
+    """The probability that has these log-odds."""
     return (1 + math.tanh(odds / 2)) / 2
-
-
-@dataclass(frozen=True)
-class Question:
-    claim: str
-    opposite: bool
-    """The claim is the statement's opposite, since the model overlooks a "no"."""
-
-    @property
-    def text(self) -> str:
-        return WHOLE_QUESTION.format(self.claim)
-
-    def read(self, odds: float) -> tuple[str, str]:
-        """The answer to the statement, and a note."""
-        note = f"{probability(-odds if self.opposite else odds):.0%} likely"
-        if SURE_NO < odds < SURE_YES:
-            return "unsure", note
-        if odds > 0 and _PLACE.search(self.claim):
-            return "unsure", "the model sees the things, and cannot tell where they are"
-        return "yes" if (odds > 0) != self.opposite else "no", note
-
-
-def question(statement: str) -> Question | str:
-    """The question that tests it, or why none can."""
-    claim = lower_first(" ".join(statement.split()).rstrip(".!? "))
-    if len(claim) > MAX_CHARACTERS:
-        return f"it has more than {MAX_CHARACTERS} characters; split it"
-    if not is_english(claim):
-        return "the model was trained on English"
-    if not _NEGATION.search(claim):
-        return Question(claim, opposite=False)
-    claim = _SIMPLE_NEGATION.sub("", claim, count=1)
-    if _NEGATION.search(claim) or _COMPOUND.search(claim):
-        return 'the model can read only a simple negative, such as "there is no hat"'
-    return Question(claim, opposite=True)
