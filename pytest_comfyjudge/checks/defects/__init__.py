@@ -35,7 +35,7 @@ class Defects(Check):
     name = "defects"
     scale = Scale("score_0_1", top=1)
     optional = True
-    guard_band = 0.04
+    guard_band = 0.1
     """A fast result this near to `LEAST` is computed again in fp32."""
 
     def asked(self, settings: Settings) -> bool:
