@@ -7,6 +7,7 @@ from ...core.errors import JudgeError
 from ...core.opinion import Advice, Opinion
 from ...core.sample import Sample
 from ...judges.contract import Batch, Check, Detail, Model
+from ...judges.match.answers import vlm
 from ...settings.kinds import MODEL_SOURCE
 from ...settings.table import MODELS, ModelSource, Settings
 
@@ -41,12 +42,9 @@ class Expect(Check):
 
 def _models(settings: Settings) -> tuple["Vlm", "Detr"]:
     from ...models.detr import Detr
-    from ...models.vlm import Vlm
 
-    where = settings.device, settings.venv_python
-    return Vlm.shared(settings.match_model, *where), Detr.shared(
-        settings[Expect.detr_model], *where
-    )
+    detector = Detr.shared(settings[Expect.detr_model], settings.device, settings.venv_python)
+    return vlm(settings), detector
 
 
 def _given_by(judge: str, opinion: Opinion) -> dict[str, str]:
