@@ -3,14 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := -m pytest -n auto --maxprocesses=4 --dist=worksteal
 # What leans most on a library's version: the models, the decoders, the SDKs, pytest and scipy.
-LOWEST := tests/models tests/inputs tests/prompts/test_files.py tests/judges/critic \
+LOWEST := tests/models tests/inputs tests/metadata/test_files.py tests/judges/critic \
   tests/judges/match tests/judges/test_quality.py tests/plugin/test_recording.py \
   tests/reports/test_table.py tests/comparison
 
-.PHONY: test lowest lint demo accuracy bench
+.PHONY: test quick lowest lint demo accuracy bench
 
 test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) $(ARGS)
+
+quick: $(VENV)/.dev
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) -m "not slow" $(ARGS)
 
 # pytest 8 has no subtests.
 lowest: $(VENV)/lowest/.installed
@@ -32,7 +35,6 @@ accuracy: $(VENV)/.bench
 	$(BIN)/python -m accuracy $(ARGS)
 
 bench: $(VENV)/.bench
-	$(BIN)/python -m benchmarks.screen
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # One stamp for each extra in pyproject.toml.

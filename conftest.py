@@ -13,6 +13,14 @@ pytest_plugins = [
 ]
 
 
+# What `make quick` leaves out: a pytest inside pytest, a browser, models and real waits.
+SLOW_FIXTURES = {"pytester", "browser"}
+SLOW_PATHS = (
+    *("tests/models/", "tests/judges/test_clip_judges.py", "tests/judges/critic/test_faults.py"),
+    *("tests/comfyui/test_hosting.py", "tests/reports/test_firefox.py", "tests/test_packaging.py"),
+)
+
+
 def pytest_addoption(parser):
     parser.addoption(
         "--live",
@@ -21,8 +29,10 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("live"):
-        for item in items:
-            if item.get_closest_marker("live"):
-                item.add_marker(pytest.mark.skip(reason="a live test; opt in with --live"))
+    for item in items:
+        if item.get_closest_marker("live") and not config.getoption("live"):
+            item.add_marker(pytest.mark.skip(reason="a live test; opt in with --live"))
+        if item.nodeid.startswith(SLOW_PATHS) or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)

@@ -148,6 +148,11 @@ class Parent(Run):
     def has_a_cap(self, settings: Settings) -> bool:
         return bool(self._terms().get("run_has_a_cap", settings.max_llm_calls is not None))
 
+    def project(self) -> Path | None:
+        """The pytest run's. The project that this process runs in may be another one."""
+        file = self._terms().get("project")
+        return Path(file) if file else None
+
     def test_files(self) -> Sequence[Path]:
         return [*map(Path, self._terms().get("test_files", ()))]
 

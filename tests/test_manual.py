@@ -195,14 +195,14 @@ def run_examples(pytester, *arguments):
 
 def test_the_examples_on_the_screen_alone(pytester):
     result = run_examples(pytester, ROOT / "examples", "--judge-panel=screen")
-    result.assert_outcomes(passed=15, skipped=2)
+    result.assert_outcomes(passed=21, skipped=2)
 
 
 def test_the_examples_with_scripted_judges(pytester):
     pytester.makepyfile(scripted=KNOWS_THE_GALLERY)
     pytester.syspathinsert()
     run_examples(pytester, ROOT / "examples", "-p", "scripted").assert_outcomes(
-        passed=16, skipped=1
+        passed=22, skipped=1
     )
     sweep = ROOT / "examples" / "test_sweep.py"
     assert run_examples(pytester, sweep, "-p", "scripted", "--judge-fail-under=75").ret == 0

@@ -47,7 +47,11 @@ def test_the_words_for_a_broken_clip():
     frames, judge = clips.pan(33), Panel(panel="screen")
     spoilt = (clips.with_flash(frames, 20), frames[:17] + frames[16:17] * 16)
     said = [judge(Video(each, fps=16)).reasons[0] for each in spoilt]
-    assert said == block("screen.md", "text").splitlines()[2:]
+    assert said == [
+        "frame 21 of 33 at 1.25 s flickers: it flashes grey",
+        "frame 17 of 33 at 1.00 s is frozen: it stays for 17 frames, "
+        "up to frame 33 of 33 (the last) at 2.00 s",
+    ]
 
 
 def test_the_words_for_a_broken_animation():
@@ -55,7 +59,7 @@ def test_the_words_for_a_broken_animation():
     black = frames[0].point(lambda _: 0)
     spoilt = ([*frames[:3], black], frames + [black] * 3)
     said = [renders.screened(*each)[0].message for each in spoilt]
-    assert said == block("screen.md", "text").splitlines()[:2]
+    assert said == ["frame 4 of 4 (the last) is entirely black", block("screen.md", "text").strip()]
 
 
 def test_the_variables_for_another_server(api, monkeypatch):

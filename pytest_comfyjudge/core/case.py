@@ -35,8 +35,8 @@ class Picture:
     """Of the alpha channel, which `digest` leaves out. Empty where there is no `rgba`."""
     has_alpha: bool = False
     """The input has an alpha channel, even if it is opaque all over."""
-    path: Path | None = None
-    """For a reference or a mask, its file. That file's project may forbid uploading it."""
+    paths: Sequence[Path] = ()
+    """For a reference or a mask, the files that it came from. Their projects may forbid uploads."""
 
     def copy(self) -> "Image.Image":
         """Its pixels for the user's own code: with their alpha, and safe to draw on."""

@@ -14,7 +14,13 @@ from ..core.text import count
 from ..inputs.source import Refused, Source
 from ..inputs.splitting import find_images, split
 from ..metadata.embedded import embedded_prompt
-from ..metadata.prompt_sheet import PromptSheet, read_folder_sheet, read_sheet, sheet_in
+from ..metadata.prompt_sheet import (
+    FOLDER_SHEETS,
+    PromptSheet,
+    read_folder_sheet,
+    read_sheet,
+    sheet_in,
+)
 from ..prompts.syntax import check_prompt
 
 Prompts = str | Sequence[str | None] | None
@@ -165,13 +171,18 @@ def _with_folder_sheets(jobs: Sequence[Job], roots: Mapping[str, Path | None]) -
             folders = (folder for folder in file.parents if folder.is_relative_to(root))
             if path := next(filter(None, map(sheet_of, folders)), None):
                 served[path].append(place)
+    for root in filter(None, dict.fromkeys(roots.values())):  # A subfolder may have no image yet.
+        for path in (each for name in FOLDER_SHEETS for each in root.rglob(name)):
+            hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
+            if not hidden and path == sheet_of(path.parent):
+                served.setdefault(path, [])
     filled, missing = list(jobs), []
     for path, places in served.items():
         own, sheet = [jobs[place] for place in places], read_folder_sheet(path)
         done = _prompted(own, sheet) if sheet else [replace(j, unlisted_in=path.name) for j in own]
         for place, job in zip(places, done, strict=True):
             filled[place] = job
-        if sheet and any(roots.get(job.name) for job in own):
+        if sheet and (not own or any(roots.get(job.name) for job in own)):
             missing += _never_rendered(sheet, [own])
     return filled + missing
 

@@ -49,8 +49,8 @@ class Privacy:
 
     def _folders(self, case: Case) -> Iterator[Path]:
         """Where each file that would be sent lies: both as it was named, and behind any link."""
-        others = (picture.path for picture in (*case.references, *case.masks))
-        for path in filter(None, (*case.paths, *others, *self._sources)):
+        others = (path for each in (*case.references, *case.masks) for path in each.paths)
+        for path in (*case.paths, *others, *self._sources):
             yield Path(os.path.abspath(path)).parent  # noqa: PTH100  Unlike Path, it folds "..".
             yield path.parent.resolve()
             yield path.resolve().parent

@@ -174,16 +174,14 @@ _decoded_once = cached(
     LRUCache[object, list[Original]](
         HELD_PIXELS, lambda held: sum(each.size[0] * each.size[1] for each in held)
     ),
-    key=lambda source, wanted, *rest: (source.label, source.location(), *wanted, *rest),
+    key=lambda source, wanted, *rest: (source.label, *source.locations(), *wanted, *rest),
     condition=threading.Condition(),
 )(_decoded)
 
 
 def _original(image: Image.Image, index: int, source: Source) -> Original:
-    path = source.location() or source.path
-    return Original(
-        index, image.size, pixel_digest(image), lambda: image, name=source.name, path=path
-    )
+    digest, paths = pixel_digest(image), source.locations()
+    return Original(index, image.size, digest, lambda: image, name=source.name, paths=paths)
 
 
 def _as_reference(frame: Frame, index: int, source: Source) -> Original:

@@ -84,7 +84,7 @@ class Children:
 
     def __init__(self, config: pytest.Config, context: Context) -> None:
         self._context, self._family = context, uuid.uuid4().hex
-        self._outer = os.environ.get(VARIABLE)
+        self._outer, self._project = os.environ.get(VARIABLE), config.inipath
         self._inherited = DEFAULTS
         """What a child reads from its own variables, which a test may change for it."""
         with contextlib.suppress(SettingError):  # Nobody has checked a remote worker's variables.
@@ -121,7 +121,7 @@ class Children:
         # A spawned child does not have the user's own judges.
         panel = [name for name in settings.panel if name in PANEL_NAMES]
         values = {o: settings[o] for o in OPTIONS.values() if o.topic == CRITIC}
-        terms: dict[str, Any] = {"under": {}}
+        terms: dict[str, Any] = {"under": {}, "project": self._project and str(self._project)}
         for option, value in (values | {Settings.panel: panel or None}).items():
             if settings[option] != self._inherited[option]:
                 terms[option.name] = value

@@ -103,9 +103,10 @@ class Recorder(Run):
             name: now.get(name, "") for name in now | first if now.get(name) != first.get(name)
         }
         layers = self.context.layers
-        settings = (
-            layers.resolve(layers.environment | changed) if changed else self.context.settings
-        )
+        settings = self.context.settings
+        if changed:  # As with a keyword, a test's variable cannot raise or remove the run's cap.
+            cap = settings.max_llm_calls
+            settings = layers.resolve(layers.environment | changed).capped_at(cap)
         settings = options.marked(self.owner.node, settings)
         return host.bind(settings) if (host := self.host) else settings
 

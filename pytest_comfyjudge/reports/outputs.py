@@ -38,7 +38,10 @@ FORMATS = {each.name: each for each in _formats()}
 
 def requested(settings: Settings) -> dict[Format, Path]:
     """The formats that these settings ask for, each with its path."""
-    return {each: path for each in FORMATS.values() if (path := each.path(settings))}
+    paths = {each: path for each in FORMATS.values() if (path := each.path(settings))}
+    # The job summary gets the Markdown anyway, appended to what other steps wrote there.
+    page = FORMATS["markdown"], Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))
+    return {each: path for each, path in paths.items() if (each, path) != page}
 
 
 def only(settings: Settings, names: Iterable[str]) -> Settings:
@@ -105,7 +108,7 @@ def write_files(settings: Settings, makers: Mapping[str, Callable[[], str]]) -> 
         else:
             lines.append(_write_report(path, each, makers[each.name]()))
     page = os.environ.get("GITHUB_STEP_SUMMARY")
-    if page and "markdown" in makers and Path(page) != FORMATS["markdown"].path(settings):
+    if page and "markdown" in makers:
         try:
             with Path(page).open("a", encoding="utf-8") as file:
                 file.write(f"\n{makers['markdown']()}\n")

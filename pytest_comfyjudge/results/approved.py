@@ -79,7 +79,7 @@ class Approved(Finder):
                     f"nothing is approved as {nearby(path)}; "
                     f"if the image is right, run: {self.command}"
                 )
-            found.append(replace(original, approved=True, path=path))
+            found.append(replace(original, approved=True, paths=[path]))
         return found
 
     def _path(self, case: Case, place: tuple[int, int], picture: Picture) -> Path:

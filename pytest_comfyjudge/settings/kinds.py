@@ -182,7 +182,8 @@ def _pictures(value: object, folder: Path | None) -> object:
     """Anything that can be judged. It is read only when an image is checked against it."""
     if isinstance(value, str | os.PathLike):
         return _path(value, folder)
-    if isinstance(value, list | Iterator):  # A marker's generator must serve more than one call.
+    # A marker's generator must serve more than one call. A file object is an iterator too.
+    if isinstance(value, list | Iterator) and not hasattr(value, "read"):
         return [_pictures(each, folder) for each in value]
     return value
 

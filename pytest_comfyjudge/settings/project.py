@@ -39,15 +39,18 @@ def project_file() -> Path | None:
 
 
 def critic_settings(folder: Path, own: Path | None) -> dict[Path, Settings]:
-    """What each project around `folder` says about the critic, up to the run's `own` project.
+    """What each project around `folder` says about the critic, besides the run's `own`.
 
+    The projects above that one count too, unless it has chosen a panel or a server itself.
     Nothing else is read: a folder of pictures is not trusted to name a server or a program.
     """
     found: dict[Path, Settings] = {}
     for file, keys in config_files(folder):
-        if own and file.resolve() == own.resolve():
+        settings = _read(file, keys, _CRITIC_SETTINGS)
+        if not own or file.resolve() != own.resolve():
+            found[file] = settings
+        elif settings.panel or settings.llm_server:
             break
-        found[file] = _read(file, keys, _CRITIC_SETTINGS)
     return found
 
 

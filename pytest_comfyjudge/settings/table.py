@@ -245,10 +245,12 @@ class Settings(Chosen):
         for name, value in keywords.items():
             if name in OPTIONS and OPTIONS[name].scope in ("run", "pytest") and value is not None:
                 raise SettingError(f"{name} applies to a whole run: pass {flag(name)} to pytest")
-        settings = self.updated(keywords)
-        if self.max_llm_calls is not None and (settings.max_llm_calls or 0) > self.max_llm_calls:
-            return settings._with({"max_llm_calls": self.max_llm_calls})
-        return settings
+        return self.updated(keywords).capped_at(self.max_llm_calls)
+
+    def capped_at(self, cap: int | None) -> "Settings":
+        """With `max_llm_calls` no higher than `cap`, if there is one."""
+        caps = [each for each in (cap, self.max_llm_calls) if each is not None]
+        return self._with({"max_llm_calls": min(caps)}) if caps else self
 
     def _with(self, values: Mapping[str, object]) -> "Settings":
         changed = Settings()

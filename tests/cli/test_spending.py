@@ -151,3 +151,24 @@ def test_a_veto_that_only_pytest_can_honour_hinders_only_judging(folder, capsys)
     assert main(["doctor"]) == 0
     assert main(["check", "out"]) == 2
     assert "exist only under pytest" in capsys.readouterr().err
+
+
+def test_a_subfolder_that_was_never_rendered_is_missed(folder, capsys):
+    (folder / "out" / "night").mkdir()
+    (folder / "out" / "night" / "metadata.csv").write_text("file_name,prompt\nowl.png,an owl\n")
+    assert main(["check", "out", "--panel=screen"]) == 3
+    assert "owl.png: there is no such image" in capsys.readouterr().out
+
+
+def test_markdown_to_the_job_summary_is_appended_once_by_each_command(folder, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(page := folder / "summary.md"))
+    command = ["check", "out", "--panel=screen", "--label=nightly"]
+    assert main(command) == 0
+    once = page.read_text().count("nightly")
+    assert main([*command, f"--markdown={page}"]) == 0
+    assert page.read_text().count("nightly") == 2 * once > 0
+
+
+def test_an_open_file_can_be_a_reference(folder):
+    with (folder / "out" / "0.png").open("rb") as file:
+        assert Panel(panel="screen")("out/0.png", reference=file)

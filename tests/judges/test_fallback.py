@@ -72,9 +72,9 @@ def test_weights_shape_the_score_and_not_the_verdict():
 
 def test_no_key_is_one_calm_line():
     text = said(panel("good", "good", "good", "good"))
-    assert "The critic has no key, so quality and match stood in for it." in text
+    assert "The critic has no key, so its fallback, quality and match, voted" in text
     assert "FAILED" not in text
-    assert "could not stand in for it, so the rest voted" in said(panel("good", "good", DOWN, DOWN))
+    assert "the rest decided" in said(panel("good", "good", DOWN, DOWN))
     assert "JUDGE FAILED: llm" in said(panel("good", "good", "good", "good", DOWN))
 
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from pytest_comfyjudge import Opinion, Panel
-from pytest_comfyjudge.inputs import source
+from pytest_comfyjudge.inputs import image_files
 from pytest_comfyjudge.inputs.splitting import split
 from pytest_comfyjudge.pipeline import screening
 from pytest_comfyjudge.pipeline.cache import Cache
@@ -20,8 +20,8 @@ BLACK = Image.new("RGB", (48, 48))
 
 @pytest.fixture
 def decodes(monkeypatch):
-    calls, read = [], source.read_frames
-    monkeypatch.setattr(source, "read_frames", lambda stream: calls.append(1) or read(stream))
+    calls, read = [], image_files.read_frames
+    monkeypatch.setattr(image_files, "read_frames", lambda stream: calls.append(1) or read(stream))
     return calls
 
 

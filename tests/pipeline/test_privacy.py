@@ -2,13 +2,16 @@
 
 import io
 import json
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from pytest_comfyjudge import Panel, critique_image_llm
+from pytest_comfyjudge import Panel, Video, critique_image_llm
 from pytest_comfyjudge.cli import main
 from pytest_comfyjudge.pipeline import judging, ledger
+from pytest_comfyjudge.testing import ScriptedJudge
+from tests.support.fake_api import error
 from tests.support.panels import picture, scripted
 from tests.support.suites import prose
 
@@ -86,8 +89,6 @@ def test_python_from_another_folder(api, projects, tmp_path):
 
 
 def test_the_fallback_votes_on_a_file_that_stays_at_home(api, projects):
-    from pytest_comfyjudge.testing import ScriptedJudge
-
     panel = scripted(llm=None, extra=[ScriptedJudge(n, "good") for n in ("quality", "match")])
     private, other = panel.each(["private/out/0.png", "out/0.png"], "x")
     assert (bool(private), private.stand_ins) == (True, ("quality", "match"))
@@ -161,9 +162,48 @@ def test_a_cache_that_cannot_be_written_is_announced(api, projects, pytester):
 
 @pytest.mark.parametrize("variable", ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"])
 def test_a_refused_key_names_the_variable_that_held_it(api, monkeypatch, variable):
-    from tests.support.fake_api import error
-
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     monkeypatch.setenv(variable, "a-secret-that-is-wrong")
     api.answers = [error(401)]
     assert f"check {variable}" in Panel(panel="llm")(picture(), "x").error
+
+
+def test_a_clip_as_a_reference_counts_with_all_its_files(api, projects):
+    clip = Video(["out/0.png", "private/out/0.png"])
+    verdict = Panel(panel="llm")(Video(["out/1.png", "out/2.png"]), "x", reference=clip)
+    assert "not uploaded" in verdict.details["llm"]["error"]
+    assert not api.requests
+
+
+def test_a_settings_file_that_says_nothing_leaves_its_projects_ban(api, projects, monkeypatch):
+    monkeypatch.chdir("private/out")
+    Path("pytest.ini").write_text("[pytest]")
+    main(["check", "0.png", "--prompt=x"])
+    assert not api.requests
+
+
+def test_a_child_in_another_project_does_not_take_that_for_its_own(api, pytester):
+    pytester.makefile(".ini", **{"private/pytest": "[pytest]\njudge_panel = local"})
+    picture().save(pytester.path / "private" / "a.png")
+    pytester.makepyfile("""
+        import subprocess, sys
+        def test_it():
+            command = [sys.executable, "-m", "pytest_comfyjudge", "check", "a.png", "--prompt=x"]
+            assert subprocess.run(command, cwd="private").returncode == 3
+    """)
+    pytester.runpytest("--judge-panel=llm").assert_outcomes(passed=1)
+    assert not api.requests
+
+
+@pytest.mark.parametrize("change", ["delenv(NAME)", "setenv(NAME, '50')"])
+def test_a_tests_variable_cannot_raise_or_remove_the_cap(api, pytester, monkeypatch, change):
+    monkeypatch.setenv("COMFYJUDGE_MAX_LLM_CALLS", "2")
+    pytester.makepyfile(f"""
+        from PIL import Image
+        NAME = "COMFYJUDGE_MAX_LLM_CALLS"
+        def test_it(judge, monkeypatch):
+            monkeypatch.{change}
+            judge.each([Image.radial_gradient("L").resize((50 + n, 50)) for n in range(5)], "x")
+    """)
+    pytester.runpytest("--judge-panel=llm").assert_outcomes(passed=1)
+    assert len(api.requests) == 2

@@ -7,6 +7,7 @@ from tests.support.suites import properties, prose, section
 
 def test_the_same_rows_wherever_the_tests_run(anywhere, monkeypatch):
     monkeypatch.setenv("COMFYJUDGE_WEIGHTS", "aesthetic=2")
+    monkeypatch.setenv("COMFYJUDGE_ALLOW", "defects")
     anywhere.write("""
         def test_a_import():
             assert_good_image(picture(), "good")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from pytest_comfyjudge import SettingError
+from pytest_comfyjudge.reports.outputs import FORMATS
 from pytest_comfyjudge.settings.table import DEFAULTS, OPTIONS
 
 
@@ -79,6 +80,7 @@ def test_a_venv_python_stays_inside_its_venv(tmp_path):
 
 
 def test_the_manual_lists_every_setting_with_its_default():
+    assert FORMATS.keys() <= OPTIONS.keys()
     page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
     documented = dict(re.findall(r"^\| `(\w+)` \| ?`?([^|`]*?)`? \|", page, re.MULTILINE))
     assert documented == {

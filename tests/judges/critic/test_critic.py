@@ -74,6 +74,7 @@ def test_the_failure_text_holds_checks_defects_and_the_fix(api):
         "  llm        bad   3.0    clean shapes",
         "    check    not as prompted: two lions (one)",
         "    defect   major anatomy defect, centre: five legs",
+        "  vote       good  2 votes to 1",
         "  try        lower the CFG",
         "  try        another seed",
     ]
@@ -118,7 +119,7 @@ def test_expect_that_holds_passes(api):
 
 
 def test_expect_with_the_critic_off_cannot_be_judged(api):
-    with pytest.raises(CouldNotJudge, match="no judge that was asked can answer it"):
+    with pytest.raises(CouldNotJudge, match="expect could not be checked; cannot download"):
         with_two_goods(panel="aesthetic,clip").assert_good_image(
             picture(), "a shop", expect="it is open"
         )
