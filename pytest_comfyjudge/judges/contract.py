@@ -111,10 +111,8 @@ class Batch:
     budget: Budget
     client: Callable[[], Any]
     """The user's own SDK client, or None."""
-    answerer: str | None = None
-    """The voter that is to answer each case's statements."""
-    opinion: Callable[[str, Sample], Opinion] = field(default=lambda *_: Opinion("skipped"))
-    """A voter's opinion on a sample, for a check that builds on it."""
+    critic: Callable[[Sample], Opinion] = field(default=lambda _: Opinion("skipped"))
+    """The critic's opinion on a sample, for a check that builds on it."""
     over: threading.Event = field(default_factory=threading.Event)
     """Set once nobody waits for an answer any more, so that queued work is dropped."""
     _shared: dict[object, object] = field(default_factory=dict)
@@ -194,9 +192,6 @@ class BaseJudge:
 class Voter(BaseJudge):
     """A judge that gives an opinion, and can be outvoted."""
 
-    answers_statements = False
-    """As the batch's `answerer`, it lists under `checks` in its details, for each statement:
-    the `statement`, `expected` true, an `answer` of yes, no or unsure, and a `note`."""
     threshold: float | None = None
     """The lowest good score of a user's judge. The `thresholds` setting overrides it."""
 

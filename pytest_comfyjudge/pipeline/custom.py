@@ -67,7 +67,6 @@ class _Described(Voter):
         if name in QUESTIONS:
             replaced = VOTERS[name]
             self.remote, self.costly = replaced.remote, replaced.costly
-            self.answers_statements = replaced.answers_statements
             if (tolerance := replaced.scale.tolerance) and scale.tolerance is None:
                 stretch = 1.0 if scale.top == 1 else scale.top / replaced.scale.top
                 self.scale = replace(scale, tolerance=tolerance * stretch)

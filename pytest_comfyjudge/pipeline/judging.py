@@ -123,7 +123,7 @@ class _Consultation:
         self.fallback: list[Voter] = []
         self._prepared: dict[str, tuple[list[Sample], Batch]] = {}
         opinions = self.opinions
-        self._batch = replace(batch, opinion=lambda judge, sample: opinions[judge][sample.position])
+        self._batch = replace(batch, critic=lambda sample: opinions[CRITIC][sample.position])
 
     def call_the_fallback(self) -> None:
         if self._judging.is_sound(self.case):
@@ -141,7 +141,6 @@ class _Consultation:
     def ask(self, judge: BaseJudge) -> None:
         if judge.name not in self.opinions:
             samples, batch = self._prepared.pop(judge.name)
-            batch = replace(batch, answerer=self._answerer())
             try:
                 self._record(judge, [judge.evaluate(sample, batch) for sample in samples])
             except Exception as error:
@@ -165,10 +164,6 @@ class _Consultation:
     def _record(self, judge: BaseJudge, opinions: list[Opinion]) -> None:
         """A single opinion holds for every judged frame."""
         self.opinions[judge.name] = opinions * (max(len(self.case.pictures), 1) // len(opinions))
-
-    def _answerer(self) -> str | None:
-        voters = self.fallback or self._judging.selection.asked.values()
-        return next((j.name for j in voters if isinstance(j, Voter) and j.answers_statements), None)
 
     def _why_not_asked(self, judge: BaseJudge) -> str | None:
         settings = self._judging.settings

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...core.decision import CRITIC
 from ...core.errors import JudgeError
 from ...core.opinion import Advice, Opinion
 from ...core.sample import Sample
@@ -30,8 +31,8 @@ class Expect(Check):
 
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
         statements = sample.case.statements
-        if (judge := batch.answerer) and (opinion := batch.opinion(judge, sample)).voted:
-            return _opinion(statements, judge, _given_by(judge, opinion), {})
+        if (opinion := batch.critic(sample)).voted:
+            return _opinion(statements, CRITIC, _critics_answers(opinion), {})
         from .answers import Evidence, answers_to
 
         evidence = Evidence(sample.picture, batch, *_models(batch.settings))
@@ -47,12 +48,12 @@ def _models(settings: Settings) -> tuple["Vlm", "Detr"]:
     return vlm(settings), detector
 
 
-def _given_by(judge: str, opinion: Opinion) -> dict[str, str]:
+def _critics_answers(opinion: Opinion) -> dict[str, str]:
     try:
         given = opinion.details.get("checks", ())
         return {each["statement"]: each["answer"] for each in given if each.get("expected")}
     except (TypeError, KeyError, AttributeError):  # A user's own judge may put anything there.
-        raise JudgeError(f"the checks in {judge}'s details are no list of answers") from None
+        raise JudgeError(f"the checks in {CRITIC}'s details are no list of answers") from None
 
 
 def _opinion(

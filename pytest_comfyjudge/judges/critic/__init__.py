@@ -31,7 +31,6 @@ class Critic(Voter):
     name = "llm"
     scale = Scale(digits=1)
     remote = costly = whole_clip = True
-    answers_statements = True
 
     def state(self, settings: Settings) -> tuple[bool, str]:
         server = settings.llm_server

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...core.case import PASSED_IN
+from ...core.decision import CRITIC
 from ...core.files import digest
 from ...results import baseline
 from ...results.migrations import old_mark_keys
@@ -34,7 +35,7 @@ class VoteRow:
         self.detail: dict[str, Any] = record.details[judge]
         self.known = {} if judge in record.custom else self.detail
         """The details of a built-in judge. A user's own judge may put anything in its details."""
-        self.critique = self.known if getattr(self.about, "answers_statements", False) else {}
+        self.critique = self.known if self.about.name == CRITIC else {}
         """The details that hold a judge's `checks` of statements, its `defects` and its `fix`."""
         self.value = record.measure(judge) if self.voted else None
         self.threshold = record.threshold(judge)
