@@ -1,48 +1,36 @@
-"""Measure each judge and panel against people, on real weights, and print a Markdown table."""
+"""Measure every judge and check on real weights, and print the results as Markdown.
+
+Each part is also a command with options of its own, such as `python -m accuracy.faults`. Scores
+are cached, so a run that was stopped resumes.
+"""
 
 import argparse
 import os
-from pathlib import Path
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
-import platformdirs
-
-from pytest_comfyjudge import CouldNotJudge, Panel
-
-from .study import MEASURES, Study
-
-LEAST_LIMIT = 6
+PARTS = ("study", "faults", "statements", "skills", "loop", "look", "mask", "text", "subject")
+"""The longest come first, so that the others fill the remaining cores."""
+MOST_PROCESSES = 4
 
 
-def main(arguments: list[str] | None = None) -> None:
-    judges = list(dict.fromkeys(who for _, named in MEASURES.values() for who in named))
+def run(part: str) -> bool:
+    command = [sys.executable, "-m", f"accuracy.{part}"]
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
+    print(f"\n## {part}{' (failed)' * bool(done.returncode)}\n\n{done.stdout}", flush=True)
+    return done.returncode == 0
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m accuracy", description=__doc__)
-    parser.add_argument("--sample", nargs="+", choices=MEASURES, default=MEASURES)
-    parser.add_argument("--judge", nargs="+", choices=judges, default=judges, help="or panel")
-    parser.add_argument("--limit", type=int, help="the most images of a sample; default: all")
-    parser.add_argument(
-        "--cache-dir",
-        type=Path,
-        default=platformdirs.user_cache_path("comfyjudge", appauthor=False) / "accuracy",
-        help="where scores are kept, so that a stopped run resumes",
-    )
-    options = parser.parse_args(arguments)
-    data = Path(os.environ.get("COMFYJUDGE_TEST_DATA", ""))
-    if not (data / "rated").is_dir():
-        parser.error("set COMFYJUDGE_TEST_DATA to the folder that holds rated/ and comfyui/")
-    if options.limit is not None and options.limit < LEAST_LIMIT:
-        parser.error(f"--limit must be at least {LEAST_LIMIT}")
-
-    panel = Panel(skip_llm=True, frames=1, cache_dir=options.cache_dir)
-    study = Study(data, panel, options.limit)
-    print("| Sample | Judge or panel | Measure | n | Result (95% interval) |\n" + "|---" * 5 + "|")
-    try:
-        for sample in options.sample:
-            measure, named = MEASURES[sample]
-            for who in (each for each in named if each in options.judge):
-                for what, count, figure in measure(study, who):
-                    print(f"| {sample} | {who} | {what} | {count} | {figure} |", flush=True)
-    except CouldNotJudge as error:
-        parser.exit(3, f"{error}\n")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parts = parser.parse_args().only
+    if not os.environ.get("COMFYJUDGE_TEST_DATA"):
+        parser.error("set COMFYJUDGE_TEST_DATA to the folder of outside test files")
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_PROCESSES)) as pool:
+        sys.exit(0 if all(list(pool.map(run, parts))) else 3)
 
 
 if __name__ == "__main__":

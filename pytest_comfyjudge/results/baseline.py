@@ -111,7 +111,7 @@ def compare(record: Record, entries: Entries, tolerance: Mapping[str, float]) ->
 
 
 def _left_out(record: Record, judge: str) -> bool:
-    """Whether the run chose not to ask it, as with a stand-in for a critic that voted."""
+    """Whether the run chose not to ask it, as with the fallback where the critic voted."""
     return judge in record.unasked if judge in record.answers else _exists(record, judge)
 
 

@@ -157,6 +157,7 @@ def test_every_check_has_a_row_with_its_reason():
     assert "the corner is opaque" in words(page)
 
 
+@pytest.mark.usefixtures("real_defects")
 def test_a_check_with_a_score_has_a_meter_and_a_histogram(monkeypatch):
     monkeypatch.setattr(BUILT_IN["defects"], "asked", lambda _: True)
     details = {"score_0_1": 0.12, "threshold": 0.5}
