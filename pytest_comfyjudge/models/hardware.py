@@ -37,6 +37,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def choose_device(wanted: str) -> torch.device:
+    """The device for the setting `device`. Raises JudgeError if torch does not find it."""
     if wanted in ("auto", "cuda") and torch.cuda.is_available():
         return torch.device("cuda")
     if wanted in ("auto", "mps") and torch.backends.mps.is_available():
@@ -63,7 +64,10 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def _has_onednn() -> bool:
-    return bool(torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled)  # type: ignore[no-untyped-call]
+    """Whether this is an x86 CPU with at least AVX2, on which torch may use oneDNN."""
+    onednn: Any = torch.backends.mkldnn
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return bool(is_x86 and onednn.is_available() and onednn.enabled)
 
 
 def _cpu_multiplies_bf16() -> bool:
@@ -78,8 +82,8 @@ def _cpu_multiplies_bf16() -> bool:
 
 
 def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    """torch gives fp32 products to MKL, which takes twice oneDNN's time on AMD's AVX-512."""
-    if x.is_cpu and x.dtype == torch.float32 and _cpu_multiplies_bf16():
+    """torch gives fp32 products to MKL, which on AMD's CPUs takes up to twice oneDNN's time."""
+    if x.is_cpu and x.dtype == torch.float32 and _has_onednn():
         return functional.linear(x.contiguous().to_mkldnn(), weight, bias).to_dense()
     return functional.linear(x, weight, bias)
 
@@ -119,7 +123,7 @@ def own_settings(device: torch.device) -> Iterator[None]:
             stack.callback(torch.set_num_threads, threads)
             torch.set_num_threads(share)
         _forbid_reduced_fp32(stack, device)
-        _forbid_fp16_sums(stack)
+        _forbid_fp16_accumulation(stack)
         yield
 
 
@@ -154,7 +158,7 @@ def _forbid_reduced_fp32(stack: contextlib.ExitStack, device: torch.device) -> N
         switch.fp32_precision = "ieee"
 
 
-def _forbid_fp16_sums(stack: contextlib.ExitStack) -> None:
+def _forbid_fp16_accumulation(stack: contextlib.ExitStack) -> None:
     """ComfyUI lets attention add up in fp16, and with `--fast` every matrix product too."""
     cuda: Any = torch.backends.cuda
     if getattr(cuda.matmul, "allow_fp16_accumulation", False):  # It came with torch 2.7.

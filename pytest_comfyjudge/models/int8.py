@@ -77,8 +77,6 @@ def linear(tokens: Tokens, matrix: Matrix) -> Tensor:
 @functools.cache
 def is_available() -> bool:
     """Whether this torch has the operator, and it is exact on the largest sums that can occur."""
-    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
-        return False
     pairs = torch.tensor([[127], [1], [1], [127]], dtype=torch.int8)
     matrix = Matrix(pairs.repeat(16, 16), torch.ones(16), torch.zeros(16))
     tokens = Tokens(torch.full((4, 64), 255, dtype=torch.uint8), torch.ones(4, 1))

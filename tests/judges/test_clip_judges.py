@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 from pytest_comfyjudge import (
     BadImage,
@@ -11,7 +12,10 @@ from pytest_comfyjudge import (
     score_aesthetic,
     score_clip_alignment,
 )
+from pytest_comfyjudge.models import hardware
 from pytest_comfyjudge.models.clip_backbone import ClipBackbone
+from pytest_comfyjudge.pipeline.registry import BUILT_IN
+from tests.models.test_int8 import FAST_TYPES
 from tests.support.suites import prose
 from tests.support.tiny_clip import draw
 
@@ -52,7 +56,7 @@ def test_the_specifications_functions_agree(api, tmp_path):
     assert result["score"] == pytest.approx(expected)
 
 
-def test_the_dict_functions_report_trouble(tmp_path):
+def test_the_dict_functions_report_errors(tmp_path):
     assert "gone.png" in judge_image("gone.png", "x")["error"]
     assert "gone.png" in score_aesthetic("gone.png")["error"]
     assert not score_clip_alignment(RED, "")["ok"]
@@ -109,8 +113,6 @@ def test_batch_size_and_order_change_no_verdict():
 
 
 def test_every_form_of_a_picture_gets_the_same_scores(tmp_path):
-    import torch
-
     RED.save(tmp_path / "red.png")
     array = np.asarray(RED)
     tensor = torch.tensor(array / 255, dtype=torch.float32, requires_grad=True)
@@ -141,8 +143,8 @@ def test_clip_gets_the_description_alone():
 )
 def test_clip_abstains_on_what_it_cannot_read(prompt, why):
     verdict = Panel(skip_llm=True)(RED, prompt)
-    assert (verdict.verdict, verdict.votes["clip"]) == ("good", "skipped")
-    assert why in verdict.reasons[0]
+    assert (verdict.ok, verdict.votes["clip"]) == (why == "nothing", "skipped")
+    assert any(why in reason for reason in verdict.reasons)
 
 
 def test_the_centre_crop_is_noted_and_whole_sees_the_edges(tmp_path):
@@ -155,6 +157,22 @@ def test_the_centre_crop_is_noted_and_whole_sees_the_edges(tmp_path):
     plain, found = (panel(image, "a blue square", crop="whole") for image in (wide, marked))
     assert cosine(found) > cosine(plain) + 0.03
     assert not found.notes
+
+
+@pytest.mark.parametrize("dtype", FAST_TYPES)
+def test_scores_from_one_cpu_hold_as_a_baseline_on_another(dtype, monkeypatch, variables):
+    def details(fast):
+        monkeypatch.setattr(hardware, "fast_dtype", lambda device: fast)
+        models = ("SIGLIP_MODEL", "QUALITY_HEAD", "MATCH_MODEL")
+        settings = {name.lower(): variables[name] for name in models}
+        return Panel(skip_llm=True, **settings)(RED, "a red circle").details
+
+    here, there = details(dtype), details(torch.float32)
+    for name in ("aesthetic", "clip", "quality", "match"):
+        scale = BUILT_IN[name].scale
+        assert here[name]["fingerprint"] == there[name]["fingerprint"]
+        assert 0 < abs(here[name][scale.key] - there[name][scale.key]) < scale.tolerance
+        assert 2 * BUILT_IN[name].guard_band <= scale.tolerance
 
 
 def test_end_to_end_and_then_from_the_cache_alone(suite, api):

@@ -84,15 +84,15 @@ def test_fp16_needs_tensor_cores(monkeypatch, level, dtype):
 def test_a_cpus_fast_type_needs_its_instructions(monkeypatch, flag, ceiling, has_int8, dtype):
     monkeypatch.setattr(int8, "is_available", lambda: has_int8)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": flag}, raising=False)
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr(hardware, "_has_onednn", lambda: True)
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", ceiling)
     assert hardware.fast_dtype(hardware.CPU) == dtype
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 def test_either_library_gives_the_same_fp32_products(backbone, expected, monkeypatch):
-    other = not hardware._cpu_multiplies_bf16()
-    monkeypatch.setattr(hardware, "_cpu_multiplies_bf16", lambda: other)
+    other = not hardware._has_onednn()
+    monkeypatch.setattr(hardware, "_has_onednn", lambda: other)
     np.testing.assert_allclose(backbone.embed_images(PIXELS, exact=True)[0], expected, atol=1e-6)
 
 
