@@ -170,6 +170,37 @@ def collage(photos: Photos, rng: Generator) -> Image.Image:
     return page(photos, rng, illustrated=pick(rng, 0.6, 0.8, 1))
 
 
+def sheet(photos: Photos, rng: Generator) -> Image.Image:
+    """An even grid of whole pictures or icons, as a contact sheet or a sheet of stickers."""
+    image = Image.new("RGB", pick(rng, *SIZES), pick(rng, "white", "white", "#eee8dc", "black"))
+    across, down = pick(rng, (1, 2), (1, 3), (2, 1), (3, 1), (2, 2), (3, 3), (3, 3), (4, 4), (5, 4))
+    width, height, gap = image.width // across, image.height // down, pick(rng, 0, 2, 5, 12)
+    icons, caption = rng.random() < 0.25, pick(rng, 0, 0, 30)
+    for column, row in np.ndindex(across, down):
+        left, top = column * width + gap, row * height + gap
+        if icons:
+            image.paste(mark := icon(0.9 * min(width, height) - caption, rng), (left, top), mark)
+        else:
+            photo, size = photos(), (width - 2 * gap, height - 2 * gap - caption)
+            cell = ImageOps.fit(
+                pick(rng, photo, ImageOps.mirror(photo)), size, bleed=rng.random() / 8
+            )
+            image.paste(cell, (left, top))
+        if caption:
+            box = left + 10, top + height - 30 - 2 * gap, left + width, top
+            lettering(ImageDraw.Draw(image), box, 16, "grey", rng)
+    return image
+
+
+def board(photos: Photos, rng: Generator) -> Image.Image:
+    """Even squares of one colour or material each: a chessboard, swatches or coarse pixel art."""
+    count, size = pick(rng, 3, 4, 4, 5, 6, 8, 8, 12, 16, 32), (pick(rng, 512, 768),) * 2
+    check = np.array([any_colour(rng), any_colour(rng)])[np.indices((count, count)).sum(axis=0) % 2]
+    cells = pick(rng, picture(check), photos().resize((count, count)))
+    image = cells.resize(size, Image.Resampling.NEAREST)
+    return picture(floats(image) + noise(image, between(rng, 1, 12), rng, 1) * pick(rng, 0, 4, 10))
+
+
 def poster(photos: Photos, rng: Generator) -> Image.Image:
     """One picture under headlines, badges and small print."""
     image = ImageOps.fit(photos(), pick(rng, *SIZES), Image.Resampling.LANCZOS)

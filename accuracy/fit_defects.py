@@ -8,6 +8,7 @@ package that is installed. The shipped file had image, api, other, assets-01 and
 import pkgutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
@@ -16,18 +17,23 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
+from sklearn.neural_network import MLPClassifier
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pytest_comfyjudge.checks.defects.network import PATCH_RANGE, SHIPPED, STATISTIC_RANGE
 from pytest_comfyjudge.checks.defects.statistics import statistics
+from pytest_comfyjudge.checks.defects.tiles import COUNTS, tile_measures
 from pytest_comfyjudge.core.findings import DEFECTS
 from pytest_comfyjudge.models.siglip import Siglip
 
+from . import drawing, sound
 from .data import read_rated
 from .examples import Example, Source, example, may_choose_on
 from .tally import parser
-from .wrecks import FITTED
+from .wrecks import FITTED, delivered
+from .wrecks.tools import pick
 
 FAULTS = sorted(DEFECTS)
 EXAMPLES = 73_500
@@ -48,6 +54,11 @@ LIMITS = {
     "noisy": 0.5,
     "burnt": -0.25,
 }
+TILES_LIMIT = 1.5
+LIKE_TILES = (
+    *(drawing.page, drawing.page, drawing.poster, drawing.collage),
+    *(drawing.sprite, drawing.texture, drawing.material, drawing.board),
+)
 
 
 class Seen(NamedTuple):
@@ -90,7 +101,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     wanted = (each for each in stream if each.is_clear and left_out.isdisjoint(each.kinds))
     model = Siglip.shared(None, "auto", None)
     seen = look(model, wanted)
-    save(fit(seen), seen, model.weights_hash(), options.out)
+    tiles = fit_tiles(pictures, options.examples // 49)
+    save(fit(seen), seen, model.weights_hash(), options.out, **tiles)
 
 
 def sources(data: Path, flux: Path) -> list[Source]:
@@ -153,8 +165,39 @@ def fit(seen: Seen, epochs: int = EPOCHS) -> Trainable:
     return network.eval()
 
 
-def save(network: Trainable, seen: Seen, model: str, path: Path) -> None:
-    layers = {name: each.half().numpy() for name, each in network.state_dict().items()}
+def fit_tiles(pictures: Sequence[Source], count: int) -> dict[str, NDArray[np.floating]]:
+    """The two layers that tell shuffled tiles from pictures, and from sheets, sprites and bricks."""
+    measures = []
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        image = pick(rng, *pictures).open(rng)
+        few = [image, *(pick(rng, *pictures).open(rng) for _ in range(2 * (seed % 4 == 0)))]
+        natural = sound.framed(image, rng)
+        draw = drawing.sheet if seed % 4 == 0 else pick(rng, *LIKE_TILES)
+        drawn = draw(partial(pick, rng, *few), rng)
+        source = drawn if draw in (drawing.page, drawing.poster) else natural
+        shuffled = _shuffled(source, pick(rng, 4, 4, 6, 8, *COUNTS), rng)
+        measures += [tile_measures(delivered(each, rng)) for each in (natural, drawn, shuffled)]
+    made = MLPClassifier((32,), alpha=0.03, learning_rate_init=0.005, max_iter=600, random_state=0)
+    made.fit(measures, [False, False, True] * count)
+    return {
+        "tiles.weight": made.coefs_[0].T,
+        "tiles.bias": made.intercepts_[0],
+        "shuffled.weight": made.coefs_[1].T,
+        "shuffled.bias": made.intercepts_[1] - TILES_LIMIT,
+    }
+
+
+def _shuffled(image: Image.Image, count: int, rng: np.random.Generator) -> Image.Image:
+    width, height, result = image.width // count, image.height // count, image.copy()
+    corners = [(x * width, y * height) for x, y in np.ndindex(count, count)]
+    for corner, (left, top) in zip(corners, rng.permutation(corners), strict=True):
+        result.paste(image.crop((left, top, left + width, top + height)), corner)
+    return result
+
+
+def save(network: Trainable, seen: Seen, model: str, path: Path, **tiles: NDArray) -> None:
+    layers = {name: each.half().numpy() for name, each in network.state_dict().items()} | tiles
     limits = np.array([LIMITS.get(fault, USUAL_LIMIT) for fault in FAULTS], np.float32)
     centre, spread = _scaling(seen)
     np.savez_compressed(

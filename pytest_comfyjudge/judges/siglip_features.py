@@ -33,16 +33,11 @@ def siglip(settings: Settings) -> "Siglip":
     return Siglip.shared(settings.siglip_model, settings.device, settings.venv_python)
 
 
-def is_sprite(size: tuple[int, int]) -> bool:
-    """Whether a picture is so small that it would be shown enlarged."""
-    return max(size) <= LARGEST_SPRITE
-
-
 def shown(image: "Image.Image") -> "Image.Image":
     """The picture as people would see it: a sprite is enlarged without smoothing."""
     from PIL import Image, ImageOps
 
-    if not is_sprite(image.size):
+    if max(image.size) > LARGEST_SPRITE:
         return image
     return ImageOps.scale(image, SHOWN_SIDE // max(image.size), Image.Resampling.NEAREST)
 

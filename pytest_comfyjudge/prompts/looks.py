@@ -146,6 +146,9 @@ _LOOKS = (
         "crt|vhs|dithering|screen door",
         "dithered|interlaced",
     ),
+    Look(
+        "scrambled", "tileable|(seamless|tiles?|tiled) (\\w+ )?(texture|pattern)|che(ss|cker) board"
+    ),
     Look("watermark", "(an?|with) (\\w+ )?watermarks?|watermarked|带有?水印"),
     Look(
         "flicker",

@@ -10,6 +10,7 @@ from pytest_comfyjudge import BadImage, Panel
 from pytest_comfyjudge.checks.defects import network
 from pytest_comfyjudge.checks.defects.network import SHIPPED, Network, Reading
 from pytest_comfyjudge.checks.defects.statistics import statistics
+from pytest_comfyjudge.checks.defects.tiles import tile_measures
 from pytest_comfyjudge.core.findings import DEFECTS, advice_on
 from pytest_comfyjudge.judges.siglip_features import shown
 from pytest_comfyjudge.models.siglip import Siglip
@@ -22,8 +23,14 @@ pytestmark = pytest.mark.usefixtures("real_defects")
 FAULTS = fit_defects.FAULTS
 
 
-def picture(seed=0, size=(160, 136)):
+def picture(seed=0, size=(240, 136)):
     return scene(np.random.default_rng(seed), size)
+
+
+def tile_layers():
+    """The shipped ones, which read no SigLIP."""
+    with np.load(SHIPPED) as stored:
+        return {name: stored[name] for name in stored if name.startswith(("tiles", "shuffled"))}
 
 
 @pytest.fixture
@@ -41,7 +48,7 @@ def finding(model, tmp_path, monkeypatch):
         made.output.weight.zero_()
         made.output.bias[:] = torch.tensor([broken, *(faults.get(each, -9) for each in FAULTS)])
         path = tmp_path / f"{len(list(tmp_path.iterdir()))}.npz"
-        fit_defects.save(made, seen, model.weights_hash(), path)
+        fit_defects.save(made, seen, model.weights_hash(), path, **tile_layers())
         monkeypatch.setattr(network, "SHIPPED", path)
 
     return install
@@ -179,6 +186,16 @@ def test_a_sprite_is_enlarged_without_smoothing_and_is_not_blocky(panel, finding
     assert not panel(picture(), "a mushroom")
 
 
+def test_shuffled_tiles_are_scrambled_and_a_chessboard_is_not(panel, finding):
+    finding(-9)
+    whole = picture(size=(512, 512))
+    shuffled = fit_defects._shuffled(whole, 8, np.random.default_rng(0))
+    squares = (np.indices((8, 8)).sum(axis=0) % 2 * 255).astype("u1")
+    board = Image.fromarray(squares).resize((512, 512), Image.Resampling.NEAREST)
+    verdicts = panel.each([whole, board, shuffled], "a cat", allow="seams,dead,grid")
+    assert [each.details["defects"].get("fault") for each in verdicts] == [None, None, "scrambled"]
+
+
 def test_a_transparent_part_is_not_unfilled(panel, finding):
     finding(9, dead=4)
     cut = picture().convert("RGBA")
@@ -194,14 +211,15 @@ def test_a_clip_may_blur_in_passing(panel, finding, monkeypatch, tmp_path, fault
     finding(0)
     chances = iter([0.0] * (4 - frames) + [1.0] * frames)
     monkeypatch.setattr(Network, "read", lambda *_: Reading(next(chances), {fault: 1.0}, True))
-    moving = [picture(size=(200, 136)).crop((8 * n, 0, 160 + 8 * n, 136)) for n in range(4)]
+    moving = [picture(size=(280, 136)).crop((8 * n, 0, 240 + 8 * n, 136)) for n in range(4)]
     assert bool(panel(animation(tmp_path / "clip.webp", moving), "a cat")) == good
 
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 300), (700, 31), (64, 64)])
 @pytest.mark.parametrize("colour", ["black", "white", "red"])
 def test_any_picture_has_finite_statistics(size, colour):
-    assert np.isfinite(statistics(Image.new("RGB", size, colour))).all()
+    image = Image.new("RGB", size, colour)
+    assert np.isfinite([*statistics(image), *tile_measures(image)]).all()
 
 
 def test_the_shipped_network_belongs_to_the_pinned_model_and_to_its_script():
@@ -229,7 +247,9 @@ def test_a_fitted_network_finds_its_fault_in_a_new_picture(panel, model, tmp_pat
     green = [examples.Example(cast(each.image), kinds, False) for each in plain]
     seen = fit_defects.look(model, iter(plain + green))
     monkeypatch.setattr(network, "SHIPPED", tmp_path / "fitted.npz")
-    fit_defects.save(fit_defects.fit(seen, 30), seen, model.weights_hash(), network.SHIPPED)
+    fit_defects.save(
+        fit_defects.fit(seen, 30), seen, model.weights_hash(), network.SHIPPED, **tile_layers()
+    )
     verdicts = panel.each([picture(99), cast(picture(99))], "a cat")
     assert [each.details["defects"].get("fault") for each in verdicts] == [None, "cast"]
 
@@ -242,7 +262,8 @@ def test_every_wreck_and_sound_look_changes_a_picture_in_a_seeded_way(tmp_path):
         assert image != first == again, kind.name
     rng = np.random.default_rng(0)
     assert all(image != look(image, rng) for look in sound.LOOKS)
-    assert {draw(lambda: image, rng).mode for draw in drawing.DRAWINGS} == {"RGB"}
+    drawings = *drawing.DRAWINGS, drawing.sheet, drawing.board
+    assert {draw(lambda: image, rng).mode for draw in drawings} == {"RGB"}
     image.save(path := tmp_path / "source.png")
     assert examples.example([examples.Source(path)], 3) == examples.example(
         [examples.Source(path)], 3

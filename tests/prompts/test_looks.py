@@ -38,6 +38,7 @@ from pytest_comfyjudge.prompts.looks import _LOOKS, VIVID, wished_looks
         ("pixel art castle", "blocky"),
         ("a portrait, double exposure", "ghosting"),
         ("a portrait, glitch effect", "scrambled"),
+        ("a seamless floor texture", "scrambled"),
         ("a stock photo with a watermark", "watermark"),
     ],
 )

@@ -11,7 +11,7 @@ from ...core.findings import DEFECTS, EMPTY, advice_on
 from ...core.opinion import Opinion
 from ...core.sample import Sample
 from ...judges.contract import Batch, Check, Model, NotApplicable, Scale
-from ...judges.siglip_features import is_sprite, patches_of, shown, siglip, want_patches
+from ...judges.siglip_features import patches_of, shown, siglip, want_patches
 from ...prompts.looks import VIVID, wished_looks
 from ...settings.table import Settings
 
@@ -25,8 +25,8 @@ LEAST_IF_VIVID = 0.12
 PASSING = {"blur", "exposure", "washed_out", "ghosting", "burnt", "cast"}
 """A good clip shows these for a moment, in a fast pan, a fade, a dissolve or a flash of light."""
 LASTING_SHARE = 0.4
-SPRITE = {"blocky", "blur", "posterised"}
-"""A tiny picture is enlarged for the model, and so has these through no fault of its own."""
+SMALL_SIDE, OF_SMALL_PICTURES = 224, {"blocky", "blur", "posterised"}
+"""A smaller picture is enlarged for the model, and so has these through no fault of its own."""
 
 
 class Defects(Check):
@@ -83,8 +83,8 @@ def _excused(case: Case, batch: Batch) -> Collection[str]:
     readings = (_reading(each, batch, exact=False) for each in case.pictures)
     if VIVID in excused and all(each.judged(())[0] > LEAST_IF_VIVID for each in readings):
         excused.add("burnt")
-    if is_sprite(case.pictures[0].size):
-        excused |= SPRITE
+    if max(case.pictures[0].size) < SMALL_SIDE:
+        excused |= OF_SMALL_PICTURES
     if case.pictures[0].rgba:  # What is transparent was filled in here, and not by the pipeline.
         excused.add("dead")
     if len(case.pictures) > 1:
@@ -98,7 +98,6 @@ def _excused(case: Case, batch: Batch) -> Collection[str]:
 def _reading(picture: Picture, batch: Batch, exact: bool) -> "Reading":
     """What the network says of a picture, from this batch or the cache if they have it."""
     from .network import Reading
-    from .statistics import statistics
 
     settings, known = batch.settings, batch.shared(_readings)
     key, exact = _key(picture, settings), exact or settings.precision == "fp32"
@@ -106,7 +105,7 @@ def _reading(picture: Picture, batch: Batch, exact: bool) -> "Reading":
         known[key] = Reading(**stored)
     if key not in known or (exact and not known[key].exact):
         patches, exact = patches_of(picture, batch, exact)
-        known[key] = _network(settings).read(patches, statistics(shown(picture.pixels())), exact)
+        known[key] = _network(settings).read(patches, shown(picture.pixels()), exact)
         batch.cache.put(key, asdict(known[key]))
     return known[key]
 

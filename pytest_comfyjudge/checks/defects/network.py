@@ -12,9 +12,12 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from ...core.errors import JudgeError
 from ...models.siglip import Siglip
+from .statistics import statistics
+from .tiles import tile_measures
 
 Floats = NDArray[np.float32]
 
@@ -48,27 +51,35 @@ class Network:
             self._arrays = {n: stored[n].astype("f4") for n in {*stored} - {"model", "faults"}}
         self.fingerprint = hashlib.sha256(path.read_bytes()).hexdigest()
 
-    def outputs(self, patches: Floats, statistics: Floats) -> Floats:
+    def outputs(self, patches: Floats, measured: Floats) -> Floats:
         """The log odds of any fault, and then those of each."""
         each = self._layer("patch", patches.clip(-PATCH_RANGE, PATCH_RANGE)).clip(0)
         each += self._layer("mix", each).clip(0)
-        scaled = (statistics - self._arrays["centre"]) / self._arrays["spread"]
+        scaled = (measured - self._arrays["centre"]) / self._arrays["spread"]
         pixels = self._layer("statistics", scaled.clip(-STATISTIC_RANGE, STATISTIC_RANGE)).clip(0)
         whole = np.hstack([pixels, 2 * each.mean(axis=0), each.max(axis=0) / 2])
         return self._layer("output", self._layer("hidden", whole).clip(0))
 
-    def read(self, patches: Floats, statistics: Floats, exact: bool) -> Reading:
-        """Each fault has its own limit, since sound pictures come nearer to some than to others."""
-        odds = self.outputs(patches, statistics).astype(float)
-        chances = np.exp(-np.logaddexp(0, -odds[1:]))
-        limit = np.average(self._arrays["limits"], weights=chances**2)
-        broken = float(np.exp(-np.logaddexp(0, limit - odds[0])))
-        return Reading(broken, dict(zip(self.faults, chances.tolist(), strict=True)), exact)
+    def read(self, patches: Floats, image: Image.Image, exact: bool) -> Reading:
+        """What it makes of an RGB picture and of SigLIP's patches for it."""
+        odds = self.outputs(patches, statistics(image))
+        chances = _chance(odds[1:])
+        faults = dict(zip(self.faults, chances.tolist(), strict=True))
+        # Each fault has its own limit, since sound pictures come nearer to some than to others.
+        broken = _chance(odds[0] - np.average(self._arrays["limits"], weights=chances**2)).item()
+        tiles = self._layer("tiles", tile_measures(image)).clip(0)
+        if (shuffled := _chance(self._layer("shuffled", tiles)).item()) > max(broken, 0.5):
+            return Reading(shuffled, {"scrambled": 1.0}, exact)
+        return Reading(broken, faults, exact)
 
     def _layer(self, name: str, inputs: Floats) -> Floats:
         weight, bias = self._arrays[f"{name}.weight"], self._arrays[f"{name}.bias"]
         # As many dot products, since a matrix product wakes BLAS threads that spin against torch's.
         return np.asarray((inputs[..., None, None, :] @ weight[..., None])[..., 0, 0] + bias)
+
+
+def _chance(log_odds: Floats) -> NDArray[np.float64]:
+    return np.asarray(np.exp(-np.logaddexp(0, -log_odds, dtype=np.float64)))
 
 
 @functools.cache
