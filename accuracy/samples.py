@@ -142,7 +142,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def with_others(own: list[Example], steps: Iterable[int] = (1,)) -> list[Example]:
-    """Each picture with the prompt that stands so many steps after its own, unless they begin alike."""
+    """Each picture with the prompt so many steps after its own, unless they begin alike."""
     return [
         Example(each.image, other.prompt, each.group, False)
         for step in steps

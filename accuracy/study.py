@@ -86,7 +86,7 @@ class Study:
             yield from self._negative(kind, own + marked, [kind] * 2 * len(own))
 
     def objects(self, _: str) -> Iterator[Row]:
-        """`negative` on COCO's photographs: a thing that fills 2% of one, and a thing that it lacks."""
+        """`negative` on COCO's photographs: a thing that fills 2% of one, and one it lacks."""
         with (self.data / "objects/metadata.csv").open(encoding="utf-8", newline="") as file:
             boxes = {row["file_name"]: json.loads(row["boxes"]) for row in csv.DictReader(file)}
         common = [

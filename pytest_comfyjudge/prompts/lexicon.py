@@ -35,12 +35,12 @@ a an the one this these those his her their its my our your some several many fe
 both another any other
 """)
 LINKS = _words("""
-about away above across after against along alongside amid amidst among around as at atop before behind
+about above across after against along alongside amid amidst among around as at atop before behind
 below beneath beside between beyond by down during for from in inside into like near next of off on
 onto out outside over past per through throughout to toward towards under underneath up upon via
 with within without and or nor but that which who whose where while when if than then so also no not
 is are was were be been being am has have had do does can could will would should must may might
-it he she they we you i him them me us there here itself himself herself it's there's very too
+it he she they we you i him them me us there here itself himself herself it's there's very too away
 """)
 # They say how a picture is made, and so do the words before them: "rim lighting", "ink style".
 MANNERS = _words("""

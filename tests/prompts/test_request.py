@@ -214,8 +214,8 @@ def test_what_must_be_alone(prompt, single):
 
 def test_a_colour_code_a_metaphor_a_choice_and_a_caption_are_not_looked_for():
     found = read_request(
-        "A dog on a f4f4f4 backdrop, round like the moon, by a cat or a hen. It conveys the feeling "
-        "of a boat. It says: 'TIME IS A TRAIN, AND WE ARE SUITCASES' and \u201cHi. Bye!\u201d"
+        "A dog on a f4f4f4 backdrop, round like the moon, by a cat or a hen. It conveys the "
+        "feeling of a boat. It says: 'TIME IS A TRAIN, AND WE ARE SUITCASES' and \u201cHi. Bye!\u201d"
     )
     assert words(found.things) == ["a dog"]
     assert found.lettering == ("TIME IS A TRAIN, AND WE ARE SUITCASES", "Hi. Bye!")

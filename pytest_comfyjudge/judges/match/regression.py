@@ -71,7 +71,7 @@ class Regression:
 
     @staticmethod
     def siglip_share(request: Request) -> float:
-        """How far SigLIP counts. It puts a picture near only those words that describe all of it."""
+        """How far SigLIP counts. It puts a picture near only words that describe all of it."""
         fullness = max(len(request.things) / 2, len(request.whole.split()) / 6)
         return 0.0 if request.edit else min(fullness, 1.0)
 

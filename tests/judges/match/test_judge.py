@@ -12,8 +12,8 @@ from pytest_comfyjudge.core.case import Case, Picture
 from pytest_comfyjudge.core.sample import Sample
 from pytest_comfyjudge.judges.contract import Abstain, Batch
 from pytest_comfyjudge.judges.match import Match, regression
-from pytest_comfyjudge.models.ocr import OCR, TextLine
 from pytest_comfyjudge.models.hub import content_hash
+from pytest_comfyjudge.models.ocr import OCR, TextLine
 from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.models.vlm import Vlm
 from pytest_comfyjudge.settings.table import DEFAULTS
@@ -134,7 +134,7 @@ def test_a_quotation_that_is_misspelt_is_bad(panel, asked, monkeypatch):
     monkeypatch.setattr(OCR, "read", lines)
     assert panel(picture(), prompt)
     read[0] = "TRIAAL"
-    with pytest.raises(BadImage, match='misspelt +"TRAIL CLOSED" reads "TRIAAL CLOSED"'):
+    with pytest.raises(BadImage, match=r'misspelt +"TRAIL CLOSED" reads "TRIAAL CLOSED"'):
         panel.assert_good_image(picture(), prompt)
     monkeypatch.setattr(OCR, "is_installed", lambda: False)
     assert panel(picture(), prompt)
