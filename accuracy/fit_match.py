@@ -29,7 +29,7 @@ SIDE, LAYERS, FOLDS = 320, 20, 5
 SHRINKAGE = dict.fromkeys(PROBES, 300.0) | {"whole": 10000.0, "thing": 10000.0, "unwanted": 3000.0}
 SWAPPED_SHARE = 0.3
 # So few prompts cannot settle how much each term counts, so the weights are kept close together.
-SHRINKAGE_C = 0.01
+SHRINKAGE_C, LONG_C = 0.01, 1.0
 # How many times worse a false alarm is than a miss, where a yes fails the picture.
 CAUTION = {"unwanted": 2, "several": 2, "text": 3, "subtitles": 3, "watermark": 4}
 
@@ -85,6 +85,9 @@ def fit(data: Path, drawn: Path, features: Features) -> Regression:
     """`drawn` is a folder for the pictures that are made."""
     rated = [each for each in samples.match_choosing(data) if read_request(each.prompt).whole]
     sound = [each for each in rated if each.truth > 0]
+    # Of the galleries, only this one's licence lets weights be fitted on it.
+    unmeasured = samples.gallery(data, described=False) + samples.showcase(data, held_out=False)
+    posters = [e for e in unmeasured if "gpt-4o" in e.group and read_request(e.prompt).things]
     long = samples.templates() + samples.comfyui(data)
     labelled = [
         *match_examples.swapped(sound),
@@ -94,7 +97,6 @@ def fit(data: Path, drawn: Path, features: Features) -> Regression:
     ]
     probes = np.stack([_probe(name, labelled, rated, features) for name in PROBES], axis=1)
 
-    posters = [each for each in samples.gallery(data, described=False) if "gpt-4o" in each.group]
     translated = samples.translated(data, held_out=False)
     texts = (
         [text for each in translated if each.truth for text in siglip_texts(each.prompt)],
@@ -129,13 +131,14 @@ def fit(data: Path, drawn: Path, features: Features) -> Regression:
         return _weights(np.array(rows), examples)
 
     # Several of ComfyUI's examples have one subject, so only the templates lend their prompts.
-    long += samples.with_others(samples.templates(), (3, 7, 19))
+    long += posters + samples.with_others(samples.templates(), (3, 7, 19))
+    long += samples.with_others(posters, (3, 7))
     rows = np.array([*map(row, rated)])
     return replace(
         found,
         alone=_weights(rows[:, :-1], rated),
         short=_weights(rows, rated),
-        long=_weights(np.array([*map(row, long)]), long),
+        long=_weights(np.array([*map(row, long)]), long, LONG_C),
         foreign=by_closeness(translated),
         noun=by_closeness(samples.translated_nouns(data, held_out=False)),
     )
@@ -178,13 +181,13 @@ def _probe(name: str, labelled: list[Labelled], rated: list[Example], features: 
     return scaled.astype(np.float32)
 
 
-def _weights(rows: Floats, examples: list[Example]) -> Floats:
+def _weights(rows: Floats, examples: list[Example], c: float = SHRINKAGE_C) -> Floats:
     """A constant, and one for each column."""
     good = [each.truth > 0 for each in examples]
     classes = [f"{each.image.parent.name == 'tifa'} {each.truth > 0}" for each in examples]
     shares = compute_sample_weight("balanced", classes)  # Good and bad of each set count alike.
     scaler = StandardScaler().fit(rows)
-    shrunk = LogisticRegression(C=SHRINKAGE_C).fit(scaler.transform(rows), good, shares)
+    shrunk = LogisticRegression(C=c).fit(scaler.transform(rows), good, shares)
     direction = shrunk.coef_[0] / scaler.scale_
     direction /= (rows @ direction).std()
     # Shrinking pulls every probability towards a half, so their scale is fitted again.

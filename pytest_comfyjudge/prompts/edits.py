@@ -10,7 +10,7 @@ THE = r"(?:the|this|that|these|those|it|its|his|her|their|them|him|my|all|any|ev
 VERBS = "remove|delete|erase|get rid of|replace|swap|change|turn|add|put|make|give|keep|leave"
 _KEEPING = re.compile(
     rf"(?:(?:keep|leav|us)(?:e|ing)? (?={THE}|original|same)|(?:preserve|maintain|retain) |保持"
-    r"|保留|(?:don't|do not) (?:change|alter|touch|modify) )(.*)|(.*) (?:unchanged|untouched)",
+    r"|保留|(?:don't|do not) (?:change|alter|touch|modify) ).*|.* (?:unchanged|untouched)",
     re.IGNORECASE,
 )
 _REMOVAL = re.compile(
@@ -44,7 +44,6 @@ class Edit(NamedTuple):
     """What the result shows."""
     old: str = ""
     """What is replaced or, if nothing is `new`, removed."""
-    kept: str = ""
     certain: bool = True
     """Whether it can only be an order. "Take away pizza" and "change purse with coins" are not."""
 
@@ -68,8 +67,8 @@ def read_edit(clause: str, english: bool = True) -> Edit | None:
         elif english and _is_adjective(new):  # Only the source could show that it is "brighter".
             new = ""
         return Edit(new, old * bool(new), certain=not english or _is_certain(clause, old))
-    if found := _KEEPING.fullmatch(clause):
-        return Edit(kept=found[1] or found[2] or "")
+    if _KEEPING.fullmatch(clause):  # Only the source could show that it was kept.
+        return Edit()
     return Edit(found[1]) if (found := _ADDITION.fullmatch(clause)) else None
 
 

@@ -81,6 +81,8 @@ las del de en con sobre por y que une le les des du dans sur et avec au aux sous
 sul sulla nel che e um uma em com na nas dos da het een op met van ett och med w z się bir ve ile
 yang dan dengan di sebuah seekor
 """)
+_IRREGULAR = {"men": "man", "women": "woman", "children": "child", "glasses": "glasses", "jeans": "jeans"}
+_IRREGULAR |= dict.fromkeys(["people", "humans"], "person")
 _NOUN, _ADJECTIVE = (1.0, 0.0, 0.1, 0.0), (0.05, 0.0, 1.0, 0.0)
 
 
@@ -119,6 +121,14 @@ def look_up(word: str) -> Entry:
     if word.endswith(("ed", "ing", "ful", "less", "ish", "ous", "ic", "ly", "er", "est")):
         return Entry((0.3, 0.1, 0.6, 0.0), "unknown")
     return Entry(_NOUN, "unknown", "s" if word.endswith("s") else "base")
+
+
+def singular(noun: str) -> str:
+    """One of what a noun in lower case names: "puppy" for "puppies", and "person" for "people"."""
+    if noun in _IRREGULAR or look_up(noun).form != "s":
+        return _IRREGULAR.get(noun, noun)
+    stems = noun[:-1], noun[:-2], noun[:-3] + "y", noun[:-3] + "f"
+    return next((stem for stem in stems if stem in _entries()), noun)
 
 
 def is_english(text: str) -> bool:

@@ -56,7 +56,7 @@ _ONE_OF_SEVERAL = _any_case(
 )
 """Others of its kind may rightly be there, and the model cannot tell which is which."""
 _SINGLE = _any_case(r"(?:\b(?:single|lone|solitary|(?:only|exactly|just) one)|^\W*one) ")
-_ALONE = _any_case(r"\b(?:solo|alone|by (?:him|her|it)self)\b")
+_ALONE = _any_case(r"\b(?:solo(?! focus)|alone|by (?:him|her|it)self)\b")
 _REPEATS = _any_case(r"\b(?:another|other|panels?|grid|collage|sheet|views|mirror|reflect\w*)\b")
 _QUOTE = re.compile(QUOTED)
 _SOLID = ("being", "object")
@@ -135,6 +135,7 @@ def things_named(words: str, exactly: bool = False) -> list[Thing]:
     found = []
     for each in re.split(r", ?| (?:and|n?or)(?: no)? ", words.strip()):
         own = re.split(rf" (?:{_LEADS_ON}) ", each)[0].rpartition("'s ")[2]
+        own = "humans" if own.lower() == "human" else own  # The lexicon has it as an adjective.
         # A watermark is no thing to look for in a description, but it is one to rule out.
         marks = [Thing(mark, mark, "mark", 1.0, 0, 0) for mark in _MARK.findall(own.lower())]
         named = [t for t in things(own) if not exactly or _bare(t.words) == _bare(own)]
@@ -147,7 +148,6 @@ class _Reading:
     english: bool
     has_source: bool | None
     shown: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
     denied: list[Thing] = field(default_factory=list)
     removed: list[Thing] = field(default_factory=list)
     former: set[str] = field(default_factory=set)
@@ -173,7 +173,6 @@ class _Reading:
         old = things_named(edit.old) if self.english else [Thing(edit.old, "", "", 1.0, 0, 0)]
         self.former |= {thing.head.lower() for thing in old}
         self.former -= {thing.head.lower() for thing in things(edit.new)}
-        self.kept.append(edit.kept)
         if edit.new:
             self._show(edit.new)
         elif edit.old:
@@ -196,7 +195,7 @@ class _Reading:
         words = words_of(clause)
         if _CREDIT.match(clause) or (clause.isascii() and not words):
             return False
-        unknown = not clause.isascii() or names_something(clause, ("unknown", "name"))
+        unknown = not clause.isascii() or names_something(clause)
         if unknown or things(clause) or _QUOTE.search(clause):
             return True
         if _is_order(clause):
@@ -208,20 +207,15 @@ class _Reading:
 
     def request(self, text: str) -> Request:
         shown = [each for each in self.shown if not self._is_former(each)]
-        if not (shown or self.removed):  # Where it says only what is to stay, that is judged.
-            shown = [each for each in self.kept if things(each)]
         literal = [_SIMILE.split(each)[0] for each in shown[:50] if self.english]
         named = [thing for clause in literal for thing in things(clause)]
         described = ", ".join(shown)
         lettering = tuple(dict.fromkeys(each[1:-1] for each in _QUOTE.findall(described[:4000])))
         # "No text" beside a quoted title, or "no red cars" beside a car, denies only some of them.
         lettered = lettering or _MARK.search(described)
-        wanted = {_stem(word.text) for word in words_of(described[:4000])}
-        denied = [
-            thing
-            for thing in self.denied
-            if (not lettered if thing.kind == "mark" else _stem(thing.head) not in wanted)
-        ]
+        wanted = {word.text.removesuffix("s") for word in words_of(described[:4000])}
+        wanted |= {"text", "letter", "lettering", "word", "writing", "logo"} if lettered else set()
+        denied = [thing for thing in self.denied if thing.head.lower().removesuffix("s") not in wanted]
         whole = "".join(textwrap.wrap(described[: 2 * MAX_CHARACTERS], MAX_CHARACTERS)[:1])
         unclear = self.unclear and not whole
         return Request(
@@ -283,10 +277,6 @@ def _single(clauses: list[str], text: str) -> Thing | None:
 
 def _bare(words: str) -> str:
     return re.sub(r"^(?:an?|any|the|visible) ", "", words)
-
-
-def _stem(word: str) -> str:
-    return word.lower().removesuffix("s")
 
 
 def _ranked(named: Iterable[Thing]) -> tuple[Thing, ...]:

@@ -1,8 +1,9 @@
-"""The things that an English clause names: a part-of-speech tagger, and its noun phrases."""
+"""The things that an English clause names: its noun phrases that can be seen."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from .lexicon import DETERMINERS, MANNERS, NUMBERS, PROPS, Entry, is_compound, look_up
@@ -14,20 +15,11 @@ UNKNOWN_WEIGHT = 0.5
 MAX_WORDS = 3
 
 _TOKEN = re.compile(r"\"[^\"]*+\"|(?<!\w)'[^']*+'(?!\w)|[^\W_]++(?:[-'./:][^\W_]++)*+")
-# Noun, verb, adjective, adverb, determiner, and link, which also stands for either end of a clause.
-_TAGS = "NVARDL"
-# How readily each tag follows the one that names the row.
-_FOLLOWS = {
-    "N": (0.5, 0.9, 0.25, 0.2, 0.03, 1.0),
-    "V": (0.5, 0.05, 0.5, 0.6, 1.5, 0.9),
-    "A": (1.5, 0.05, 0.8, 0.05, 0.02, 0.15),
-    "R": (0.05, 1.0, 1.5, 0.3, 0.2, 0.5),
-    "D": (1.2, 0.01, 1.2, 0.3, 0.2, 0.1),
-    "L": (1.0, 0.5, 1.0, 0.5, 1.0, 1.0),
-}
 
 
 class Word(NamedTuple):
+    """A word of a clause, or a compound such as "teddy bear"."""
+
     text: str
     """In lower case."""
     start: int
@@ -37,6 +29,8 @@ class Word(NamedTuple):
 
 @dataclass(frozen=True)
 class Thing:
+    """Something that a picture can be searched for."""
+
     words: str
     """As the clause has them: "a red scarf"."""
     head: str
@@ -50,6 +44,7 @@ class Thing:
 
 
 def words_of(clause: str) -> list[Word]:
+    """Its words, each with what the lexicon knows of it."""
     words: list[Word] = []
     for found in _TOKEN.finditer(clause):
         text, start = found[0].lower(), found.start()
@@ -66,111 +61,72 @@ def words_of(clause: str) -> list[Word]:
 
 
 def things(clause: str) -> list[Thing]:
-    """In the clause's order."""
+    """What it names that can be seen, in its order.
+
+    Example:
+        [each.words for each in things("a fox wearing boots, 8k")]  # ["a fox", "boots"]
+    """
     found = []
     for determiner, phrase in _phrases(words_of(clause)):
-        indefinite = bool(determiner and determiner.text in ("a", "an"))
-        if phrase[-1].text in PROPS and indefinite and not re.search(r"\d", clause):
-            medium = re.match(" (?:paint|draw|sketch)", clause[phrase[-1].end :])
-            if not medium and (phrase[-1].text not in MANNERS or len(phrase) == 1):
-                phrase[-1] = phrase[-1]._replace(entry=phrase[-1].entry._replace(kind="object"))
-        manner = phrase[-1].text in MANNERS and phrase[-1].entry.kind == "jargon"
-        # The thing in "cat portrait" or "panda logo design" is not its last word.
-        while phrase and not _names_a_thing(phrase[-1]):
-            indefinite, last = False, phrase.pop()
-            if last.entry.kind in ("idea", "trait"):
-                manner = True
-        if not phrase or (manner and phrase[-1].entry.kind != "being"):
-            continue
-        kind = phrase[-1].entry.kind
-        if kind == "unknown" and not indefinite:
-            # A name, a typing error or a tag: "hatsune miku". The noun before it may still be seen.
-            phrase = [word for word in phrase[:-1] if word.entry.kind in WEIGHTS][-1:]
-            if not phrase:
-                continue
-            determiner, kind = None, phrase[0].entry.kind
-        found.append(_thing(clause, determiner, phrase, kind))
+        article = _is_singular(determiner)
+        # "A camera" is a thing, though "camera" is jargon. So may be "a zorbler", but not a name.
+        kinds = (*WEIGHTS, "unknown") if article else (*WEIGHTS,)
+        prop = article and [word.text in PROPS for word in phrase] == [True]
+        seen = [at for at, word in enumerate(phrase) if prop or _is_noun(word, kinds)]
+        # The thing in "cat portrait" is not its last word, and "ink style" has none.
+        rest = phrase[seen[-1] + 1 :] if seen else []
+        manner = any(word.text in MANNERS or word.entry.kind in ("idea", "trait") for word in rest)
+        if seen and (not manner or phrase[seen[-1]].entry.kind == "being"):
+            found.append(_thing(clause, determiner, phrase[: seen[-1] + 1]))
     return found
 
 
-def names_something(clause: str, kinds: Sequence[str]) -> bool:
-    """Whether it has a noun of one of these kinds, outside a phrase such as "Ghibli style"."""
-    return any(
-        word.entry.kind in kinds and word.entry.odds[0] >= 0.25
-        for _, phrase in _phrases(words_of(clause))
-        if phrase[-1].text not in MANNERS
-        for word in phrase
-    )
+def names_something(clause: str) -> bool:
+    """Whether it has a name or an unknown word, outside a phrase such as "Ghibli style"."""
+    phrases = (phrase for _, phrase in _phrases(words_of(clause)) if phrase[-1].text not in MANNERS)
+    return any(_is_noun(word, ("unknown", "name")) for phrase in phrases for word in phrase)
 
 
 def _counts(text: str) -> bool:
     return text.isdecimal() and len(text) < 3
 
 
-def _names_a_thing(word: Word) -> bool:
-    return (word.entry.kind in WEIGHTS or word.entry.kind == "unknown") and word.entry.odds[0] > 0.2
+def _is_noun(word: Word, kinds: Container[str]) -> bool:
+    noun, _, adjective, adverb = word.entry.odds
+    return word.entry.kind in kinds and noun > max(0.1, adjective / 2, adverb)
 
 
-def _thing(clause: str, determiner: Word | None, phrase: list[Word], kind: str) -> Thing:
-    kept = phrase[-1:]
-    for word in reversed(phrase[-MAX_WORDS:-1]):
-        if word.entry.kind == "jargon" and word.text not in ("golden", *PROPS):
-            break
-        if word is phrase[0] and word.entry.form == "ing" and not determiner:
-            break  # Likelier a verb: "is wearing boots".
-        kept.insert(0, word)
-    start, end = kept[0].start, kept[-1].end
+def _thing(clause: str, determiner: Word | None, phrase: list[Word]) -> Thing:
+    *before, head = phrase[-MAX_WORDS:]
+    materials = ("golden", *PROPS)
+    kept = [*takewhile(lambda w: w.entry.kind != "jargon" or w.text in materials, before[::-1])]
+    start, kind = [head, *kept][-1].start, "object" if head.text in PROPS else head.entry.kind
+    bare = kind in ("being", "object") and head.entry.form != "s" and head.text != "people"
     counted = determiner and (determiner.text in ("a", "an", *NUMBERS) or _counts(determiner.text))
-    bare = kind in ("being", "object") and kept[-1].entry.form != "s" and kept[-1].text != "people"
-    if determiner and counted and kept[0] is phrase[0]:
+    if determiner and counted and start == phrase[0].start:
         start, bare = determiner.start, False
-    words = clause[start:end].removesuffix("'s")
-    head = clause[kept[-1].start : end].removesuffix("'s")
-    return Thing(words, head, kind, WEIGHTS.get(kind, UNKNOWN_WEIGHT), start, end, bare)
+    words, noun = (clause[at : head.end].removesuffix("'s") for at in (start, head.start))
+    return Thing(words, noun, kind, WEIGHTS.get(kind, UNKNOWN_WEIGHT), start, head.end, bare)
 
 
 def _phrases(words: list[Word]) -> Iterator[tuple[Word | None, list[Word]]]:
-    """Each noun with the words that describe it, and its determiner."""
-    determiner, phrase, nouns = None, list[Word](), 0
-    for word, tag in [*zip(words, _tagged(words), strict=True), (None, "L")]:
-        single = nouns and determiner and determiner.text in ("a", "an")
-        if single and word and word.entry.form == "s" and word.entry.odds[1]:
-            tag = "V"  # "a lion drinks"
-        if nouns and (word is None or tag != "N" or _apart(phrase, word, determiner)):
-            yield determiner, phrase
-            determiner, phrase, nouns = None, [], 0
-        if word and tag in "NA":
-            phrase.append(word)
-            nouns += tag == "N"
-        elif tag != "R":
-            determiner, phrase = word if tag == "D" else None, []
-
-
-def _apart(phrase: list[Word], word: Word, determiner: Word | None) -> bool:
-    """Prompts run nouns together: "fox ears sweater gloves". Is `word` the start of another?"""
-    if phrase[-1].entry.kind == "jargon" and word.entry.kind in WEIGHTS:
-        return any(each.entry.kind in WEIGHTS for each in phrase)
-    seen = [each.entry.kind in WEIGHTS for each in (*phrase[-2:], word)]
-    if determiner or not all(seen[-2:]) or phrase[-1].entry.kind == "stuff":
-        return False
-    return phrase[-1].entry.form == "s" or sum(seen) == 3
-
-
-def _tagged(words: list[Word]) -> str:
-    """The likeliest tags, by Viterbi's method."""
-    best = {"L": (1.0, "")}
+    """Each run of nouns and adjectives between small words and verbs, with its determiner."""
+    determiner, phrase = None, list[Word]()
     for word in words:
-        if word.entry.kind != "grammar":
-            odds = dict(zip(_TAGS, word.entry.odds, strict=False))
-        else:
-            odds = {"D" if word.text in DETERMINERS or _counts(word.text) else "L": 1.0}
-        top = max(score for score, _ in best.values())
-        best = {
-            tag: max(
-                (score / top * _FOLLOWS[last][_TAGS.index(tag)] * chance, tags + tag)
-                for last, (score, tags) in best.items()
-            )
-            for tag, chance in odds.items()
-            if chance
-        }
-    return max((score * _FOLLOWS[last][-1], tags) for last, (score, tags) in best.items())[1]
+        noun, verb, adjective, _ = word.entry.odds
+        after_noun = bool(phrase) and _is_noun(phrase[-1], (*WEIGHTS, "unknown", "name"))
+        # "A lion drinks" and "is wearing boots" have verbs, but "a running man" has none.
+        agrees = after_noun and word.entry.form == "s" and verb and _is_singular(determiner)
+        acts = verb > max(noun, adjective) and (after_noun or not (phrase or determiner))
+        ends = word.entry.kind == "grammar" or agrees or acts
+        # Prompts run phrases together: "fox ears long hair".
+        if ends or (after_noun and (adjective > noun or phrase[-1].entry.form == "s")):
+            yield from [(determiner, phrase)] if phrase else []
+            is_determiner = word.text in DETERMINERS or _counts(word.text)
+            determiner, phrase = word if is_determiner else None, []
+        phrase += [] if ends else [word]
+    yield from [(determiner, phrase)] if phrase else []
+
+
+def _is_singular(determiner: Word | None) -> bool:
+    return bool(determiner and determiner.text in ("a", "an"))

@@ -60,7 +60,7 @@ class Match(Scorer):
     scale = Scale("score_0_1", top=1.0, threshold=Settings.match_threshold, tolerance=0.1)
     needs_prompt = True
     costly = True
-    guard_band = 0.03
+    guard_band = 0.05
 
     def models(self, settings: Settings) -> Sequence[Model]:
         return _models(settings)

@@ -2,8 +2,10 @@
 
 import math
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
+from ...prompts.lexicon import NUMBERS, singular
 from ...prompts.request import Request
 from ...prompts.things import Thing
 
@@ -40,6 +42,10 @@ def has_unwanted(thing: Thing) -> Question:
     """The same for a thing that must not be there. Its probe is slower to say yes."""
     if thing.kind == "mark":
         return has_mark(_MARKS.get(thing.head.removesuffix("s"), "text"))
+    # "No people" rules out one person too, but asked about people the model looks for several.
+    one = singular(thing.head.lower())
+    if one != thing.head.lower() and not re.match(rf"\d|(?:{'|'.join(NUMBERS)}) ", thing.words):
+        thing = replace(thing, words=thing.words.removesuffix(thing.head) + one, bare=True)
     return has(thing)._replace(probe="unwanted")
 
 

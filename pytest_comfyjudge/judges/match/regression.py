@@ -72,8 +72,9 @@ class Regression:
     @staticmethod
     def siglip_share(request: Request) -> float:
         """How far SigLIP counts. It puts a picture near only words that describe all of it."""
-        fullness = max(len(request.things) / 2, len(request.whole.split()) / 6)
-        return 0.0 if request.edit else min(fullness, 1.0)
+        words = len(request.whole.split())
+        fullness = (words - 8) / 12 if request.edit else max(len(request.things) / 2, words / 6)
+        return min(max(fullness, 0.0), 1.0)
 
     def score(self, request: Request, odds: Sequence[float], closeness: float | None) -> float:
         """The probability that the picture shows the request, from the answers to `describing`."""

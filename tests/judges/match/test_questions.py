@@ -1,10 +1,10 @@
 """From prompts to questions, and from the answers to a score."""
 
 from pytest_comfyjudge.judges.match import regression
-from pytest_comfyjudge.judges.match.questions import describing
+from pytest_comfyjudge.judges.match.questions import describing, has_unwanted
 from pytest_comfyjudge.models.siglip import Siglip
 from pytest_comfyjudge.models.vlm import Vlm
-from pytest_comfyjudge.prompts.request import read_request
+from pytest_comfyjudge.prompts.request import read_request, things_named
 
 
 def test_the_whole_is_asked_about_then_each_thing():
@@ -12,6 +12,14 @@ def test_the_whole_is_asked_about_then_each_thing():
         'Does this figure show "owl in boots"? Please answer yes or no.',
         "Can you see an owl?",
         "Can you see boots?",
+    ]
+
+
+def test_a_plural_that_is_ruled_out_is_asked_about_as_one():
+    named = things_named("people, red cars, puppies, animals, boxes, glasses, snow, a hat, words")
+    assert [has_unwanted(each).text[12:-1] for each in named] == [
+        *["a person", "a red car", "a puppy", "an animal", "a box"],
+        *["glasses", "snow", "a hat", "text"],
     ]
 
 
