@@ -25,12 +25,14 @@ from .match_examples import Labelled
 from .samples import Example
 
 SIDE, LAYERS, FOLDS = 320, 20, 5
-# These were chosen by cross-validation. The penalties also keep int8, bf16 and fp32 in agreement.
-SHRINKAGE = dict.fromkeys(PROBES, 300.0) | {"whole": 10000.0, "thing": 10000.0, "unwanted": 3000.0}
+# These were chosen on the fitting data. The penalties also keep int8, bf16 and fp32 in agreement.
+SHRINKAGE = dict.fromkeys(PROBES, 300.0) | {"whole": 10000.0, "thing": 3000.0, "unwanted": 3000.0}
 SWAPPED_SHARE = 0.3
 # So few prompts cannot settle how much each term counts, so the weights are kept close together.
 SHRINKAGE_C, LONG_C = 0.01, 1.0
-# How many times worse a false alarm is than a miss, where a yes fails the picture.
+# How many times worse a false alarm is than a miss: on a long prompt, and for each probe
+# whose yes fails the picture.
+LONG_CAUTION = 1.3
 CAUTION = {"unwanted": 2, "several": 2, "text": 3, "subtitles": 3, "watermark": 4}
 
 
@@ -92,6 +94,7 @@ def fit(data: Path, drawn: Path, features: Features) -> Regression:
     labelled = [
         *match_examples.swapped(sound),
         *match_examples.swapped(long),
+        *match_examples.recoloured(sound + long + posters),
         *match_examples.marked(data, sound[::-1], drawn),
         *match_examples.doubled(data, long + sound, drawn),
     ]
@@ -138,7 +141,7 @@ def fit(data: Path, drawn: Path, features: Features) -> Regression:
         found,
         alone=_weights(rows[:, :-1], rated),
         short=_weights(rows, rated),
-        long=_weights(np.array([*map(row, long)]), long, LONG_C),
+        long=_weights(np.array([*map(row, long)]), long, LONG_C) + np.log([LONG_CAUTION, 1, 1, 1]),
         foreign=by_closeness(translated),
         noun=by_closeness(samples.translated_nouns(data, held_out=False)),
     )

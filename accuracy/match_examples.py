@@ -66,6 +66,19 @@ def swapped(sound: list[Example]) -> Iterator[Labelled]:
             yield Labelled(example.image, question, question not in wrong, example.group)
 
 
+def recoloured(sound: list[Example]) -> Iterator[Labelled]:
+    """Each thing whose colour a prompt gives, asked about in that colour and in three others."""
+    for example in sound:
+        draw = random.Random(example.image.name)
+        others = [each for each in COLOURS if each not in example.prompt.lower()]
+        for thing in read_request(example.prompt).things:
+            own = _COLOUR.findall(thing.words.removesuffix(thing.head))
+            for colour in own + draw.sample(others, 3) if len(own) == 1 and others[2:] else ():
+                bare = thing.bare or " " in thing.words[:3]  # It had an article, or needs one.
+                asked = has(replace(thing, words=f"{colour} {thing.head}", bare=bare))
+                yield Labelled(example.image, asked, colour in own, example.group)
+
+
 def marked(data: Path, sound: list[Example], folder: Path) -> Iterator[Labelled]:
     """Pictures with and without drawn subtitles, a watermark or a sign.
 

@@ -74,9 +74,13 @@ def is_near_miss(wanted: str, prompt: str, lines: Sequence["TextLine"]) -> bool:
     asked = "".join(shapes(prompt))
     sure = (line.text for line in lines if line.confidence >= CONFIDENT)
     strange = [word for word in shapes(" ".join(sure)) if word not in asked]
-    if get_close_matches("".join(shapes(wanted)), strange, 1, NEAR):  # Read without its spaces.
-        return bool(absent)
-    return bool(absent) and all(get_close_matches(word, strange, 1, NEAR) for word in absent)
+    run_together = get_close_matches("".join(shapes(wanted)), strange, 1, NEAR)
+    if not absent or not (
+        run_together or all(get_close_matches(w, strange, 1, NEAR) for w in absent)
+    ):
+        return False
+    # Among a poster's many words, some are like these by chance.
+    return SequenceMatcher(None, nearest(wanted, lines).lower(), wanted.lower()).ratio() >= NEAR
 
 
 def advice(wanted: str, evidence: str) -> Advice:

@@ -81,7 +81,13 @@ las del de en con sobre por y que une le les des du dans sur et avec au aux sous
 sul sulla nel che e um uma em com na nas dos da het een op met van ett och med w z się bir ve ile
 yang dan dengan di sebuah seekor
 """)
-_IRREGULAR = {"men": "man", "women": "woman", "children": "child", "glasses": "glasses", "jeans": "jeans"}
+_IRREGULAR = {
+    "men": "man",
+    "women": "woman",
+    "children": "child",
+    "glasses": "glasses",
+    "jeans": "jeans",
+}
 _IRREGULAR |= dict.fromkeys(["people", "humans"], "person")
 _NOUN, _ADJECTIVE = (1.0, 0.0, 0.1, 0.0), (0.05, 0.0, 1.0, 0.0)
 

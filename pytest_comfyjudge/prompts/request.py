@@ -202,8 +202,8 @@ class _Reading:
             return False
         if words[0].text in ("a", "an"):
             return True
-        kinds = {word.entry.kind for word in words}
-        return "jargon" not in kinds and any(sum(word.entry.odds[:2]) > 0.3 for word in words)
+        last = [word.entry for word in words if word.entry.kind != "grammar"][-1:]
+        return any(entry.kind != "jargon" and sum(entry.odds[:2]) > 0.3 for entry in last)
 
     def request(self, text: str) -> Request:
         shown = [each for each in self.shown if not self._is_former(each)]
@@ -215,7 +215,9 @@ class _Reading:
         lettered = lettering or _MARK.search(described)
         wanted = {word.text.removesuffix("s") for word in words_of(described[:4000])}
         wanted |= {"text", "letter", "lettering", "word", "writing", "logo"} if lettered else set()
-        denied = [thing for thing in self.denied if thing.head.lower().removesuffix("s") not in wanted]
+        denied = [
+            thing for thing in self.denied if thing.head.lower().removesuffix("s") not in wanted
+        ]
         whole = "".join(textwrap.wrap(described[: 2 * MAX_CHARACTERS], MAX_CHARACTERS)[:1])
         unclear = self.unclear and not whole
         return Request(

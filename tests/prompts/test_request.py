@@ -53,6 +53,7 @@ def words(things):
         ("Pikachu, forest, 8k", "pikachu, forest", ["forest"]),
         ("make it a drawing", "a drawing", []),
         ("loneliness", None, []),
+        ("white camera icon", None, []),
         ("the lost and the forgotten", None, []),
         ("\N{LION FACE}", None, []),
     ],

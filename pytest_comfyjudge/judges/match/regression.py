@@ -21,7 +21,7 @@ PROBES = ("whole", "thing", "unwanted", "several", "text", "subtitles", "waterma
 # A larger model's log-odds must not swamp the other terms.
 MOST_ODDS = 9.0
 # Prompts of up to so many words are short, and from so many on long. Between, the two are blended.
-SHORT_WORDS, LONG_WORDS = 20, 60
+SHORT_WORDS, LONG_WORDS = 12, 50
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,8 @@ class Regression:
             length = np.interp(len(request.text.split()), [SHORT_WORDS, LONG_WORDS], [0, 1])
             weights = self.short + length * (self.long - self.short)
             fitted += self.siglip_share(request) * (float(weights @ [*row, closeness]) - fitted)
+        elif request.edit:  # A short edit names little, and all of that must be there.
+            fitted = min([fitted, *odds[1:]])
         return probability(fitted)
 
     def foreign_score(self, closeness: float, is_noun: bool) -> float:

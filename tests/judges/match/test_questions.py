@@ -30,7 +30,8 @@ def test_every_signal_moves_the_score():
     assert score(short, [1, -1, 1], 0.12) < score(short, [1, 1, -1], 0.12) < usual
     assert score(short, [1, 1, 1], 0.1) < usual
     edit = read_request("add a fox and a river")
-    assert score(edit, [1, 1, 1], 0.12) == score(edit, [1, 1, 1], None)
+    assert regression.shipped().siglip_share(edit) == 0
+    assert score(edit, [9, 9, -1], None) < 0.3 < score(short, [9, 9, -1], None)
     assert score(short, [-1e4] * 3, None) < 0.01
     assert score(short, [1e4] * 3, None) > 0.85
 
