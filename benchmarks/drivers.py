@@ -39,7 +39,9 @@ def mcp(folder):
         server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
         async with Client(server) as client:
             for path, prompt in read(folder):
-                answer = await client.call_tool("judge_image", {"image": str(path), "prompt": prompt})
+                answer = await client.call_tool(
+                    "judge_image", {"image": str(path), "prompt": prompt}
+                )
                 assert not answer.is_error, answer
 
     anyio.run(talk)

@@ -47,7 +47,12 @@ class StockSiglip(Stock):
         self.model = SiglipModel.from_pretrained(os.environ["BENCH_SIGLIP"]).to(DEVICE)
 
     def __call__(self, image, prompt):
-        padded = {"padding": "max_length", "max_length": 64, "truncation": True, "return_tensors": "pt"}
+        padded = {
+            "padding": "max_length",
+            "max_length": 64,
+            "truncation": True,
+            "return_tensors": "pt",
+        }
         inputs = self.processor(images=image, text=[prompt], **padded)
         output = self.model(**inputs.to(DEVICE, self.dtype), output_hidden_states=True)
         return (output.image_embeds @ output.text_embeds.T)[0].tolist()

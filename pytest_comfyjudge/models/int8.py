@@ -69,7 +69,7 @@ def linear(tokens: Tokens, matrix: Matrix) -> Tensor:
     weight = matrix.values.to_mkldnn()
     zero_points = torch.zeros(1, dtype=torch.int64)
     inputs = tokens.values, 1.0, 0, weight, matrix.scales, zero_points, matrix.offsets
-    output = 1.0, 0, torch.float32, "none", [], ""  # Unscaled, and with no activation.
+    output = 1.0, 0, torch.float32, "none", list[float](), ""  # Unscaled, and with no activation.
     product: Tensor = torch.ops.onednn.qlinear_pointwise(*inputs, *output)
     return product.mul_(tokens.scales)
 

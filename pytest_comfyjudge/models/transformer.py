@@ -129,7 +129,7 @@ class Transformer:
 
     def split_heads(self, x: Tensor, query_width: int) -> Tensor:
         """As [sequences, heads, tokens, head width]. Keys and values may have fewer heads."""
-        return x.unflatten(-1, (-1, query_width // self.heads)).transpose(1, 2)
+        return torch.unflatten(x, -1, (-1, query_width // self.heads)).transpose(1, 2)
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:

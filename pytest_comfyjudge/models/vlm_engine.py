@@ -124,7 +124,7 @@ def _resized(tokens: Tensor, count: int) -> Tensor:
     """A square grid of [tokens, width], interpolated to one of `count` tokens."""
     if count == len(tokens):
         return tokens
-    grid = tokens.T.unflatten(1, (math.isqrt(len(tokens)), -1))[None]
+    grid = torch.unflatten(tokens.T, 1, (math.isqrt(len(tokens)), -1))[None]
     shrunk = count < len(tokens)
     # MPS has no antialiasing.
     resized: Tensor = functional.interpolate(

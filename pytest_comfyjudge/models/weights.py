@@ -75,7 +75,7 @@ class Weights:
         matrices = (self._matrix(f"{layer}weight", dtype) for layer in layers)
         if dtype == torch.int8:
             tokens = int8.quantize_tokens(x.flatten(0, -2))
-            results = [int8.linear(tokens, each).unflatten(0, x.shape[:-1]) for each in matrices]
+            results = [int8.linear(tokens, each).view(*x.shape[:-1], -1) for each in matrices]
         else:
             x = x.to(dtype)
             results = [hardware.linear(x, each) for each in matrices]
