@@ -166,7 +166,7 @@ def fit(seen: Seen, epochs: int = EPOCHS) -> Trainable:
 
 
 def fit_tiles(pictures: Sequence[Source], count: int) -> dict[str, NDArray[np.floating]]:
-    """The two layers that tell shuffled tiles from pictures, and from sheets, sprites and bricks."""
+    """The two layers that tell shuffled tiles from pictures, sheets, sprites and bricks."""
     measures = []
     for seed in range(count):
         rng = np.random.default_rng(seed)

@@ -175,10 +175,10 @@ _LOOKS = (
         |explo(sions?|des?)|fireworks?|lens flare|blinding|字幕""",
     ),
 )
-_PICTURE = """(photo\\w*|picture|image\\w*|shot|snapshot|polaroid|postcard|poster|print|painting|meme
+_PICTURE = """(photo\\w*|picture|image\\w*|shot|snapshot|polaroid|postcard|poster|print|painting
     |illustration|drawing|art(work)?|portrait|selfie|render|footage|video|film|scene|still|style
     |look|effect|filter|aesthetic|colou?rs?|tones?|palette|lighting|foto\\w*|imagen|bild|фото\\w*
-    |照片|写真|사진)"""
+    |meme|照片|写真|사진)"""
 # What may stand between a property and the picture, as in "a faded, grainy 1970s colour photo".
 _BETWEEN = """(,?\\s(\\w+(y|ed|al|ic)|\\d\\w*|old|vintage|retro|analog(ue)?|pastel|soft|warm|cool
     |black|white|and|out)){0,4}?,? """
