@@ -39,7 +39,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
     parser.add_argument("--released", type=Path, help="a checkout to compare with")
-    parser.add_argument("--images", type=int, default=4, help="timed in each process; default: 4")
+    parser.add_argument("--images", type=int, default=8, help="timed in each process; default: 8")
     parser.add_argument("--repeats", type=int, default=3, help="of each process; default: 3")
     parser.add_argument("--cpu", choices=["avx2", "native"], help="only one of the two")
     options = parser.parse_args()

@@ -93,7 +93,7 @@ def gpu_sweeps(folder, repeats, option):
     for _ in range(int(repeats) + 1):
         start = time.perf_counter()
         with contextlib.redirect_stdout(io.StringIO()) as output:
-            code = main(["check", folder, option, "--no-cache"])
+            code = main(["check", folder, *option.split(), "--no-cache"])
         assert code in (0, 1), output.getvalue()
         seconds.append(time.perf_counter() - start)
     free, total = torch.cuda.mem_get_info()

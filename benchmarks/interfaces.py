@@ -16,7 +16,7 @@ def test_image(path, prompt):
     assert assert_good_image(path, prompt).ok
 """
 NAMES = ("pytest", "pytest -n 4", "check", "rank --top", "compare", "nodes", "MCP")
-LARGE, SMALL_SIDE = 200, 512
+SMALL_SIDE = 512
 
 
 def _run(bench, name, count, side=1024):
@@ -41,7 +41,7 @@ def _run(bench, name, count, side=1024):
 def screen(bench: Bench):
     """With no model, so that what shows is our own overhead."""
     bench = bench.under(COMFYJUDGE_PANEL="screen", COMFYJUDGE_NO_CACHE="1")
-    large = LARGE * bench.images // 4
+    large = 16 * bench.images
 
     def rows():
         for name in NAMES:

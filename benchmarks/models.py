@@ -16,21 +16,22 @@ def _first(runs):
     return [run.json["cpu"][0] for run in runs]
 
 
-def _folders(bench):
+def _folders(bench, further):
     """One for each repeat, with other pictures."""
-    count = bench.images + 1
-    return [material.folder(bench.work, count, start=n * count) for n in range(bench.repeats)]
+    starts = (n * (bench.images + 1) for n in range(bench.repeats))
+    return [material.folder(bench.work, further + 1, start=start) for start in starts]
 
 
 def panels(bench: Bench):
     """A new image and prompt at each call. Scores near a threshold pay for their second pass."""
-    folders, found = _folders(bench), {}
+    # Our time varies with those second passes, so it needs more pictures than the others' does.
+    folders, few = _folders(bench, bench.images), _folders(bench, max(1, bench.images // 4))
+    found = {}
 
     def rows():
         for panel in ("clip", "default"):
-            sides = {"ours": folders, "released": folders if bench.released else []}
-            # Stock code does the same work on any picture, so the slow one needs only a few.
-            sides["stock"] = folders if panel == "clip" else [material.folder(bench.work, 3)]
+            sides = {"ours": folders, "released": few if bench.released else []}
+            sides["stock"] = few if panel == "clip" else few[:1]
             runs = {side: [] for side in sides if sides[side]}
             for repeat in range(bench.repeats):  # In turns, so that a change of load hits all.
                 for side in runs:
@@ -39,12 +40,8 @@ def panels(bench: Bench):
             for side, theirs in runs.items():
                 cells = [panel, side]
                 for seconds in (_further, _first):
-                    times = seconds(theirs)
-                    if len(theirs) < len(ours):
-                        gain = f"{np.mean(times) / np.mean(seconds(ours)):.1f}x"
-                    else:
-                        gain = ratio(times, seconds(ours))
-                    cells += [mean(times, "s"), "" if side == "ours" else gain]
+                    gain = "" if side == "ours" else ratio(seconds(theirs), seconds(ours))
+                    cells += [mean(seconds(theirs), "s"), gain]
                 yield [*cells, f"{max(run.peak for run in theirs):.1f} GB"]
 
     header = ["Panel", "Code", "Each further image", "Ours is", "First verdict", "Ours is", "Peak"]
@@ -84,7 +81,11 @@ def forward(bench: Bench):
 def gpu(bench: Bench, count: int = 400):
     """By the clock, on all cores: the stock loop against `comfyjudge check`, without loading."""
     few, many = (material.folder(bench.work, each) for each in (count // 4, count))
-    options = {"clip": "--panel=aesthetic,clip", "local": "--panel=local", "default": "--skip-llm"}
+    options = {
+        "clip": "--panel=aesthetic,clip --allow=defects",
+        "local": "--panel=local",
+        "default": "--skip-llm",
+    }
 
     def rows():
         for panel, option in options.items():

@@ -7,6 +7,7 @@ It is run as a script, so that PYTHONPATH can put a released checkout in place o
 import json
 import sys
 import time
+from importlib.util import find_spec
 
 from material import read
 from PIL import Image
@@ -27,7 +28,11 @@ def questions(prompt):
 def panel(name, precision):
     from pytest_comfyjudge import Panel
 
-    judges = Panel(**PANELS[name], precision=precision, no_cache=True)
+    # Stock code has no check for defects, and an older release has none to leave out.
+    alone = name == "clip" and find_spec("pytest_comfyjudge.core.decision") is not None
+    judges = Panel(
+        **PANELS[name], allow=["defects"] if alone else [], precision=precision, no_cache=True
+    )
 
     def judge(path, prompt):
         verdict = judges(path, prompt)

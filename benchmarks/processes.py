@@ -110,13 +110,13 @@ def mean(values, unit: str, digits: int = 2) -> str:
 
 
 def ratio(theirs, ours) -> str:
-    """How many times as fast ours is, with a 95% interval from the pairs that both have."""
-    theirs, ours = (np.array(each[: min(len(theirs), len(ours))]) for each in (theirs, ours))
-    times = theirs.mean() / ours.mean()
-    if len(ours) < 2:
+    """How many times as fast ours is, with Welch's 95% interval if both have several values."""
+    times = np.mean(theirs) / np.mean(ours)
+    if min(len(theirs), len(ours)) < 2:
         return f"{times:.2f}x"
-    half = stats.t.ppf(0.975, len(ours) - 1) * stats.sem(theirs - times * ours) / ours.mean()
-    return f"{times:.2f}x ({times - half:.2f}-{times + half:.2f})"
+    relative = (np.divide(each, np.mean(each)) for each in (theirs, ours))
+    half = stats.ttest_ind(*relative, equal_var=False).confidence_interval().high
+    return f"{times:.2f}x ({times / np.exp(half):.2f}-{times * np.exp(half):.2f})"
 
 
 def table(title: str, header: list[str], rows) -> None:
