@@ -132,7 +132,7 @@ class Study:
 
 
 MEASURES: dict[str, tuple[Callable[[Study, str], Iterator[Row]], tuple[str, ...]]] = {
-    "agiqa": (Study.quality, ("aesthetic", "quality")),
+    "agiqa": (Study.quality, ("quality",)),
     "tifa": (Study.tifa, ("clip", "match")),
     "clear": (Study.clear, (*PANELS,)),
     "showcase": (Study.showcase, (*PANELS, "match")),

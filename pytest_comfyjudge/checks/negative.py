@@ -50,6 +50,6 @@ class Negative(Check):
         if unnamed := ", ".join(f'"{item}"' for item in named if not named[item]):
             raise JudgeError(
                 "the model can look only for things that are named in English, and not for "
-                f"{unnamed}; leave that out, or state it with `expect` for the critic"
+                f"{unnamed}; drop that from `negative`, or state it with `expect` for the critic"
             )
         return Opinion("good", details=details)

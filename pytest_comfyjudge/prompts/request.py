@@ -35,10 +35,11 @@ _CREDIT = _any_case(
 )
 _LEADS_ON = "|".join(sorted(LINKS - {"and", "or", "nor", "of", "no", "not", "very", "too"}))
 # A small model hears "no people" as "people", so what is denied gets a question of its own.
+# A "no parking sign" denies nothing, and neither does a title such as "No Man's Sky".
 _DENIED = _any_case(
     r"^(?:(?:avoid|(?:don't|do not|never) (?:add|show|include|use|draw))\b|不要)(.*)"
     r"|(?:^| )(?:with |and |but )?(?:no|without|free of) "
-    r"(?!longer\b|(?:\w+ ){1,2}signs?\b|(?-i:[A-Z][a-z]))"
+    r"(?!longer\b|(?:\w+ ){1,2}signs?\b|(?!text|watermark|subtitle|people)(?-i:[A-Z][a-z]))"
     rf"(\S++.*?)(?= (?:{_LEADS_ON})\b| \w+(?:ing|ed|eld) (?:an?|the|by|on|in) |$)"
     r"|(?:^| )(?:not|instead of|rather than|in the style of|(?:shot|taken) (?:on|with)) .*"
 )

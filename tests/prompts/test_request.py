@@ -187,6 +187,7 @@ def test_only_a_source_makes_an_order_of_what_can_be_a_description(prompt, descr
         ('a poster titled "HELLO", no text', []),
         ('a man says "hello", no subtitles, no text', ["subtitles"]),
         ("no smoking sign on a wall", []),
+        ("A Lake, No People, NO WATERMARK", ["people", "watermark"]),
         ("No Man's Sky spaceship", []),
         ("a hero, no comic book exaggeration, no fitted clothing", []),
     ],
@@ -216,7 +217,8 @@ def test_what_must_be_alone(prompt, single):
 def test_a_colour_code_a_metaphor_a_choice_and_a_caption_are_not_looked_for():
     found = read_request(
         "A dog on a f4f4f4 backdrop, round like the moon, by a cat or a hen. It conveys the "
-        "feeling of a boat. It says: 'TIME IS A TRAIN, AND WE ARE SUITCASES' and \u201cHi. Bye!\u201d"
+        "feeling of a boat. It says: 'TIME IS A TRAIN, AND WE ARE SUITCASES' "
+        "and \u201cHi. Bye!\u201d"
     )
     assert words(found.things) == ["a dog"]
     assert found.lettering == ("TIME IS A TRAIN, AND WE ARE SUITCASES", "Hi. Bye!")
