@@ -19,7 +19,6 @@ class Clip(ClipScorer):
     scale = Scale("score_0_1", top=0.4, digits=3, threshold=Settings.clip_threshold, tolerance=0.02)
     needs_prompt = True
     guard_band = 0.006
-    backed_by = (("match",),)
 
     def advice(self, detail: Detail) -> Sequence[Advice]:
         evidence = f"its CLIP cosine with the prompt is {detail['score_0_1']:.3f}"
