@@ -18,7 +18,7 @@ class Clip(ClipScorer):
     # The top is CLIPScore's factor of 2.5, by which a cosine of 0.24 counts as 6 out of 10.
     scale = Scale("score_0_1", top=0.4, digits=3, threshold=Settings.clip_threshold, tolerance=0.02)
     needs_prompt = True
-    guard_band = 0.006
+    guard_band = 0.007
 
     def advice(self, detail: Detail) -> Sequence[Advice]:
         evidence = f"its CLIP cosine with the prompt is {detail['score_0_1']:.3f}"
