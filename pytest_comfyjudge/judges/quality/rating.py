@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Quality(Scorer):
     name = "quality"
     scale = Scale(threshold=Settings.quality_threshold, tolerance=0.5)
-    guard_band = 0.15
+    guard_band = 0.2
 
     def models(self, settings: Settings) -> Sequence[Model]:
         return [siglip(settings)]
