@@ -62,13 +62,13 @@ def default(bench: Bench, repeats: int):
 
     def rows():
         for name in NAMES:
-            runs[name] = [_run(bench, name, 4) for _ in range(repeats)]
+            runs[name] = [_run(bench, name, 4) for _ in range(1 if name == NAMES[1] else repeats)]
             peak = max(run.peak for run in runs[name])
             yield name, mean([run.cpu for run in runs[name]], "s", 1), f"{peak:.1f} GB"
 
     table("The default panel, 4 images", ["Interface", "In all", "Peak of one process"], rows())
     one, four = (np.array([run.total for run in runs[name]]) for name in NAMES[:2])
-    print(f"\nEach further pytest worker adds {mean((four - one) / 3, 'GB')} at the peak.")
+    print(f"\nEach further pytest worker adds {mean((four - one.mean()) / 3, 'GB')} at the peak.")
 
 
 def checks(bench: Bench):
