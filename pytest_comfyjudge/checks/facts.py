@@ -50,10 +50,13 @@ class Size(Check):
     )
 
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
-        found, wanted = sample.picture.size, batch.settings[self.size] or ()
+        wanted = batch.settings[self.size] or ()
+        wrong = ((name, frame.size) for name, frame in _frames(sample) if frame.size != wanted)
+        name, found = next(wrong, ("it", wanted))
         if found == wanted:
             return Opinion("good", details={"found": found, "wanted": wanted})
-        reason = "its size is {}x{}, and must be {}x{}".format(*found, *wanted)
+        whose = "its size" if name in ("it", "frame 1") else f"the size of {name}"
+        reason = "{} is {}x{}, and must be {}x{}".format(whose, *found, *wanted)
         suggestion = "check the latent's width and height, and each resize or crop"
         if found[::-1] == wanted:
             suggestion = "swap the width and the height; size takes the width first"

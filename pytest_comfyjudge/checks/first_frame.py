@@ -50,9 +50,10 @@ class FirstFrame(KeepCheck):
             return Advice("wrong_start", reason, _CONNECT)
 
         start, target = np.asarray(first, np.float32), np.asarray(wanted, np.float32)
-        distances, motion = [_change(start, target).mean()], 0.0
+        distances, motion, opening = [_change(start, target).mean()], 0.0, [start]
         for frame in frames:
             levels = np.asarray(frame.resize(first.size, Image.Resampling.LANCZOS), np.float32)
+            opening = [*opening, levels][:3]
             distances.append(_change(levels, target).mean())
             motion = max(motion, float(_change(levels, start).max()))
         details["motion"] = round(motion, 1)
@@ -64,6 +65,8 @@ class FirstFrame(KeepCheck):
             return Advice(
                 "wrong_start", reason, f"{_CONNECT}, and that nothing reorders the frames"
             )
+        if jump := _jump(opening):
+            return Advice("wrong_start", f"only its first frame is its reference: {jump}", _CONNECT)
         if motion >= LEAST_MOTION:
             return None
         reason = (
@@ -71,6 +74,24 @@ class FirstFrame(KeepCheck):
             f"of 255, and motion needs {LEAST_MOTION:g}"
         )
         return Advice("frozen", reason, "describe the motion in the prompt, or change the seed")
+
+
+def _jump(opening: "list[Grid]") -> str | None:
+    """Describe a cut straight after the first frame, where the screen does not look for one."""
+    import numpy as np
+    from PIL import Image
+
+    from .reference import layout
+    from .screen.clip_changes import CUT_LEVELS, CUT_RATIO
+
+    if len(opening) < 3:
+        return None
+    first, second, third = (Image.fromarray(each.astype(np.uint8)) for each in opening)
+    step = layout.colour_difference(first, second)
+    limit = max(CUT_LEVELS, CUT_RATIO * layout.colour_difference(second, third))
+    if step <= limit or layout.edge_agreement(first, second).correlation > layout.CLEAR_AGREEMENT:
+        return None
+    return f"frame 2 is another picture, off by {step:.0f} levels of 255; the limit is {limit:.0f}"
 
 
 def _change(levels: "Grid", other: "Grid") -> "Grid":

@@ -26,6 +26,8 @@ class Structure(KeepCheck):
     def find_fault(
         self, sample: Sample, reference: Picture, details: dict[str, Any]
     ) -> Advice | None:
+        from PIL import ImageOps
+
         from .reference import layout
 
         if _is_pose_skeleton(reference.pixels()):
@@ -39,7 +41,9 @@ class Structure(KeepCheck):
         agreement, chance = layout.edge_agreement(*pair)
         limit = round(min(layout.CLEAR_AGREEMENT, BEYOND_CHANCE * chance), 3)
         details |= {"agreement": round(agreement, 3), "limit": limit}
-        if agreement > SAME_EDGES and layout.colour_difference(*pair) < SAME_COLOURS:
+        maps = pair[1], ImageOps.invert(pair[1])  # Preprocessors draw in either polarity.
+        nearest = min(layout.colour_difference(pair[0], each) for each in maps)
+        if agreement > SAME_EDGES and nearest < SAME_COLOURS:
             suggestion = "save the sampler's output rather than the preprocessor's"
             return Advice(
                 "unedited", "it is its control map again", suggestion, seed_can_help=False

@@ -152,13 +152,14 @@ def _on_a_clip(case: Case, verdicts: Sequence[Verdict], selection: Selection) ->
         place += f" at {shown.time:.2f} s"
     elsewhere = [f"{judge} failed on another frame: {why}" for judge, why in failures.items()]
     check = selection.checks.get(lowest.decided_by or "")
-    blamed = lowest.ok and not lowest and not (check and check.whole_clip)
+    by_frame = not (check and check.whole_clip)
+    blamed = by_frame and lowest.ok and not lowest
     return replace(
         lowest,
         details=lowest.details | {"animation": animation},
         summary=f"{lowest.summary} on {place}" if blamed else lowest.summary,
         reasons=[f"{place} is bad"] * blamed + lowest.reasons + elsewhere,
-        notes=(f"worst of {count(len(frames), 'frame')} judged: {place}",),
+        notes=(f"worst of {count(len(frames), 'frame')} judged: {place}",) * by_frame,
     )
 
 

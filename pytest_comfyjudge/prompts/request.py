@@ -38,11 +38,15 @@ _LEADS_ON = "|".join(sorted(LINKS - {"and", "or", "nor", "of", "no", "not", "ver
 # A "no parking sign" denies nothing, and neither does a title such as "No Man's Sky".
 _DENIED = _any_case(
     r"^(?:(?:avoid|(?:don't|do not|never) (?:add|show|include|use|draw))\b|不要)(.*)"
-    r"|(?:^| )(?:with |and |but )?(?:no|without|free of) "
-    r"(?!longer\b|(?:\w+ ){1,2}signs?\b|(?!text|watermark|subtitle|people)(?-i:[A-Z][a-z]))"
+    r"|(?:^| )(?:with |and |but )?(?:no|without|(?:free|devoid) of|not a single) "
+    r"(?!longer\b|man'?s land\b|(?:\w+ ){1,2}signs?\b"
+    r"|(?!text|watermark|subtitle|people)(?-i:[A-Z][a-z]))"
     rf"(\S++.*?)(?= (?:{_LEADS_ON})\b| \w+(?:ing|ed|eld) (?:an?|the|by|on|in) |$)"
     r"|(?:^| )(?:not|instead of|rather than|in the style of|(?:shot|taken) (?:on|with)) .*"
 )
+_NOBODY = _any_case(r"\b(?:nobody|no[ -]one)(?: around| in sight)?(?=$| (?:in|on|at)\b)")
+_NO = _any_case(r"^--no\b|\b(?:should|must|does|do) ?n[o']t (?:contain|have)(?: any)?\b")
+"""Other ways to say "no people" and "no"."""
 _SIMILE = _any_case(
     r"(?<![\w-])(?:like|as if|as though|resembl\w+|reminiscent|evok\w+|convey\w*|symboli[sz]\w+"
     r"|feeling of|sense of|inspired by|[\w-]+ or)\b"
@@ -181,6 +185,7 @@ class _Reading:
             self.removed += old
 
     def _show(self, clause: str) -> None:
+        clause = _NO.sub("no", _NOBODY.sub("no people", clause))
         for found in _DENIED.finditer(clause):
             named = things_named(found[1] or found[2] or "", exactly=True) if self.english else []
             # "No plastic skin" denies a look, and the model would see the skin.

@@ -184,6 +184,7 @@ def test_a_sprite_is_enlarged_without_smoothing_and_is_not_blocky(panel, finding
     finding(9, blocky=4)
     assert panel(small, "a mushroom")
     assert not panel(picture(), "a mushroom")
+    assert panel(picture().quantize(16), "a mushroom", max_colors=16).checks["defects"] == "good"
 
 
 def test_shuffled_tiles_are_scrambled_and_a_chessboard_is_not(panel, finding):

@@ -113,3 +113,9 @@ def test_alpha_names_a_frame_that_lost_it():
 )
 def test_no_seed_can_mend_a_fact(wrong):
     assert [each.seed_can_help for each in advice_on(output(), **wrong)] == [False]
+
+
+def test_every_frame_must_have_the_size_and_not_only_the_judged_ones():
+    frames = clip(12)
+    frames[1] = frames[1].resize((128, 96))
+    assert "the size of frame 2 is 128x96" in why_bad(Video(frames), size=(256, 192), frames=2)

@@ -52,3 +52,9 @@ def test_a_still_fails():
 def test_a_clip_is_no_first_frame():
     line = why_unjudged(Video(turning()), reference=Video(turning()), keep="first_frame")
     assert "takes one picture" in line
+
+
+def test_the_reference_pasted_before_another_clip_fails():
+    other = [output(2).rotate(n / 2) for n in range(9)]
+    line = why_bad(Video([output(), *other]), allow=FINDINGS, **starting())
+    assert "only its first frame is its reference: frame 2 is another picture" in line

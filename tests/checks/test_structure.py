@@ -30,9 +30,11 @@ def test_a_scribble_may_be_drawn_on_a_transparent_canvas():
     assert check(output(), reference=scribble, keep="structure")
 
 
-def test_the_map_itself_is_no_result():
+@pytest.mark.parametrize("polarity", [Image.Image.copy, ImageOps.invert])
+def test_the_map_itself_is_no_result(polarity):
     _, control = template_pair("image_lotus_depth_v1_1")
-    assert "its control map again" in why_bad(control, reference=control, keep="structure")
+    result = polarity(control)
+    assert "its control map again" in why_bad(result, reference=control, keep="structure")
 
 
 def test_a_seed_can_help_a_weak_control_but_not_a_flip():

@@ -14,6 +14,7 @@ from ...judges.contract import Batch, Check, Model, NotApplicable, Scale
 from ...judges.siglip_features import patches_of, shown, siglip, want_patches
 from ...prompts.looks import VIVID, wished_looks
 from ...settings.table import Settings
+from ..facts import MaxColors
 
 if TYPE_CHECKING:
     from .network import Network, Reading
@@ -85,6 +86,8 @@ def _excused(case: Case, batch: Batch) -> Collection[str]:
         excused.add("burnt")
     if max(case.pictures[0].size) < SMALL_SIDE:
         excused |= OF_SMALL_PICTURES
+    if settings[MaxColors.max_colors]:  # A small palette is pixel art or a flat graphic.
+        excused |= {"blocky", "posterised"}
     if case.pictures[0].rgba:  # What is transparent was filled in here, and not by the pipeline.
         excused.add("dead")
     if len(case.pictures) > 1:

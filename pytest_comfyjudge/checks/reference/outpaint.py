@@ -39,8 +39,12 @@ def unfilled_border(image: Image.Image, mask: Image.Image) -> Change | None:
         border = rows[: max(depth - FEATHER, (depth + 1) // 2)]
         colour = np.median(border, axis=(0, 1))
         spread = np.percentile(abs(border - colour).max(axis=2), FLAT_PERCENTILE)
-        near = slice(depth, depth + 2)
-        beside = np.percentile(abs(rows[near][kept[near]] - colour).max(axis=1), PLAIN_PERCENTILE)
+        # A blurred mask reaches out into the border, so the picture begins at its half level.
+        picture = np.rot90(marks <= (marks.min() + marks.max()) / 2, turns)
+        start = int(picture.any(axis=1).argmax())
+        near = slice(start, start + 2)
+        differences = abs(rows[near][picture[near]] - colour).max(axis=1)
+        beside = np.percentile(differences, PLAIN_PERCENTILE)
         if spread <= FLAT_LEVELS and beside > PLAIN_LEVELS:
             area = np.zeros_like(marked)
             np.rot90(area, turns)[:depth] = True

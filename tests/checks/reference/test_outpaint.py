@@ -53,3 +53,11 @@ def test_a_background_that_is_replaced_by_one_colour_is_no_outpaint():
 def test_a_real_outpaint_passes_though_its_model_fades_the_picture():
     result, source = template_pair("flux_fill_outpaint_example")
     assert check(result, reference=source, mask=border((56, 0, 346, 289), source.size))
+
+
+@pytest.mark.parametrize("radius", [6, 10])
+def test_a_blurred_mask_does_not_hide_an_unfilled_border(radius):
+    mask = border().filter(ImageFilter.GaussianBlur(radius))
+    settings = {"reference": padded("grey"), "mask": mask}
+    assert check(output(), **settings)
+    assert "the border was not filled" in why_bad(padded("black"), **settings)
