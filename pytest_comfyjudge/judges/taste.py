@@ -76,7 +76,7 @@ def _read(path: Path, *_: int) -> TasteModel:
 class Taste(Scorer):
     name = "taste"
     scale = Scale("score_0_1", top=1.0, threshold=Settings.taste_threshold, tolerance=0.1)
-    guard_band = 0.03
+    guard_band = 0.12
 
     def joins(self, settings: Settings) -> bool:
         return settings.taste is not None
