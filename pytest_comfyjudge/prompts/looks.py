@@ -140,6 +140,12 @@ _LOOKS = (
         "patchwork|colou?r block(s|ing)?",
     ),
     Look(
+        "seams",  # Several pictures side by side.
+        """collage|grid of|\\d x \\d (grid|layout)|(contact|character|sprite|sticker|model) sheet
+        |(story|mood) board|comic (strip|page)|(\\d+|two|three|four|six|nine|multi) panels?
+        |拼贴|宫格|分镜""",
+    ),
+    Look(
         "grid stripes",
         """(grid|mesh|stripe[ds]?) (pattern|texture|overlay|lines)|graph paper|half tone|scan lines?
         |led (wall|screen|matrix)|cross stitch""",

@@ -39,7 +39,7 @@ _LEADS_ON = "|".join(sorted(LINKS - {"and", "or", "nor", "of", "no", "not", "ver
 _DENIED = _any_case(
     r"^(?:(?:avoid|(?:don't|do not|never) (?:add|show|include|use|draw))\b|不要)(.*)"
     r"|(?:^| )(?:with |and |but )?(?:no|without|(?:free|devoid) of|not a single) "
-    r"(?!longer\b|man'?s land\b|(?:\w+ ){1,2}signs?\b"
+    r"(?!(?:longer|need|matter|doubt|man'?s land)\b|(?:\w+ ){1,2}signs?\b"
     r"|(?!text|watermark|subtitle|people)(?-i:[A-Z][a-z]))"
     rf"(\S++.*?)(?= (?:{_LEADS_ON})\b| \w+(?:ing|ed|eld) (?:an?|the|by|on|in) |$)"
     r"|(?:^| )(?:not|instead of|rather than|in the style of|(?:shot|taken) (?:on|with)) .*"

@@ -39,6 +39,9 @@ from pytest_comfyjudge.prompts.looks import _LOOKS, VIVID, wished_looks
         ("a portrait, double exposure", "ghosting"),
         ("a portrait, glitch effect", "scrambled"),
         ("a seamless floor texture", "scrambled"),
+        ("a grid of ten hairstyles", "seams"),
+        ("a 3x3 grid, a fox in each", "seams"),
+        ("a paper collage of a harbour", "seams"),
         ("a stock photo with a watermark", "watermark"),
     ],
 )

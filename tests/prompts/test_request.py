@@ -196,6 +196,7 @@ def test_only_a_source_makes_an_order_of_what_can_be_a_description(prompt, descr
         ("a man alone, nobody else", []),
         ("a street at night --no cars", ["cars"]),
         ("A park. The image should not contain any dogs", ["dogs"]),
+        ("a poster, no need for a frame", []),
         ("a street devoid of people", ["people"]),
         ("an empty street, not a single person", ["person"]),
         ("a hero, no comic book exaggeration, no fitted clothing", []),
