@@ -28,12 +28,6 @@ ELSEWHERE = {
     "workflows.md": "comfyui/test_plugin.py",
 }
 RUN = ("python", "console", "toml", "yaml")
-PIPELINE = """
-from PIL import Image
-
-def run_skill(prompt, batch=1):
-    return [Image.open("output/lion.png").rotate(90 * n) for n in range(batch)]
-"""
 
 
 def blocks(page, language):
@@ -56,8 +50,6 @@ def project(pytester, monkeypatch, api, variables):
         monkeypatch.setenv(f"COMFYJUDGE_{name}", str(value))
     draw("yellow", "circle").save(pytester.mkdir("output") / "lion.png")
     (pytester.path / "output" / "lion.txt").write_text("a yellow circle")
-    pytester.makepyfile(my_pipeline=PIPELINE)
-    pytester.syspathinsert()
     api.answers = [says(expected=[{"number": n, "answer": "yes", "note": ""} for n in (1, 2)])]
     return pytester
 
