@@ -200,7 +200,7 @@ def test_a_replacement_for_clip_is_not_read_as_a_cosine():
     assert list(calibration.settings) == ["judge_threshold"]
 
 
-TUNED = [n for n, judge in BUILT_IN.items() if judge.scale.threshold and hasattr(judge, "group")]
+TUNED = ["aesthetic", "clip", "quality", "match"]
 
 
 @pytest.mark.parametrize("judges", [*([name] for name in TUNED), TUNED], ids="+".join)
