@@ -20,7 +20,7 @@ from .results.records import Record
 from .settings.table import Settings
 
 LEAST_JUDGED = 24
-"""So many get every judge before their scores are taken as a sample of the others'."""
+"""This many pictures get every judge before their scores are used to estimate the rest."""
 MOST_MISSED = 0.08
 """The share of the picks that a spared picture may be expected to beat."""
 STEP = 8
@@ -65,27 +65,25 @@ def judge_for_picks(
     quick, spared = _quick_settings(panel)
     if not spared or len(jobs) <= max(LEAST_JUDGED, picking.top):
         return list(watch(panel.records(jobs, settings), len(jobs)))
-    previews = list(watch(panel.records(jobs, quick), len(jobs)))
-    contest = _Contest(previews, picking, settings)
+    drafts = list(watch(panel.records(jobs, quick), len(jobs)))
+    search = _Search(drafts, picking, settings)
     judging = panel.judging(settings)
-    expected = contest.most_promising(max(LEAST_JUDGED, 2 * picking.top * len(contest.groups)))
+    expected = search.most_promising(max(LEAST_JUDGED, 2 * picking.top * len(search.groups)))
     judging.check_the_bill([jobs[index] for index in expected])
 
     def in_full() -> Iterator[Record]:
-        while chosen := contest.next_to_judge():
+        while chosen := search.next_to_judge():
             verdicts = judging.verdicts([jobs[index] for index in chosen])
             for index, (case, verdict) in zip(chosen, verdicts, strict=True):
-                contest.judged[index] = Record.of(
-                    verdict, index, case, jobs[index].source, settings
-                )
-                yield contest.judged[index]
+                search.judged[index] = Record.of(verdict, index, case, jobs[index].source, settings)
+                yield search.judged[index]
 
     judged = {record.index: record for record in watch(in_full(), len(expected))}
-    return [judged[g.index] if g.index in judged else _spared(g, spared) for g in previews]
+    return [judged[g.index] if g.index in judged else _spared(g, spared) for g in drafts]
 
 
 def _quick_settings(panel: Panel) -> tuple[Settings, list[str]]:
-    """Those that ask what leads the order, or else the cheap voters; and whom they leave out."""
+    """The settings of the cheap first pass, and the names of the judges that it leaves out."""
     settings = panel.settings
     selection = select(settings, panel.own)
     asked = selection.asked
@@ -110,21 +108,21 @@ def _quick_settings(panel: Panel) -> tuple[Settings, list[str]]:
     return quick, [name for name in asked if name not in asked_first]
 
 
-class _Contest:
-    """Whom to judge next.
+class _Search:
+    """Chooses the pictures that the costly judges see next.
 
-    What the costly judges said of some stands for what they might say of the rest. That flatters
-    the rest, since the most promising go first.
+    A draft is a picture's record from the cheap judges alone. The costly judges' scores so far
+    estimate those of the remaining pictures. The estimate is high, since the best go first.
     """
 
-    def __init__(self, previews: Sequence[Record], picking: Picking, settings: Settings) -> None:
-        self._previews, self._picking, self._weights = previews, picking, settings.weights
-        self.groups = {picking.group(preview) for preview in previews}
+    def __init__(self, drafts: Sequence[Record], picking: Picking, settings: Settings) -> None:
+        self._drafts, self._picking, self._weights = drafts, picking, settings.weights
+        self.groups = {picking.group(draft) for draft in drafts}
         self.judged: dict[int, Record] = {}
-        open_ = [preview for preview in previews if preview or preview.decided_by == "vote"]
+        open_ = [draft for draft in drafts if draft or draft.decided_by == "vote"]
         self._waiting = [each.index for each in sorted(open_, key=lambda g: -_merit(g))]
         # A quick judge that gave no vote says nothing of a picture's chances.
-        self._unknown = [each.index for each in previews if not each.ok or each.failures]
+        self._unknown = [each.index for each in drafts if not each.ok or each.failures]
 
     def most_promising(self, number: int) -> list[int]:
         return self._waiting[:number]
@@ -137,7 +135,7 @@ class _Contest:
         if len(sample) < LEAST_JUDGED or not waiting:
             return waiting[: max(LEAST_JUDGED - len(sample), STEP)]
         groups, _ = self._picking.among(self.judged.values())
-        chances = self._chances([self._previews[index] for index in waiting], sample, groups)
+        chances = self._chances([self._drafts[index] for index in waiting], sample, groups)
         short = chances.max() == 1
         if not short and chances.sum() <= MOST_MISSED * sum(map(len, groups.values())):
             return []
@@ -146,21 +144,21 @@ class _Contest:
 
     def _chances(
         self,
-        previews: Sequence[Record],
+        drafts: Sequence[Record],
         sample: Sequence[Record],
         groups: dict[str, list[Record]],
     ) -> NDArray[np.float64]:
-        """For each, that it would beat the last pick of its group."""
+        """For each draft, the chance that it would beat the last pick of its group."""
         weights = shares(sample[0].voters, sample[0].stand_ins, self._weights)
-        asked = self._previews[sample[0].index].voters
+        asked = self._drafts[sample[0].index].voters
         quick = 1 if leading_scores(sample[0]) else sum(weights.get(judge, 0) for judge in asked)
-        added = np.sort([_merit(r) - quick * _merit(self._previews[r.index]) for r in sample if r])
+        added = np.sort([_merit(r) - quick * _merit(self._drafts[r.index]) for r in sample if r])
         bars = {
             group: _merit(picks[-1])
             for group, picks in groups.items()
             if len(picks) == self._picking.top and all(picks)
         }
-        lacking = [bars.get(self._picking.group(g), np.nan) - quick * _merit(g) for g in previews]
+        lacking = [bars.get(self._picking.group(g), np.nan) - quick * _merit(g) for g in drafts]
         enough = len(added) - np.searchsorted(added, lacking, "right")
         return np.where(np.isnan(lacking), 1.0, enough / (len(sample) + 1))
 
@@ -169,12 +167,12 @@ def _merit(record: Record) -> float:
     return (*leading_scores(record), record.score)[0]
 
 
-def _spared(preview: Record, judges: Sequence[str]) -> Record:
-    """What the screen or a check found stands. A vote that lacks its judges does not."""
-    if not preview and preview.decided_by != "vote":
-        return preview
+def _spared(draft: Record, judges: Sequence[str]) -> Record:
+    """A fault that the screen or a check found still counts. An incomplete vote does not."""
+    if not draft and draft.decided_by != "vote":
+        return draft
     return replace(
-        preview,
+        draft,
         ok=False,
         verdict="spared",
         summary=f"spared {' and '.join(judges)}, as it would not have been picked",

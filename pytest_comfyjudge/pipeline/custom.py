@@ -20,7 +20,8 @@ from ..judges.contract import BaseJudge, Batch, Check, Model, Scale, Voter
 from ..settings.table import Settings
 from .registry import BUILT_IN, CHECKS, VOTERS
 
-RESERVED = ("screen", "animation", "vote", "veto", "fallback", "input")
+_DETAILS = ("screen", "animation")
+RESERVED = (*_DETAILS, "vote", "veto", "fallback", "input")
 """These mean something else in a verdict's `details` or `decided_by`."""
 
 
@@ -39,7 +40,7 @@ def own_judges(judges: Iterable[Judge | Voter]) -> Own:
         if isinstance(judge, type) or not isinstance(judge, Judge | Voter):
             raise SettingError(f"a judge is an object with a name and a judge method: {judge!r}")
         name = judge.name
-        if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(name)) or name in (*RESERVED[:2], *voters):
+        if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(name)) or name in (*_DETAILS, *voters):
             raise SettingError(
                 f"a judge cannot be named {name!r}: use a lower-case word that no other judge "
                 "has, and neither screen nor animation"

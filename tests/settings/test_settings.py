@@ -82,7 +82,7 @@ def test_a_venv_python_stays_inside_its_venv(tmp_path):
 def test_the_manual_lists_every_setting_with_its_default():
     assert FORMATS.keys() <= OPTIONS.keys()
     page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
-    documented = dict(re.findall(r"^\| `(\w+)` \| ?`?([^|`]*?)`? \|", page, re.MULTILINE))
+    documented = dict(re.findall(r"^- `(\w+)`(?: \(`?(.*?)`?\))?: ", page, re.MULTILINE))
     assert documented == {
         name: f"{option.default or ''}".removesuffix(".0") for name, option in OPTIONS.items()
     }
