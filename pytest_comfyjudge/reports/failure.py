@@ -86,7 +86,8 @@ def _rows(record: Record, asked: bool) -> Iterator[tuple[str, str]]:
         source = "" if record.prompt_source == PASSED_IN else f" (from {record.prompt_source})"
         yield "prompt", one_line(one_line(record.prompt, 300) + source)
     if record.origin:
-        yield "made by", one_line(", ".join(f"{k} {v}" for k, v in record.origin.items()), 300)
+        facts = (k.replace("_", " ") + f" {v}" * (v is not True) for k, v in record.origin.items())
+        yield "made by", one_line(", ".join(facts), 300)
     for finding in record.details["screen"]["findings"]:
         if not finding["allowed"]:
             permit = f" (allow={finding['name']} permits it)" if finding["hard"] else ""
