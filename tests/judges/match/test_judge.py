@@ -132,6 +132,7 @@ def test_a_quotation_that_is_misspelt_is_bad(panel, asked, monkeypatch):
     prompt, read = 'a sign saying "TRAIL CLOSED"', ["TRAIL", "CLOSED"]
     lines = lambda _: [TextLine(text, [0, y / 4, 1, y / 4 + 0.2]) for y, text in enumerate(read)]  # noqa: E731
     monkeypatch.setattr(OCR, "read", lines)
+    monkeypatch.setattr(OCR, "is_installed", lambda: True)
     assert panel(picture(), prompt)
     read[0] = "TRIAAL"
     with pytest.raises(BadImage, match=r'misspelt +"TRAIL CLOSED" reads "TRIAAL CLOSED"'):
@@ -197,7 +198,7 @@ def test_the_model_that_was_fitted_on_is_read_through_its_probes(panel, tiny_vlm
     monkeypatch.setattr(Vlm, "ask", None)
     (state,), _ = Vlm(tiny_vlm, "cpu", None).states(picture(), ["Can you see a fox?"], 24, 1, True)
     wanted = 1 / (1 + np.exp(-probes[1] @ [1, *state]))
-    parts = panel(picture(), "a fox").details["match"]["parts"]
+    parts = panel(picture(), "a fox", precision="fp32").details["match"]["parts"]
     assert parts == {"a fox": pytest.approx(wanted, abs=1e-4)}
 
 
