@@ -12,6 +12,7 @@ from pytest_comfyjudge.core.case import Case, Picture
 from pytest_comfyjudge.core.sample import Sample
 from pytest_comfyjudge.judges.contract import Abstain, Batch
 from pytest_comfyjudge.judges.match import Match, regression
+from pytest_comfyjudge.judges.siglip_features import shown
 from pytest_comfyjudge.models.hub import content_hash
 from pytest_comfyjudge.models.ocr import OCR, TextLine
 from pytest_comfyjudge.models.siglip import Siglip
@@ -128,11 +129,11 @@ def test_what_a_prompt_rules_out_is_checked(panel, asked, good, bad, problem, su
     ]
 
 
+@pytest.mark.skipif(not OCR.is_installed(), reason="it needs the text extra")
 def test_a_quotation_that_is_misspelt_is_bad(panel, asked, monkeypatch):
     prompt, read = 'a sign saying "TRAIL CLOSED"', ["TRAIL", "CLOSED"]
     lines = lambda _: [TextLine(text, [0, y / 4, 1, y / 4 + 0.2]) for y, text in enumerate(read)]  # noqa: E731
     monkeypatch.setattr(OCR, "read", lines)
-    monkeypatch.setattr(OCR, "is_installed", lambda: True)
     assert panel(picture(), prompt)
     read[0] = "TRIAAL"
     with pytest.raises(BadImage, match=r'misspelt +"TRAIL CLOSED" reads "TRIAAL CLOSED"'):
@@ -196,7 +197,9 @@ def test_the_model_that_was_fitted_on_is_read_through_its_probes(panel, tiny_vlm
     fitted = replace(regression.shipped(), probes=probes, side=24, layers=1, vlm=weights)
     monkeypatch.setattr(regression, "shipped", lambda: fitted)
     monkeypatch.setattr(Vlm, "ask", None)
-    (state,), _ = Vlm(tiny_vlm, "cpu", None).states(picture(), ["Can you see a fox?"], 24, 1, True)
+    (state,), _ = Vlm(tiny_vlm, "cpu", None).states(
+        shown(picture()), ["Can you see a fox?"], 24, 1, True
+    )
     wanted = 1 / (1 + np.exp(-probes[1] @ [1, *state]))
     parts = panel(picture(), "a fox", precision="fp32").details["match"]["parts"]
     assert parts == {"a fox": pytest.approx(wanted, abs=1e-4)}
