@@ -240,9 +240,9 @@ def test_smolvlm_is_blended_with_siglip_wherever_it_is_kept(
     assert blended["fingerprint"] != alone["fingerprint"]
 
     monkeypatch.setattr(Vlm, "ask", None)  # SigLIP alone reads another language.
-    for near, shown, removed in ((0.3, "good", "bad"), (0.0, "bad", "good")):
+    for near, vote, removed in ((0.3, "good", "bad"), (0.0, "bad", "good")):
         monkeypatch.setattr(regression.Regression, "closeness", lambda *_, near=near: near)
-        assert panel(picture(), "ein Fuchs im Wald", **local).votes["match"] == shown
+        assert panel(picture(), "ein Fuchs im Wald", **local).votes["match"] == vote
         assert panel(picture(), "把猫去掉", **local).votes["match"] == removed
 
 
