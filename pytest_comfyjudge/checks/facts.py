@@ -40,6 +40,13 @@ def _frames(sample: Sample) -> "Iterable[tuple[str, Image.Image]]":
     return ((f"frame {n}", frame) for n, frame in enumerate(sample.case.all_frames(), 1))
 
 
+def _sizes(sample: Sample) -> Iterable[tuple[str, tuple[int, int]]]:
+    """The same with each frame's size. That of a still is known without its pixels."""
+    if sample.case.frame_count == 1:
+        return [("it", sample.picture.size)]
+    return ((name, frame.size) for name, frame in _frames(sample))
+
+
 class Size(Check):
     """The image has exactly this width and height."""
 
@@ -51,8 +58,7 @@ class Size(Check):
 
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
         wanted = batch.settings[self.size] or ()
-        wrong = ((name, frame.size) for name, frame in _frames(sample) if frame.size != wanted)
-        name, found = next(wrong, ("it", wanted))
+        name, found = next((each for each in _sizes(sample) if each[1] != wanted), ("it", wanted))
         if found == wanted:
             return Opinion("good", details={"found": found, "wanted": wanted})
         whose = "its size" if name in ("it", "frame 1") else f"the size of {name}"

@@ -53,20 +53,20 @@ class Scorer(Voter):
         return ()
 
     def prepare(self, sample: Sample, batch: Batch) -> None:
-        if not _usable(batch.cache.get(self._key(sample, batch.settings)), batch.settings):
+        key = self._key(sample.picture, self.text(sample.case), self.fingerprint(batch.settings))
+        if not _usable(batch.cache.get(key), batch.settings):
             self.announce(sample.picture, batch)
 
     def evaluate(self, sample: Sample, batch: Batch) -> Opinion:
-        settings = batch.settings
-        key = self._key(sample, settings)
-        stored = _usable(batch.recall(key), settings)
-        found = self._settled(sample.picture, key, stored, self.text(sample.case), batch)
-        return self._opinion(found, self.fingerprint(settings), settings)
+        picture, settings = sample.picture, batch.settings
+        text, fingerprint = self.text(sample.case), self.fingerprint(settings)
+        key = self._key(picture, text, fingerprint)
+        found = self._settled(picture, key, _usable(batch.recall(key), settings), text, batch)
+        return self._opinion(found, fingerprint, settings)
 
-    def _key(self, sample: Sample, settings: Settings) -> str:
-        picture, text = sample.picture, self.text(sample.case)
+    def _key(self, picture: Picture, text: str | None, fingerprint: str) -> str:
         alpha = [picture.alpha_digest] if picture.alpha_digest else []
-        return digest(self.name, self.fingerprint(settings), picture.digest, text, *alpha)
+        return digest(self.name, fingerprint, picture.digest, text, *alpha)
 
     def _threshold(self, settings: Settings) -> float:
         if (least := self.least(settings)) is None:
