@@ -20,7 +20,7 @@ from ..core.errors import SettingError
 from ..pipeline.ledger import Ledger, LedgerState
 from ..pipeline.selection import PANEL_NAMES
 from ..run import VARIABLE
-from ..settings.project import config_files
+from ..settings.project import project_file
 from ..settings.table import CRITIC, DEFAULTS, OPTIONS, Settings, from_environment
 from .options import Context, Layers, marked
 
@@ -71,7 +71,7 @@ class _ControllersLedger(Ledger):
 
 def _project_of(folder: Path) -> Path | None:
     try:
-        return next((file for file, _ in config_files(folder)), None)
+        return project_file(folder)
     except SettingError:
         return folder
 

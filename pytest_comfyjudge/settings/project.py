@@ -33,9 +33,9 @@ def project_settings() -> Settings:
     return _read(file, keys, applied)
 
 
-def project_file() -> Path | None:
-    """The file that `project_settings` reads."""
-    return next((file for file, _ in config_files(Path.cwd())), None)
+def project_file(folder: Path | None = None) -> Path | None:
+    """The settings file that pytest would read from this folder, or from the current one."""
+    return next((file for file, _ in config_files(folder or Path.cwd())), None)
 
 
 def critic_settings(folder: Path, own: Path | None) -> dict[Path, Settings]:

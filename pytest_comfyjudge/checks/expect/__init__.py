@@ -67,7 +67,7 @@ def _opinion(
         reasons = [f"expected but not so: {listed(denied)}"]
         suggestion = "say so in the prompt, or try another seed"
         advice = [Advice("expect", f"not so: {each}", suggestion, each) for each in denied]
-        return Opinion("bad", None, reasons, details | {"reasons": reasons}, advice)
+        return Opinion("bad", None, reasons, details, advice)
     if unsure := [each for each in statements if answers.get(each) != "yes"]:
         who = "the local models" if notes else judge
         why = f"{who} could not tell whether this holds: {listed(unsure)}"

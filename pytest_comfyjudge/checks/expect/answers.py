@@ -1,6 +1,5 @@
 """Answering statements with local models: the detector where it can, and otherwise the VLM."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,12 +8,12 @@ from typing import Literal, NamedTuple
 from ...core.case import Picture
 from ...core.files import digest
 from ...judges.contract import Batch
+from ...judges.match.questions import probability, shows
 from ...models.detr import Box, Detection, Detr
 from ...models.vlm import Vlm
 from .categories import plural
 from .claims import NUMBERS, Claim, Count, Fact, Not, Position, Thing, Unreadable, claims_of
 
-QUESTION = 'Does this figure show "{}"? Please answer yes or no.'
 ANY = "Can you see any {}?"
 WHOLE: Box = (0, 0, 1, 1)
 
@@ -130,15 +129,14 @@ def _answer(claim: Claim, evidence: Evidence) -> Answer:
         case Position():
             return _position(claim, evidence)
         case Fact(text, confirmable):
-            odds = evidence.odds(QUESTION.format(text))
+            odds = evidence.odds(shows(text).text)
             if min(abs(odds - SURE_YES), abs(odds - SURE_NO)) < GUARD_BAND:
-                odds = evidence.odds(QUESTION.format(text), exact=True)
+                odds = evidence.odds(shows(text).text, exact=True)
             if odds >= SURE_YES and not confirmable:
                 return Answer(
                     "unsure", "the model sees the things, but not their places or numbers"
                 )
-            likely = (1 + math.tanh(odds / 2)) / 2
-            return _decided(odds >= SURE_YES, odds <= SURE_NO, f"{likely:.0%} likely")
+            return _decided(odds >= SURE_YES, odds <= SURE_NO, f"{probability(odds):.0%} likely")
 
 
 def _count(claim: Count, evidence: Evidence) -> Answer:
@@ -189,7 +187,7 @@ def _instances(thing: Thing, evidence: Evidence) -> tuple[list[Box], list[Box], 
     boxes = _counted(thing, evidence)
     if not thing.described:
         return boxes, [], 0
-    odds = {box: evidence.odds(QUESTION.format(_a(thing)), box) for box in boxes[:MOST_CROPS]}
+    odds = {box: evidence.odds(shows(_a(thing)).text, box) for box in boxes[:MOST_CROPS]}
     sure = [box for box in boxes if odds.get(box, 0) >= LIKELY]
     doubtful = [box for box in boxes if SURE_NO < odds.get(box, 0) < LIKELY]
     return sure, doubtful, len(boxes) - len(sure) - len(doubtful)
@@ -198,7 +196,7 @@ def _instances(thing: Thing, evidence: Evidence) -> tuple[list[Box], list[Box], 
 def _by_vlm(thing: Thing, evidence: Evidence) -> tuple[Sequence[int], Sequence[int]]:
     """The likely counts, and the possible ones. It is asked about each, since it agrees easily."""
     texts = [f"exactly one {thing.one}", *(f"exactly {n} {thing.many}" for n in NUMBERS[2:])]
-    odds = [evidence.odds(QUESTION.format(text)) for text in texts[:MOST_COUNTED]]
+    odds = [evidence.odds(shows(text).text) for text in texts[:MOST_COUNTED]]
     seen, any_number = evidence.odds(ANY.format(thing.many)), range(10_000)
     if seen <= SURE_NO:
         return [0], [0]
